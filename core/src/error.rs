@@ -146,14 +146,27 @@ impl Code {
     }
 }
 
+/// What was expected and what was found. A device keeps neither.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Values(#[cfg(feature = "alloc")] Option<(u64, u64)>);
+
+impl Values {
+    #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
+    pub const fn new(expected: u64, found: u64) -> Self {
+        Self(
+            #[cfg(feature = "alloc")]
+            Some((expected, found)),
+        )
+    }
+}
+
 /// A code, with the object it concerns and what was expected and found.
 ///
 /// Without `alloc` an error is only its code, one byte, which keeps a device's program small.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     code: Code,
-    #[cfg(feature = "alloc")]
-    values: Option<(u64, u64)>,
+    values: Values,
     #[cfg(feature = "alloc")]
     object: String,
     #[cfg(feature = "alloc")]
@@ -166,8 +179,7 @@ impl Error {
     pub fn new(code: Code, object: &str) -> Self {
         Self {
             code,
-            #[cfg(feature = "alloc")]
-            values: None,
+values: Values::default(),
             #[cfg(feature = "alloc")]
             object: object.into(),
             #[cfg(feature = "alloc")]
@@ -177,16 +189,17 @@ impl Error {
 
     /// Adds the length, checksum, version or limit that was expected, and the one found.
     #[must_use]
-    #[cfg_attr(not(feature = "alloc"), expect(unused_variables, unused_mut))]
-    pub fn with_values(mut self, expected: u64, found: u64) -> Self {
-        #[cfg(feature = "alloc")]
-        self.values.replace((expected, found));
-        self
+    pub fn with_values(self, expected: u64, found: u64) -> Self {
+        self.with(Values::new(expected, found))
+    }
+
+    pub(crate) fn with(self, values: Values) -> Self {
+        Self { values, ..self }
     }
 
     const fn values(&self) -> Option<(u64, u64)> {
         #[cfg(feature = "alloc")]
-        return self.values;
+        return self.values.0;
         #[cfg(not(feature = "alloc"))]
         None
     }

@@ -263,9 +263,9 @@ fn encode<'b>(
 fn flawed(directory: Directory<'_>, id: CheckpointId, flaw: Flaw) -> Error {
     let name = directory.name(Stored::Manifest(id));
     match flaw {
-        Flaw::TooLarge { limit, found } => Error::new(Code::TooLarge, &name)
+        Flaw::TooLarge(values) => Error::new(Code::TooLarge, &name)
             .with_cause("it holds more than a compact job can")
-            .with_values(limit as u64, found as u64),
+            .with(values),
         flaw => flaw.in_object(&name),
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct CompactManifest<'a> {
 
 fn at_most(limit: usize, found: u32) -> Result<bool, Flaw> {
     match found as usize {
-        found if found > limit => Err(Flaw::TooLarge { limit, found }),
+        found if found > limit => Err(Flaw::too_large(limit, found)),
         found => Ok(found > 0),
     }
 }

@@ -55,6 +55,7 @@ pub(crate) enum Layout {
 
 impl Handle {
     /// Parses and checks a handle. The bytes need not be trusted.
+    #[inline(always)]
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Self::parse(bytes).map_err(Flaw::in_handle)
     }
@@ -167,47 +168,66 @@ impl Handle {
         from
     }
 
+    /// A handle to fill in place, since each move of one costs a device code and stack.
+    pub(crate) fn blank() -> Self {
+        Self {
+            layout: Layout::Segments,
+            sealed: false,
+            overwrite: false,
+            lineage: 0,
+            target: Text::default(),
+            staging: Text::default(),
+            seen: Text::default(),
+            inherited: Links::new(),
+            head: Link::default(),
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Flaw> {
+        let mut handle = Self::blank();
+        handle.fill(bytes)?;
+        Ok(handle)
+    }
+
+    #[inline(never)]
+    fn fill(&mut self, bytes: &[u8]) -> Result<(), Flaw> {
         let mut body = ENVELOPE.open(bytes)?;
-        let layout = match body.u8()? {
+        self.layout = match body.u8()? {
             0 => Layout::Segments,
             #[cfg(feature = "alloc")]
             1 => Layout::Pieces { chunk: body.u32()? },
             #[cfg(feature = "alloc")]
-            2 => Layout::Direct {
-                chunk: body.u32()?,
-                upload: bounded(&mut body)?,
-                pins: body.u128()?,
-            },
+            2 => {
+                let (chunk, mut upload) = (body.u32()?, Text::default());
+                read_text(&mut body, &mut upload)?;
+                Layout::Direct { chunk, upload, pins: body.u128()? }
+            }
             _ => return Err(Flaw::Malformed),
         };
         let flags = body.u8()?;
-        let mut handle = Self {
-            layout,
-            sealed: flags & SEALED != 0,
-            overwrite: flags & OVERWRITE != 0,
-            lineage: body.u64()?,
-            target: bounded(&mut body)?,
-            staging: bounded(&mut body)?,
-            seen: bounded(&mut body)?,
-            inherited: Links::new(),
-            head: Link::default(),
-        };
+        (self.sealed, self.overwrite) = (flags & SEALED != 0, flags & OVERWRITE != 0);
+        self.lineage = body.u64()?;
+        read_text(&mut body, &mut self.target)?;
+        read_text(&mut body, &mut self.staging)?;
+        read_text(&mut body, &mut self.seen)?;
         let inherited = usize::from(body.u8()?);
         if inherited > limits::INHERITED {
-            return Err(Flaw::TooLarge { limit: limits::INHERITED, found: inherited });
+            return Err(Flaw::too_large(limits::INHERITED, inherited));
         }
-        for _ in 0..inherited {
-            push(&mut handle.inherited, Link::parse(&mut body)?);
+        for at in 0..=inherited {
+            self.head = Link::parse(&mut body)?;
+            if at < inherited {
+                push(&mut self.inherited, self.head);
+            }
         }
-        handle.head = Link::parse(&mut body)?;
         body.finish()?;
-        let staging_is_sound = handle.staging.is_empty() || check_name(&handle.staging).is_ok();
-        if check_name(&handle.target).is_err() || !staging_is_sound {
+        let staging_is_sound = self.staging.is_empty() || check_name(&self.staging).is_ok();
+        if check_name(&self.target).is_err() || !staging_is_sound {
             return Err(Flaw::BadName);
         }
-        let sound = flags & !(SEALED | OVERWRITE) == 0 && handle.ranges_fit();
-        if sound { Ok(handle) } else { Err(Flaw::Malformed) }
+        let sound = flags & !(SEALED | OVERWRITE) == 0 && self.ranges_fit();
+        if sound { Ok(()) } else { Err(Flaw::Malformed) }
     }
 
     fn ranges_fit(&self) -> bool {
@@ -279,9 +299,14 @@ fn push(links: &mut Links, link: Link) {
     let _ = links.push(link);
 }
 
-fn bounded<const N: usize>(body: &mut Reader<'_>) -> Result<Text<N>, Flaw> {
+/// Fills an empty text.
+fn read_text<const N: usize>(body: &mut Reader<'_>, into: &mut Text<N>) -> Result<(), Flaw> {
     let text = body.text()?;
-    Text::new(text).ok_or(Flaw::TooLarge { limit: N, found: text.len() })
+    if text.len() > N {
+        return Err(Flaw::too_large(N, text.len()));
+    }
+    into.push(text);
+    Ok(())
 }
 
 /// As a string of hex digits, so that a handle fits in JSON and in text files.

@@ -254,7 +254,7 @@ pub(super) fn parse_list<T>(
     mut item: impl FnMut(&mut Reader<'_>) -> Result<T, Flaw>,
 ) -> Result<Vec<T>, Flaw> {
     match body.u32()? as usize {
-        found if found > limit => Err(Flaw::TooLarge { limit, found }),
+        found if found > limit => Err(Flaw::too_large(limit, found)),
         count => (0..count).map(|_| item(body)).collect(),
     }
 }

@@ -33,10 +33,16 @@ pub(crate) fn split(name: &str) -> (&str, &str) {
 /// An entry of a directory, without a heap.
 pub(crate) fn object(directory: &str, own: &str) -> ObjectName {
     let mut name = ObjectName::default();
+    push_object(&mut name, directory, own);
+    name
+}
+
+/// The same in place, which spares a device a copy on its stack.
+#[inline(never)]
+pub(crate) fn push_object(name: &mut ObjectName, directory: &str, own: &str) {
     name.push(directory);
     name.push(if directory.is_empty() { "" } else { "/" });
     name.push(own);
-    name
 }
 
 #[cfg(feature = "alloc")]

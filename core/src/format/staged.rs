@@ -3,11 +3,13 @@
 //! A name is never used twice for other bytes, and an attempt writes only names that carry its id.
 
 use super::name::{self, STAGING_DIRECTORY, Scanner};
-use crate::limits;
 use crate::text::Text;
+use crate::{Result, limits};
 
 /// Holds a directory and the longest own name that this build makes.
 pub(crate) type ObjectName = Text<{ limits::NAME + 104 }>;
+
+pub(crate) type UseName<'a> = dyn FnMut(&str) -> Result<()> + 'a;
 
 /// One opening or recovery of a stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -110,10 +112,25 @@ pub(crate) struct Place<'a> {
 }
 
 impl<'a> Place<'a> {
+    #[cfg(feature = "alloc")]
     pub fn directory(&self) -> ObjectName {
+        let mut name = ObjectName::default();
+        self.push_directory(&mut name);
+        name
+    }
+
+    /// Lends the name. One that is returned is copied, which costs a device code and stack.
+    #[inline(never)]
+    pub fn with_directory(&self, act: &mut UseName<'_>) -> Result<()> {
+        let mut name = ObjectName::default();
+        self.push_directory(&mut name);
+        act(&name)
+    }
+
+    fn push_directory(&self, name: &mut ObjectName) {
         match self.staging {
-            "" => name::object(name::split(self.target).0, STAGING_DIRECTORY),
-            staging => name::object("", staging),
+            "" => name::push_object(name, name::split(self.target).0, STAGING_DIRECTORY),
+            staging => name.push(staging),
         }
     }
 
@@ -145,8 +162,23 @@ impl<'a> Place<'a> {
         prefix
     }
 
+    #[cfg(feature = "alloc")]
     pub fn object(&self, attempt: Attempt, role: Role) -> ObjectName {
-        let mut name = self.directory();
+        let mut name = ObjectName::default();
+        self.push_object(&mut name, attempt, role);
+        name
+    }
+
+    #[inline(never)]
+    pub fn with_object(&self, attempt: Attempt, role: Role, act: &mut UseName<'_>) -> Result<()> {
+        let mut name = ObjectName::default();
+        self.push_object(&mut name, attempt, role);
+        act(&name)
+    }
+
+    #[inline(never)]
+    fn push_object(&self, name: &mut ObjectName, attempt: Attempt, role: Role) {
+        self.push_directory(name);
         name.push("/");
         name.push(&self.prefix());
         name.push_hex(attempt.order, 16);
@@ -178,7 +210,6 @@ impl<'a> Place<'a> {
             field(".", number, 16);
         }
         name.push(ending);
-        name
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The envelope never changes, so any release can tell damage from a later version.
 
+use crate::error::Values;
 use crate::{Code, Error, Result, crc};
 
 const HEADER: usize = 10;
@@ -17,51 +18,44 @@ pub(crate) struct Envelope {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flaw {
     Foreign,
-    Cut { expected: u64, found: u64 },
-    Checksum { expected: u32, found: u32 },
-    Later { known: u16, found: u16 },
+    Cut(Values),
+    Checksum(Values),
+    Later(Values),
     Malformed,
     BadName,
-    TooLarge { limit: usize, found: usize },
+    TooLarge(Values),
 }
 
 impl Flaw {
+    pub const fn too_large(limit: usize, found: usize) -> Self {
+        Self::TooLarge(Values::new(limit as u64, found as u64))
+    }
+
     /// In bytes that the caller passed, a flaw is the caller's to fix.
     pub fn in_handle(self) -> Error {
+        let error = |code| Error::new(code, "");
         match self {
-            Self::Foreign => Error::new(Code::HandleForeign, ""),
-            Self::Cut { expected, found } => {
-                Error::new(Code::HandleCut, "").with_values(expected, found)
-            }
-            Self::Checksum { .. } => {
-                Error::new(Code::HandleCorrupt, "").with_cause("its checksum does not match")
+            Self::Foreign => error(Code::HandleForeign),
+            Self::Cut(values) => error(Code::HandleCut).with(values),
+            Self::Checksum(_) => {
+                error(Code::HandleCorrupt).with_cause("its checksum does not match")
             }
             Self::Malformed => {
-                Error::new(Code::HandleCorrupt, "").with_cause("its fields do not fit together")
+                error(Code::HandleCorrupt).with_cause("its fields do not fit together")
             }
-            Self::BadName => Error::new(Code::BadName, "")
+            Self::BadName => error(Code::BadName)
                 .with_cause("the handle names something outside its store"),
-            Self::Later { known, found } => {
-                Error::new(Code::LaterVersion, "").with_values(known.into(), found.into())
-            }
-            Self::TooLarge { limit, found } => {
-                Error::new(Code::TooLarge, "").with_values(limit as u64, found as u64)
-            }
+            Self::Later(values) => error(Code::LaterVersion).with(values),
+            Self::TooLarge(values) => error(Code::TooLarge).with(values),
         }
     }
 
     /// In a stored object, a flaw is damage.
     pub fn in_object(self, name: &str) -> Error {
         match self {
-            Self::Cut { expected, found } => {
-                Error::new(Code::WrongLength, name).with_values(expected, found)
-            }
-            Self::Checksum { expected, found } => {
-                Error::new(Code::WrongChecksum, name).with_values(expected.into(), found.into())
-            }
-            Self::Later { known, found } => {
-                Error::new(Code::LaterVersion, name).with_values(known.into(), found.into())
-            }
+            Self::Cut(values) => Error::new(Code::WrongLength, name).with(values),
+            Self::Checksum(values) => Error::new(Code::WrongChecksum, name).with(values),
+            Self::Later(values) => Error::new(Code::LaterVersion, name).with(values),
             _ => Error::new(Code::Unreadable, name),
         }
     }
@@ -77,19 +71,19 @@ impl Envelope {
         let framing = (HEADER + TRAILER) as u64;
         let mut header = Reader(bytes);
         let (Ok(_), Ok(version), Ok(length)) = (header.take(4), header.u16(), header.u32()) else {
-            return Err(Flaw::Cut { expected: framing, found });
+            return Err(Flaw::Cut(Values::new(framing, found)));
         };
         let expected = u64::from(length) + framing;
         if found < expected {
-            return Err(Flaw::Cut { expected, found });
+            return Err(Flaw::Cut(Values::new(expected, found)));
         }
         let (covered, stored) = bytes.split_last_chunk().ok_or(Flaw::Malformed)?;
         let (stored, computed) = (u32::from_le_bytes(*stored), crc::update(0, covered));
         if stored != computed {
-            return Err(Flaw::Checksum { expected: stored, found: computed });
+            return Err(Flaw::Checksum(Values::new(stored.into(), computed.into())));
         }
         if version > self.version {
-            return Err(Flaw::Later { known: self.version, found: version });
+            return Err(Flaw::Later(Values::new(self.version.into(), version.into())));
         }
         if version == 0 || found != expected {
             return Err(Flaw::Malformed);

@@ -2,6 +2,7 @@
 
 use super::{Append, At, EntryKind, Metadata, Store, StoreResult};
 use crate::format::name;
+use crate::format::staged::ObjectName;
 use crate::{Code, Error, Result, crc};
 use core::ops::Range;
 
@@ -174,18 +175,21 @@ pub(crate) fn delete_each(
 ) -> Result<()> {
     let mut left = usize::MAX;
     loop {
-        let (mut chosen, mut count) = (None, 0);
+        let (mut chosen, mut count) = (ObjectName::default(), 0);
         let mut pick = |own: &str, found: &Metadata| {
             if found.kind == EntryKind::Object && own.starts_with(prefix) && is_chosen(own) {
-                (chosen, count) = (Some(name::object(directory, own)), count + 1);
+                if count == 0 {
+                    name::push_object(&mut chosen, directory, own);
+                }
+                count += 1;
             }
         };
         store.list(directory, prefix, &mut pick).at(directory)?;
-        match &chosen {
+        match count {
+            0 => return Ok(()),
             // A delete that succeeds and frees nothing must not go round for ever.
-            Some(name) if count < left => store.delete(name).at(name)?,
-            Some(name) => return Err(Error::new(Code::Contended, name)),
-            None => return Ok(()),
+            _ if count >= left => return Err(Error::new(Code::Contended, &chosen)),
+            _ => store.delete(&chosen).at(&chosen)?,
         }
         left = count;
     }

@@ -311,6 +311,7 @@ pub(super) fn explain(
 }
 
 /// Refuses to resume a published stream, in the cases where no missing object would tell.
+#[inline(never)]
 pub(super) fn refuse_published(
     store: &dyn Store,
     handle: &Handle,

@@ -21,7 +21,7 @@ pub use options::Options;
 pub use records::{Resumable, resumable};
 pub use sweep::discard;
 
-use crate::format::handle::{Layout, Link};
+use crate::format::handle::Layout;
 use crate::format::staged::{Attempt, Mark};
 use crate::format::{Handle, check_name};
 use crate::store::{At, EntryKind, Store};
@@ -87,36 +87,23 @@ enum Writer {
 
 impl<S: StoreRef> Stream<S> {
     /// Starts a new stream to `target`. A target that exists is judged at commit.
-    pub fn open(store: S, target: &str, options: &Options, mut seed: Seed) -> Result<Self> {
-        check_name(target)?;
-        let (lineage, order) = options.admission().unwrap_or_else(|| (seed.next(), 0));
-        let seen = observe_target(store.store(), target, options)?;
-        let handle = Handle {
-            layout: new_layout(store.store(), target, options)?,
-            sealed: false,
-            overwrite: seen.is_some(),
-            lineage,
-            target: Text::new(target).unwrap_or_default(),
-            staging: options.staging.clone(),
-            seen: seen.unwrap_or_default(),
-            inherited: Default::default(),
-            head: Link { attempt: Attempt { order, nonce: seed.next() }, end: Mark::default() },
-        };
-        let mut stream = Self::idle(store, handle, options, seed)?;
-        if let Err(error) = stream.start() {
-            let _ = stream.discard();
-            return Err(error);
-        }
+    #[inline(always)]
+    pub fn open(store: S, target: &str, options: &Options, seed: Seed) -> Result<Self> {
+        let mut stream = Self::idle(store, Handle::blank(), options, seed)?;
+        stream.describe(target, options)?;
+        stream.start().inspect_err(|_| drop(stream.discard()))?;
         Ok(stream)
     }
 
+    /// All else is done in place, since each move of a stream costs a device code and stack.
     #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
+    #[inline(always)]
     fn idle(store: S, handle: Handle, options: &Options, seed: Seed) -> Result<Self> {
         Ok(Self {
             #[cfg(feature = "alloc")]
             journal: options.record.as_deref().map(records::Journal::new).transpose()?,
             store,
-            written: handle.head.end,
+            written: Mark::default(),
             handle,
             writer: Writer::Closed(Code::Poisoned),
             unchecked: false,
@@ -124,6 +111,22 @@ impl<S: StoreRef> Stream<S> {
         })
     }
 
+    #[inline(never)]
+    fn describe(&mut self, target: &str, options: &Options) -> Result<()> {
+        let (store, handle, seed) = (self.store.store(), &mut self.handle, &mut self.seed);
+        check_name(target)?;
+        let (lineage, order) = options.admission().unwrap_or_else(|| (seed.next(), 0));
+        handle.lineage = lineage;
+        handle.target.push(target);
+        handle.staging.push(&options.staging);
+        observe_target(store, target, options, &mut handle.seen)?;
+        handle.overwrite = options.overwrite;
+        handle.layout = new_layout(store, target, options)?;
+        handle.head.attempt = Attempt { order, nonce: seed.next() };
+        Ok(())
+    }
+
+    #[inline(never)]
     fn start(&mut self) -> Result<()> {
         // The record comes first, so that whatever a crash leaves can be found from it.
         self.record()?;
@@ -345,20 +348,24 @@ fn new_layout(store: &dyn Store, target: &str, options: &Options) -> Result<Layo
         .with_cause("it can neither append nor upload in parts"))
 }
 
-/// Refuses a target that no commit could replace. If overwriting is asked for, returns the version
-/// that may be replaced, which is empty if there is no target.
+/// Refuses a target that no commit could replace. If overwriting is asked for, notes the version
+/// that may be replaced, if there is a target.
+#[inline(never)]
 fn observe_target(
     store: &dyn Store,
     target: &str,
     options: &Options,
-) -> Result<Option<Text<{ limits::TAG }>>> {
-    let found = store.stat(target).found_at(target)?;
-    if found.as_ref().is_some_and(|found| found.kind != EntryKind::Object) {
-        return Err(Error::new(Code::TargetNotFile, target));
+    seen: &mut Text<{ limits::TAG }>,
+) -> Result<()> {
+    match &store.stat(target).found_at(target)? {
+        Some(found) if found.kind != EntryKind::Object => Err(Error::new(Code::TargetNotFile, target)),
+        Some(found) if options.overwrite && found.version().is_empty() => {
+            Err(Error::new(Code::Unsupported, target).with_cause("it cannot overwrite"))
+        }
+        Some(found) if options.overwrite => {
+            seen.push(found.version());
+            Ok(())
+        }
+        _ => Ok(()),
     }
-    let version = found.as_ref().map(|found| found.version());
-    if options.overwrite && version == Some("") {
-        return Err(Error::new(Code::Unsupported, target).with_cause("it cannot overwrite"));
-    }
-    Ok(options.overwrite.then(|| version.and_then(Text::new).unwrap_or_default()))
 }

@@ -14,42 +14,50 @@ impl<S: StoreRef> Stream<S> {
     /// Checks the bytes that `handle` covers, and continues after them.
     ///
     /// `buffer` is for reading; any size from [`MIN_BUFFER`](crate::limits::MIN_BUFFER) up works.
+    #[inline(always)]
     pub fn recover(
         store: S,
-        mut handle: Handle,
+        handle: Handle,
         options: &Options,
-        mut seed: Seed,
+        seed: Seed,
         buffer: &mut [u8],
     ) -> Result<Self> {
+        let mut stream = Self::idle(store, handle, options, seed)?;
+        stream.take_over(options, buffer)?;
+        Ok(stream)
+    }
+
+    #[inline(never)]
+    fn take_over(&mut self, options: &Options, buffer: &mut [u8]) -> Result<()> {
+        let (store, handle) = (self.store.store(), &mut self.handle);
         let length = options.resume_at.unwrap_or(handle.length());
         if length > handle.length() {
             return Err(Error::new(Code::BeyondDurable, &handle.target)
                 .with_values(handle.length(), length));
         }
-        commit::refuse_published(store.store(), &handle, buffer)?;
+        commit::refuse_published(store, handle, buffer)?;
         if handle.sealed && (options.resume_at.is_none() || handle.is_direct()) {
             return Err(Error::new(Code::Sealed, &handle.target));
         }
         let lowest = options.admission().map_or(0, |(_, order)| order);
-        let attempt =
-            Attempt { order: next_order(store.store(), &handle)?.max(lowest), nonce: seed.next() };
+        let attempt = Attempt { order: next_order(store, handle)?.max(lowest), nonce: self.seed.next() };
         handle.sealed = false;
-        let seen = observe_target(store.store(), &handle.target, options)?;
-        let mut stream = Self::idle(store, handle, options, seed)?;
-        stream.unchecked = options.defer_checksums;
-        let resume = Resume { attempt, length, check: !stream.unchecked, fold: options.fold };
-        if let Err(error) = stream.resume(resume, buffer) {
-            return Err(commit::explain(stream.store.store(), &stream.handle, error, buffer));
+        let mut seen = Default::default();
+        observe_target(store, &handle.target, options, &mut seen)?;
+        self.unchecked = options.defer_checksums;
+        let resume = Resume { attempt, length, check: !self.unchecked, fold: options.fold };
+        if let Err(error) = self.resume(resume, buffer) {
+            return Err(commit::explain(self.store.store(), &self.handle, error, buffer));
         }
-        if let Some(seen) = seen {
-            (stream.handle.overwrite, stream.handle.seen) = (true, seen);
+        if options.overwrite {
+            (self.handle.overwrite, self.handle.seen) = (true, seen);
         }
-        stream.written = stream.handle.head.end;
+        self.written = self.handle.head.end;
         // A record makes this attempt the stream's latest, and a fold is not durable before a persist.
-        if stream.is_recorded() || stream.handle.head_start() != stream.written {
-            stream.persist()?;
+        if self.is_recorded() || self.handle.head_start() != self.written {
+            self.persist()?;
         }
-        Ok(stream)
+        Ok(())
     }
 
     /// Leaves the handle as it was if the staged bytes are not sound.
@@ -94,10 +102,9 @@ pub(super) struct Resume {
 /// that a publisher replaced from those that replace it.
 fn next_order(store: &dyn Store, handle: &Handle) -> Result<u64> {
     let (place, mut highest) = (handle.place(), handle.head.attempt.order);
-    let directory = place.directory();
     let mut raise = |own: &str, _: &_| {
         highest = StagedName::parse(own).map_or(highest, |name| highest.max(name.attempt.order));
     };
-    store.list(&directory, &place.prefix(), &mut raise).at(&directory)?;
+    place.with_directory(&mut |directory| store.list(directory, &place.prefix(), &mut raise).at(directory))?;
     Ok(highest.saturating_add(1))
 }

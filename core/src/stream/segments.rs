@@ -4,8 +4,7 @@ use super::commit::Staged;
 use super::recovery::Resume;
 use super::sweep;
 use crate::format::Handle;
-use crate::format::handle::Link;
-use crate::format::staged::{Mark, ObjectName, Role};
+use crate::format::staged::{Attempt, Mark, Role, UseName};
 use crate::store::{Append, At, Condition, EntryKind, FileId, Store, access};
 use crate::{Code, Error, Result, Seed};
 
@@ -13,8 +12,15 @@ fn disk(store: &dyn Store) -> Result<&dyn Append> {
     store.as_append().ok_or_else(|| Error::new(Code::WrongStore, ""))
 }
 
-fn segment(handle: &Handle, link: Link) -> ObjectName {
-    handle.place().object(link.attempt, Role::Segment)
+fn with_segment(handle: &Handle, attempt: Attempt, act: &mut UseName<'_>) -> Result<()> {
+    handle.place().with_object(attempt, Role::Segment, act)
+}
+
+/// Visits each segment that owns bytes: its name, and the marks at which they start and end.
+fn each_segment(handle: &Handle, visit: &mut dyn FnMut(&str, Mark, Mark) -> Result<()>) -> Result<()> {
+    handle.ranges().try_for_each(|(start, link)| {
+        with_segment(handle, link.attempt, &mut |name| visit(name, start, link.end))
+    })
 }
 
 pub(super) struct SegmentWriter {
@@ -24,9 +30,18 @@ pub(super) struct SegmentWriter {
 }
 
 impl SegmentWriter {
+    /// Starts the attempt's segment with a copy of the handle's bytes from `from` on.
+    fn start(store: &dyn Store, handle: &Handle, attempt: Attempt, from: u64, buffer: &mut [u8]) -> Result<Self> {
+        let mut file = FileId(0);
+        with_segment(handle, attempt, &mut |name| {
+            file = create_copy(store, handle, from, name, buffer)?;
+            Ok(())
+        })?;
+        Ok(Self { file, named: false })
+    }
+
     pub fn create(store: &dyn Store, handle: &Handle) -> Result<Self> {
-        let name = segment(handle, handle.head);
-        Ok(Self { file: disk(store)?.create(&name).at(&name)?, named: false })
+        Self::start(store, handle, handle.head.attempt, 0, &mut [])
     }
 
     pub fn resume(
@@ -35,32 +50,24 @@ impl SegmentWriter {
         resume: Resume,
         buffer: &mut [u8],
     ) -> Result<Self> {
-        let mut end = Mark::default();
-        for (start, link) in handle.ranges().take_while(|(start, _)| start.offset < resume.length) {
-            // Only a whole range has a known checksum, so one that is cut is checked first.
-            let is_cut = resume.length < link.end.offset;
-            let name = segment(handle, link);
-            check_range(store, &name, start, link.end, resume.check || is_cut, buffer)?;
-            end = link.end;
-            if is_cut {
-                let crc = access::checksum(
-                    store,
-                    &name,
-                    0..resume.length - start.offset,
-                    start.crc,
-                    buffer,
-                )?;
-                end = Mark { offset: resume.length, crc };
+        let mut kept = Mark::default();
+        each_segment(handle, &mut |name, start, end| {
+            if start.offset >= resume.length {
+                return Ok(());
             }
-        }
-        handle.cut(end);
+            // Only a whole range has a known checksum, so one that is cut is checked first.
+            let is_cut = resume.length < end.offset;
+            check_range(store, name, start, end, resume.check || is_cut, buffer)?;
+            kept = end;
+            if is_cut {
+                let crc = access::checksum(store, name, 0..resume.length - start.offset, start.crc, buffer)?;
+                kept = Mark { offset: resume.length, crc };
+            }
+            Ok(())
+        })?;
+        handle.cut(kept);
         let from = if resume.fold { Mark::default() } else { handle.fold_point() };
-        let name = handle.place().object(resume.attempt, Role::Segment);
-        let writer = Self { file: disk(store)?.create(&name).at(&name)?, named: false };
-        if let Err(error) = copy_from(store, handle, from.offset, (writer.file, &name), buffer) {
-            writer.close(store);
-            return Err(error);
-        }
+        let writer = Self::start(store, handle, resume.attempt, from.offset, buffer)?;
         handle.hand_over(resume.attempt, from);
         Ok(writer)
     }
@@ -72,9 +79,9 @@ impl SegmentWriter {
         written: &mut Mark,
         bytes: &[u8],
     ) -> Result<()> {
-        disk(store)?
-            .append(self.file, bytes)
-            .map_err(|error| error.at(&segment(handle, handle.head)))?;
+        if let Err(error) = disk(store)?.append(self.file, bytes) {
+            return with_segment(handle, handle.head.attempt, &mut |name| Err(error.at(name)));
+        }
         *written = written.after(bytes);
         Ok(())
     }
@@ -83,13 +90,12 @@ impl SegmentWriter {
         if self.named && handle.head.end == written {
             return Ok(());
         }
-        let (disk, name) = (disk(store)?, segment(handle, handle.head));
-        disk.sync(self.file).needed_at(&name)?;
-        if !self.named {
-            access::sync_name(disk, &name)?;
-            self.named = true;
-        }
-        handle.head.end = written;
+        let disk = disk(store)?;
+        with_segment(handle, handle.head.attempt, &mut |name| {
+            disk.sync(self.file).needed_at(name)?;
+            if self.named { Ok(()) } else { access::sync_name(disk, name) }
+        })?;
+        (self.named, handle.head.end) = (true, written);
         Ok(())
     }
 
@@ -127,24 +133,21 @@ fn check_range(
     Ok(found.size)
 }
 
-/// Appends to a file all links that start at `from` or later.
-fn copy_from(
-    store: &dyn Store,
-    handle: &Handle,
-    from: u64,
-    (file, name): (FileId, &str),
-    buffer: &mut [u8],
-) -> Result<()> {
+/// Creates a file with all links that start at `from` or later, and leaves it open.
+fn create_copy(store: &dyn Store, handle: &Handle, from: u64, name: &str, buffer: &mut [u8]) -> Result<FileId> {
     let disk = disk(store)?;
-    for (start, link) in handle.ranges().filter(|(start, _)| start.offset >= from) {
-        let (source, length) = (segment(handle, link), link.end.offset - start.offset);
-        let copied = disk.copy(file, &source, 0, length).found_at(name)?.unwrap_or_default();
-        let read = |at, block: &mut [u8]| store.read(&source, at, block);
-        access::scan(&read, &source, copied..length, buffer, &mut |_, bytes| {
+    let file = disk.create(name).at(name)?;
+    let copied = each_segment(handle, &mut |source, start, end| {
+        if start.offset < from {
+            return Ok(());
+        }
+        let length = end.offset - start.offset;
+        let copied = disk.copy(file, source, 0, length).found_at(name)?.unwrap_or_default();
+        access::scan(&|at, block| store.read(source, at, block), source, copied..length, buffer, &mut |_, bytes| {
             disk.append(file, bytes).at(name)
-        })?;
-    }
-    Ok(())
+        })
+    });
+    copied.map(|()| file).inspect_err(|_| disk.close(file))
 }
 
 /// The bytes of a handle on an append store.
@@ -157,11 +160,10 @@ impl Segments<'_> {
     /// Builds the whole file anew, since a stale writer may still hold a segment open.
     fn assemble(&self, scratch: &str, buffer: &mut [u8]) -> Result<()> {
         let (disk, handle) = (disk(self.store)?, self.handle);
-        let file = disk.create(scratch).at(scratch)?;
-        let built = copy_from(self.store, handle, 0, (file, scratch), buffer)
-            .and_then(|()| disk.sync(file).at(scratch));
+        let file = create_copy(self.store, handle, 0, scratch, buffer)?;
+        let synced = disk.sync(file).at(scratch);
         disk.close(file);
-        built?;
+        synced?;
         // Checking the copy, not its sources, leaves no moment at which a change could slip in.
         check_range(self.store, scratch, Mark::default(), handle.head.end, true, buffer).map(drop)
     }
@@ -169,16 +171,19 @@ impl Segments<'_> {
 
 impl Staged for Segments<'_> {
     fn check(&mut self, buffer: &mut [u8]) -> Result<()> {
-        self.handle.ranges().try_for_each(|(start, link)| {
-            check_range(self.store, &segment(self.handle, link), start, link.end, true, buffer)
-                .map(drop)
+        each_segment(self.handle, &mut |name, start, end| {
+            check_range(self.store, name, start, end, true, buffer).map(drop)
         })
     }
 
     fn is_gone(&mut self) -> Result<bool> {
         for link in self.handle.inherited.iter().chain([&self.handle.head]) {
-            let name = segment(self.handle, *link);
-            if self.store.stat(&name).found_at(&name)?.is_some() {
+            let mut is_there = false;
+            with_segment(self.handle, link.attempt, &mut |name| {
+                is_there = self.store.stat(name).found_at(name)?.is_some();
+                Ok(())
+            })?;
+            if is_there {
                 return Ok(false);
             }
         }
@@ -187,36 +192,20 @@ impl Staged for Segments<'_> {
 
     fn equals_target(&mut self, buffer: &mut [u8]) -> Result<bool> {
         self.check(buffer)?;
-        for (start, link) in self.handle.ranges() {
-            let name = segment(self.handle, link);
-            let ours = |at, block: &mut [u8]| {
-                access::read_exact(self.store, &name, at - start.offset, block)
-            };
-            if !access::holds(
-                self.store,
-                &self.handle.target,
-                start.offset..link.end.offset,
-                &ours,
-                buffer,
-            )? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        let (store, target, mut is_equal) = (self.store, &self.handle.target, true);
+        each_segment(self.handle, &mut |name, start, end| {
+            let ours = |at, block: &mut [u8]| access::read_exact(store, name, at - start.offset, block);
+            is_equal = is_equal && access::holds(store, target, start.offset..end.offset, &ours, buffer)?;
+            Ok(())
+        })?;
+        Ok(is_equal)
     }
 
     #[cfg(feature = "alloc")]
     fn read(&mut self, buffer: &mut [u8], take: &mut super::commit::Take<'_>) -> Result<()> {
-        self.handle.ranges().try_for_each(|(start, link)| {
-            let name = segment(self.handle, link);
-            let read = |at, block: &mut [u8]| self.store.read(&name, at, block);
-            access::scan(
-                &read,
-                &name,
-                0..link.end.offset - start.offset,
-                buffer,
-                &mut |_, bytes| take(bytes),
-            )
+        each_segment(self.handle, &mut |name, start, end| {
+            let read = |at, block: &mut [u8]| self.store.read(name, at, block);
+            access::scan(&read, name, 0..end.offset - start.offset, buffer, &mut |_, bytes| take(bytes))
         })
     }
 
@@ -229,24 +218,28 @@ impl Staged for Segments<'_> {
         let (store, handle) = (self.store, self.handle);
         let rename =
             |from: &str| disk(store)?.rename(from, &handle.target, condition).at(&handle.target);
-        if handle.sealed && handle.inherited.is_empty() {
-            let name = segment(handle, handle.head);
-            if check_range(store, &name, Mark::default(), handle.head.end, true, buffer)?
-                == handle.length()
-            {
-                return rename(&name);
-            }
+        let mut is_whole = handle.sealed && handle.inherited.is_empty();
+        if is_whole {
+            with_segment(handle, handle.head.attempt, &mut |name| {
+                let size = check_range(store, name, Mark::default(), handle.head.end, true, buffer)?;
+                is_whole = size == handle.length();
+                if is_whole { rename(name) } else { Ok(()) }
+            })?;
+        }
+        if is_whole {
+            return Ok(());
         }
         sweep::delete_stale_copies(store, handle);
-        let scratch = handle.place().object(handle.head.attempt, Role::Scratch(seed.next()));
-        let published = self.assemble(&scratch, buffer).and_then(|()| rename(&scratch));
-        published.map_err(|error| {
-            let _ = store.delete(&scratch);
-            if error.kind() != crate::Kind::Damaged {
-                return error;
-            }
-            // Name the segment at fault. If none is, another committer took the copy away.
-            self.check(buffer).err().unwrap_or_else(|| Error::new(Code::Contended, &scratch))
+        handle.place().with_object(handle.head.attempt, Role::Scratch(seed.next()), &mut |scratch| {
+            let published = self.assemble(scratch, buffer).and_then(|()| rename(scratch));
+            published.map_err(|error| {
+                let _ = store.delete(scratch);
+                if error.kind() != crate::Kind::Damaged {
+                    return error;
+                }
+                // Name the segment at fault. If none is, another committer took the copy away.
+                self.check(buffer).err().unwrap_or_else(|| Error::new(Code::Contended, scratch))
+            })
         })
     }
 }

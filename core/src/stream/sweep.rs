@@ -12,7 +12,7 @@ use crate::store::Store;
 pub fn discard(store: &dyn Store, handle: &Handle) -> Result<()> {
     check_store(store, handle)?;
     sweep(store, handle, &|_| true)?;
-    tidy(store, &handle.place().directory());
+    tidy_after(store, handle);
     Ok(())
 }
 
@@ -20,7 +20,14 @@ pub fn discard(store: &dyn Store, handle: &Handle) -> Result<()> {
 /// a later attempt stay, as does whatever cannot be deleted now; `gc` finds them.
 pub(super) fn retire(store: &dyn Store, handle: &Handle) {
     let _ = sweep(store, handle, &|name| is_superseded(name, handle));
-    tidy(store, &handle.place().directory());
+    tidy_after(store, handle);
+}
+
+fn tidy_after(store: &dyn Store, handle: &Handle) {
+    let _ = handle.place().with_directory(&mut |directory| {
+        tidy(store, directory);
+        Ok(())
+    });
 }
 
 /// Frees the space of copies that crashed commits left half built.
@@ -55,5 +62,7 @@ fn sweep(store: &dyn Store, handle: &Handle, doomed: &dyn Fn(&StagedName) -> boo
 fn sweep(store: &dyn Store, handle: &Handle, doomed: &dyn Fn(&StagedName) -> bool) -> Result<()> {
     let place = handle.place();
     let is_doomed = |own: &str| StagedName::parse(own).is_some_and(|name| doomed(&name));
-    crate::store::access::delete_each(store, &place.directory(), &place.prefix(), &is_doomed)
+    place.with_directory(&mut |directory| {
+        crate::store::access::delete_each(store, directory, &place.prefix(), &is_doomed)
+    })
 }
