@@ -127,6 +127,7 @@ codes! {
         TargetDiffers "target-differs" "the target holds other bytes" "choose another name, move the target away, or ask to overwrite it"
         TargetChanged "target-changed" "the target is not the one seen when the stream was opened" "look at the new target, then choose another name or ask again to overwrite it"
         TargetNotFile "target-not-file" "the target is a directory, a link or a device" "choose another name, or move it away"
+        ForeignFile "foreign-file" "a batch is to replace the directory's files, and this one is not ours to delete" "move it away, or choose another directory"
         StateLost "state-lost" "a sink has written here, but its state is not there" "give the sink its state, or choose another directory or name"
         Claimed "claimed" "another store has claimed this snapshot" "restore from another snapshot, or finish the restore that claimed it"
     }
@@ -179,7 +180,7 @@ impl Error {
     pub fn new(code: Code, object: &str) -> Self {
         Self {
             code,
-values: Values::default(),
+            values: Values::default(),
             #[cfg(feature = "alloc")]
             object: object.into(),
             #[cfg(feature = "alloc")]

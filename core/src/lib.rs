@@ -24,6 +24,8 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+#[cfg(feature = "alloc")]
+pub mod batch;
 pub mod checkpoint;
 #[cfg(feature = "alloc")]
 pub mod conformance;

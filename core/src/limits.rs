@@ -68,5 +68,14 @@ pub const OPEN_FILES: u32 = 4096;
 /// Bytes that a sink's open files hold in memory, on an object store. Past it, the largest rolls.
 pub const OPEN_BYTES: u64 = 128 << 20;
 
+/// The highest number of a batch.
+pub const BATCH_NUMBER: u64 = 1 << 62;
+
+/// Files that one batch replaces.
+pub const REPLACED: usize = 200_000;
+
+/// The latest runs that a writer of batches remembers, and refuses once another has followed them.
+pub const RUNS: usize = 256;
+
 /// Times that a step starts again because another writer got in its way.
 pub(crate) const ROUNDS: usize = 8;

@@ -24,3 +24,14 @@ impl Seed {
         Self([self.next(), self.next()])
     }
 }
+
+#[test]
+fn its_values_are_those_of_splitmix64_and_use_every_bit() {
+    assert_eq!(Seed::new(0).next(), 0xe220_a839_7b1d_cdaf);
+    let mut pairs: [_; 128] = core::array::from_fn(|bit| {
+        let mut seed = Seed::new(!(1 << bit));
+        [seed.next(), seed.next()]
+    });
+    pairs.sort_unstable();
+    assert!(pairs.is_sorted_by(|a, b| a < b));
+}

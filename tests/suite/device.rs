@@ -31,7 +31,7 @@ fn readings(file: u32) -> String {
 fn check_on_a_pc(site: &Site, saved: u32) {
     let _ = std::fs::remove_dir_all(site.path(""));
     let extract = ["extract", "flash.img", "store", "--block-size", "4096"];
-    site.command(servers::TOOLS.join("../littlefs/bin/littlefs-python"), &extract).run().exits(0);
+    site.command(servers::TOOLS.join("../python/bin/littlefs-python"), &extract).run().exits(0);
     site.cli(&["verify", "store"]).run().exits(0).says("1 of 1 checkpoints are sound");
     let state = site.cli(&["checkpoint", "load", "store/state"]).run().exits(0).stdout;
     assert!(u32::from_le_bytes(state.try_into().unwrap()) >= saved);

@@ -4,6 +4,7 @@
 
 extern crate alloc;
 
+mod batches;
 mod checkpoints;
 mod runtime;
 mod sinks;

@@ -22,6 +22,10 @@ impl wit::Guest for Component {
     type Stream = SharedStream;
     type Query = RefCell<Query>;
     type Client = Client;
+
+    fn describe(handle: Vec<u8>) -> Answer<String> {
+        json(Handle::from_bytes(&handle).map(|handle| inspect::HandleSummary::from(&handle)))
+    }
 }
 
 pub fn seed() -> Seed {
@@ -116,6 +120,15 @@ impl wit::GuestQuery for RefCell<Query> {
 
     fn staging(&self, directory: String) {
         self.borrow_mut().staging = directory;
+    }
+
+    fn details(&self, details: bool) {
+        self.borrow_mut().details = details;
+    }
+
+    fn handle(&self, handle: Vec<u8>) -> Answer<()> {
+        self.borrow_mut().handle = Some(Handle::from_bytes(&handle)?);
+        Ok(())
     }
 
     fn dry_run(&self, dry_run: bool) {

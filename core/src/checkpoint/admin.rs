@@ -175,15 +175,19 @@ pub fn roll_back(
         _ => Err(Error::new(Code::Contended, directory.path)
             .with_cause("it has changed since the rollback was planned")),
     };
-    check_unchanged()?;
+    let read = || {
+        check_unchanged()?;
+        let head = head_unless_damaged(directory)?;
+        let is_retained = head.as_ref().is_none_or(|head| head.index.retained.contains(&to));
+        match is_retained.then(|| directory.manifest(to)).transpose()? {
+            Some(base) if base.content.is_some() => Ok((head, base)),
+            _ => Err(directory.no_such(Some(to))),
+        }
+    };
+    // A request that is refused fences nobody.
+    read()?;
     let mut owner = fence(directory, seed)?;
-    check_unchanged()?;
-    let (head, mut base) = (head_unless_damaged(directory)?, directory.manifest(to)?);
-    if base.content.is_none()
-        || head.as_ref().is_some_and(|head| !head.index.retained.contains(&to))
-    {
-        return Err(directory.no_such(Some(to)));
-    }
+    let (head, mut base) = read()?;
     let still_retained =
         head.as_ref().map_or_else(|| directory.ids(), |head| Ok(head.index.retained.clone()))?;
     base.index.retained.retain(|id| still_retained.binary_search(id).is_ok());

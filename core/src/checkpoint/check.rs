@@ -3,12 +3,12 @@
 use super::{Blob, CheckpointId, Directory};
 use crate::format::Handle;
 use crate::format::layout::{self, BlobKey, Stored};
-use crate::format::manifest::{BlobRef, Content, Index, Manifest, State};
-use crate::inspect::{CheckpointHealth, StoreHealth, Verification};
+use crate::format::manifest::{BlobRef, Content, Index, State};
+use crate::inspect::{BlobHealth, CheckpointHealth, StoreHealth, StreamHealth, Verification};
 use crate::store::{At, EntryKind, Metadata, access};
 use crate::stream::commit;
 use crate::{Code, Error, Kind, Result, limits};
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use alloc::{vec, vec::Vec};
 
 /// Checks each blob once, however many checkpoints share it.
@@ -22,6 +22,14 @@ pub(super) struct Checker<'a> {
     sound_bytes: u64,
     streams_checked: u64,
     streams_unchecked: u64,
+    details: Option<Details>,
+}
+
+#[derive(Default)]
+struct Details {
+    blobs: BTreeMap<BlobKey, BlobHealth>,
+    /// By lineage, from the newest checkpoint that has it.
+    streams: BTreeMap<u64, StreamHealth>,
 }
 
 fn check_length(blob: &Blob, kind: EntryKind, size: u64) -> Result<()> {
@@ -54,6 +62,7 @@ impl<'a> Checker<'a> {
             sound_bytes: 0,
             streams_checked: 0,
             streams_unchecked: 0,
+            details: None,
         }
     }
 
@@ -119,34 +128,67 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// Staged bytes that are gone are no damage if their stream has been published.
     fn stream(&mut self, index: &Index, handle: &Handle, is_file: bool) -> Result<()> {
-        let (store, at_home) = (self.directory.store, index.home == self.directory.path);
+        let store = self.directory.store;
         let Some(handle) = self.directory.reach(index, handle) else {
             self.streams_unchecked += 1;
             return Ok(());
         };
         self.streams_checked += 1;
-        let has_new_target = || {
-            Ok(store
-                .stat(handle.target())
-                .found_at(handle.target())?
-                .is_some_and(|target| !commit::is_seen(&handle, &target)))
-        };
-        match commit::verify(store, &handle, self.buffer()) {
-            Ok(()) => self.sound_bytes = self.sound_bytes.saturating_add(handle.length()),
-            Err(error) if error.code() != Code::Missing => return Err(error),
-            Err(_) if !is_file && self.published.contains(&handle.lineage()) => {}
-            Err(_) if at_home && !is_file && has_new_target()? => {}
-            Err(_)
-                if at_home && is_file && commit::is_published(store, &handle, self.buffer())? => {}
-            // A file of which nothing is left may have been consumed; a takeover asks about that.
-            Err(_) if is_file && commit::is_gone(store, &handle, self.buffer())? => {
-                self.streams_unchecked += 1
-            }
-            Err(error) => return Err(error),
+        let staged = commit::verify(store, &handle, self.buffer());
+        if staged.is_ok() {
+            self.sound_bytes = self.sound_bytes.saturating_add(handle.length());
         }
-        Ok(())
+        let judged = match &staged {
+            Err(error)
+                if error.code() == Code::Missing && self.is_excused(index, &handle, is_file)? =>
+            {
+                Ok(())
+            }
+            staged => staged.clone(),
+        };
+        if let Some(Entry::Vacant(slot)) =
+            self.details.as_mut().map(|details| details.streams.entry(handle.lineage()))
+        {
+            let health = StreamHealth::of(store, &handle, (&staged, &judged), &mut self.buffer)?;
+            slot.insert(StreamHealth { checkpoint: Some(index.id), ..health });
+        }
+        judged
+    }
+
+    /// Staged bytes that are gone are no damage if their stream has been published.
+    fn is_excused(&mut self, index: &Index, handle: &Handle, is_file: bool) -> Result<bool> {
+        let (store, at_home) = (self.directory.store, index.home == self.directory.path);
+        if !is_file {
+            let has_new_target = || {
+                let target = store.stat(handle.target()).found_at(handle.target())?;
+                Ok(target.is_some_and(|target| !commit::is_seen(handle, &target)))
+            };
+            return Ok(self.published.contains(&handle.lineage()) || (at_home && has_new_target()?));
+        }
+        if at_home && commit::is_published(store, handle, self.buffer())? {
+            return Ok(true);
+        }
+        // A file of which nothing is left may have been consumed; a takeover asks about that.
+        let is_gone = commit::is_gone(store, handle, self.buffer())?;
+        self.streams_unchecked += u64::from(is_gone);
+        Ok(is_gone)
+    }
+
+    fn note_blobs(&mut self, id: CheckpointId, content: &Content) {
+        let Some(details) = &mut self.details else { return };
+        let names: BTreeMap<_, _> =
+            content.blobs.iter().map(|(name, blob)| (blob.key, name)).collect();
+        for blob in content.references() {
+            let health = details.blobs.entry(blob.key).or_insert_with(|| BlobHealth {
+                name: names.get(&blob.key).map(|name| (*name).clone()),
+                object: Blob::of(self.directory, blob).object,
+                bytes: blob.size,
+                sound: !self.damaged.contains_key(&blob.key),
+                checkpoints: Vec::new(),
+            });
+            health.checkpoints.push(id);
+        }
     }
 
     /// All that is wrong with one checkpoint. Later ones must be checked first.
@@ -159,6 +201,7 @@ impl<'a> Checker<'a> {
         for blob in content.references() {
             findings.extend(finding(self.blob(blob))?);
         }
+        self.note_blobs(id, &content);
         for handle in &content.streams {
             findings.extend(finding(self.stream(&manifest.index, handle, false))?);
         }
@@ -183,12 +226,14 @@ impl<'a> Checker<'a> {
                 .unwrap_or_default(),
             Err(error) => {
                 visit(None, finding(Err(error))?.into_iter().collect());
-                let holds_checkpoint = |id: &CheckpointId| {
-                    directory
-                        .manifest(*id)
-                        .is_ok_and(|manifest: Manifest| manifest.content.is_some())
-                };
-                (directory.ids()?.into_iter().filter(holds_checkpoint).collect(), Vec::new())
+                let mut ids = Vec::new();
+                for id in directory.ids()? {
+                    match directory.manifest(id) {
+                        Ok(manifest) => ids.extend(manifest.content.map(|_| id)),
+                        Err(error) => drop(finding(Err(error))?),
+                    }
+                }
+                (ids, Vec::new())
             }
         };
         for id in ids.into_iter().rev() {
@@ -250,10 +295,17 @@ pub(super) fn require_sound(directory: Directory<'_>, id: CheckpointId) -> Resul
 }
 
 /// Adds a store to the report of `verify`.
-pub(crate) fn verify(directory: Directory<'_>, report: &mut Verification) -> Result<()> {
+pub(crate) fn verify(
+    directory: Directory<'_>,
+    details: bool,
+    report: &mut Verification,
+) -> Result<()> {
     let (mut checker, mut checkpoints, mut reported) =
         (Checker::new(directory), Vec::new(), BTreeSet::new());
+    let mut resumable = None;
+    checker.details = details.then(Details::default);
     checker.each(None, |id, findings| {
+        resumable.get_or_insert(findings.is_empty());
         checkpoints.extend(id.map(|id| CheckpointHealth { id, sound: findings.is_empty() }));
         let is_new = |error: &&Error| {
             reported.insert((alloc::string::String::from(error.object()), error.expected()))
@@ -264,7 +316,15 @@ pub(crate) fn verify(directory: Directory<'_>, report: &mut Verification) -> Res
     let newest_sound =
         checkpoints.iter().find(|checkpoint| checkpoint.sound).map(|checkpoint| checkpoint.id);
     checkpoints.reverse();
-    report.stores.push(StoreHealth { directory: directory.path.into(), checkpoints, newest_sound });
+    let Details { blobs, streams } = checker.details.unwrap_or_default();
+    report.streams.extend(streams.into_values());
+    report.stores.push(StoreHealth {
+        directory: directory.path.into(),
+        checkpoints,
+        newest_sound,
+        resumable: resumable.unwrap_or(true),
+        blobs: blobs.into_values().collect(),
+    });
     report.sound_bytes = report.sound_bytes.saturating_add(checker.sound_bytes);
     report.streams_checked += checker.streams_checked;
     report.streams_unchecked += checker.streams_unchecked;

@@ -4,7 +4,7 @@ use super::draft::{Draft, Purpose, within};
 use super::load::{self, Checkpoint};
 use super::ownership::{Owner, check_root};
 use super::{CheckpointId, Directory, FileSummary, JobOptions, Output, admin};
-use crate::format::manifest::OpenStream;
+use crate::format::manifest::{Manifest, OpenStream};
 use crate::format::{Handle, layout, name};
 use crate::inspect::Finding;
 use crate::stream::StoreRef;
@@ -93,6 +93,11 @@ impl<S: StoreRef + Clone> Job<S> {
         }
         job.owner.clean();
         Ok((job, latest))
+    }
+
+    /// See [`Owner::rejoin`].
+    pub(crate) fn rejoin(store: S, directory: &str, head: &Manifest, seed: Seed) -> Result<Self> {
+        Ok(Self { owner: Owner::rejoin(store, directory, head, seed)?, draft: None })
     }
 
     fn establish(

@@ -1,13 +1,13 @@
 //! Loading and listing checkpoints. Nothing here writes.
 
 use super::check::{self, Checker};
-use super::{Blob, CheckpointId, Directory};
+use super::{Blob, BlobReader, CheckpointId, Directory};
 use crate::format::Handle;
 use crate::format::layout::{self, Stored};
 use crate::format::manifest::{Content, Manifest, State};
 use crate::inspect::Finding;
 use crate::store::Store;
-use crate::{Code, Error, Kind, Result};
+use crate::{Code, Error, Kind, Result, limits};
 use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,20 @@ pub enum CheckpointState {
     Inline(#[serde(with = "crate::format::hex")] Vec<u8>),
     /// A large one is in a blob.
     Blob(Blob),
+}
+
+impl CheckpointState {
+    /// A state that the core itself has saved, in the manifest with this name.
+    pub(crate) fn read_whole(self, store: &dyn Store, manifest: &str) -> Result<Vec<u8>> {
+        match self {
+            Self::Inline(bytes) => Ok(bytes),
+            Self::Blob(blob) if blob.size <= limits::SINK_STATE as u64 => {
+                let mut bytes = alloc::vec![0; blob.size as usize];
+                BlobReader::new(blob)?.read(store, &mut bytes).map(|_| bytes)
+            }
+            Self::Blob(_) => Err(Error::new(Code::Unreadable, manifest)),
+        }
+    }
 }
 
 /// The retained checkpoint `id`, or the latest; `None` only if the store has no checkpoint.

@@ -1,4 +1,4 @@
-//! What a sink asks of its checkpoint store beyond what any job does.
+//! What a sink, or a writer of batches, asks of its checkpoint store beyond what any job does.
 
 use super::FileSummary;
 use crate::format::sink::staging_home;
@@ -11,11 +11,17 @@ pub(crate) struct Output<S> {
     /// The store and the directory, if the checkpoints are kept apart from them.
     apart: Option<(S, String)>,
     pub(super) published: Vec<FileSummary>,
+    /// Whether other processes may go on in its epoch.
+    pub(super) shares_epoch: bool,
 }
 
 impl<S: StoreRef> Output<S> {
     pub const fn new(apart: Option<(S, String)>) -> Self {
-        Self { apart, published: Vec::new() }
+        Self { apart, published: Vec::new(), shares_epoch: false }
+    }
+
+    pub const fn of_batches() -> Self {
+        Self { apart: None, published: Vec::new(), shares_epoch: true }
     }
 
     pub(super) const fn is_apart(&self) -> bool {

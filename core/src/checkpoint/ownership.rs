@@ -39,7 +39,7 @@ pub(super) struct Owner<S: StoreRef> {
     pub blobs_dirty: bool,
     pub staged_dirty: bool,
     fenced: bool,
-    /// Only a sink has one.
+    /// Only sinks and writers of batches have one.
     pub output: Option<Output<S>>,
 }
 
@@ -68,20 +68,33 @@ impl<S: StoreRef> Owner<S> {
             retain: DEFAULT_RETAIN,
             ..Index::default()
         };
-        let contents = BTreeMap::new();
-        Ok(Self {
+        Ok(Self::new(store, path, next, seed))
+    }
+
+    /// Goes on in the epoch of `head`, which the caller's own run has started.
+    pub fn rejoin(store: S, path: &str, head: &Manifest, seed: Seed) -> Result<Self> {
+        let mut owner =
+            Self::new(store, path, Index { id: head.index.id, ..Index::default() }, seed);
+        owner.output = Some(Output::of_batches());
+        owner.advance()?;
+        owner.adopt(head).map_err(|error| owner.explain(error))?;
+        Ok(owner)
+    }
+
+    fn new(store: S, path: &str, next: Index, seed: Seed) -> Self {
+        Self {
             store,
             path: path.into(),
             seed,
             next,
-            contents,
+            contents: BTreeMap::new(),
             unsettled: None,
             acknowledged: None,
             blobs_dirty: true,
             staged_dirty: true,
             fenced: false,
             output: None,
-        })
+        }
     }
 
     pub fn directory(&self) -> Directory<'_> {
@@ -187,6 +200,7 @@ impl<S: StoreRef> Owner<S> {
                 return Err(self.explain(error));
             }
         }
+        self.fenced = self.fenced || self.is_overtaken()?;
         self.check_owner()?;
         let index = Index { carried: manifest.pending().cloned().collect(), ..manifest.index };
         self.contents.extend(manifest.content.map(|content| (id, Ok(without_state(content)))));
@@ -216,8 +230,17 @@ impl<S: StoreRef> Owner<S> {
 
     /// Looks for a successor's marker.
     pub fn look_for_successor(&mut self) -> Result<()> {
-        self.fenced = self.fenced || self.directory().is_fenced(self.next.id.epoch())?;
+        self.fenced = self.fenced
+            || self.directory().is_fenced(self.next.id.epoch())?
+            || self.is_overtaken()?;
         self.check_owner()
+    }
+
+    /// In a shared epoch, another process may have used our sequence number and retired it since.
+    /// The manifest that retired it then shows.
+    fn is_overtaken(&self) -> Result<bool> {
+        let is_shared = self.output.as_ref().is_some_and(|output| output.shares_epoch);
+        Ok(is_shared && self.directory().newest()? >= Some(self.next.id))
     }
 
     pub fn explain(&mut self, error: Error) -> Error {

@@ -2,6 +2,8 @@
 //!
 //! Each has one parser, which trusts nothing and never panics, and one emitter.
 
+#[cfg(feature = "alloc")]
+pub(crate) mod batch;
 pub(crate) mod compact;
 #[cfg(feature = "alloc")]
 pub(crate) mod digest;

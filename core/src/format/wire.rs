@@ -43,8 +43,9 @@ impl Flaw {
             Self::Malformed => {
                 error(Code::HandleCorrupt).with_cause("its fields do not fit together")
             }
-            Self::BadName => error(Code::BadName)
-                .with_cause("the handle names something outside its store"),
+            Self::BadName => {
+                error(Code::BadName).with_cause("the handle names something outside its store")
+            }
             Self::Later(values) => error(Code::LaterVersion).with(values),
             Self::TooLarge(values) => error(Code::TooLarge).with(values),
         }

@@ -6,15 +6,18 @@
 mod doctor;
 mod finding;
 pub(crate) mod gc;
+mod handle;
 mod status;
 mod verify;
 mod walk;
 
+pub use crate::stream::map::{ByteRange, RangeState};
 pub use doctor::{Check, Diagnosis, Grade, doctor};
 pub use finding::Finding;
 pub use gc::{GcEntry, GcReport, Verdict, gc};
+pub use handle::HandleSummary;
 pub use status::{Status, StreamStatus, status};
-pub use verify::{CheckpointHealth, StoreHealth, Verification, verify};
+pub use verify::{BlobHealth, CheckpointHealth, StoreHealth, StreamHealth, Verification, verify};
 
 use alloc::string::String;
 
@@ -26,6 +29,10 @@ pub struct Query {
     pub location: String,
     /// The staging directory that the streams were given; empty for the default.
     pub staging: String,
+    /// For `verify`: also list each stream with its byte ranges, and each blob with its checkpoints.
+    pub details: bool,
+    /// For `verify`: also check this handle, wherever below the location its stream is staged.
+    pub handle: Option<crate::format::Handle>,
     /// For `gc`: report the plan and delete nothing.
     pub dry_run: bool,
     /// For `gc`: unfinished streams last written at or before this time, in milliseconds since

@@ -7,7 +7,7 @@
 //! files roll.
 
 mod files;
-mod options;
+pub(crate) mod options;
 mod partition;
 mod status;
 

@@ -52,19 +52,23 @@ fn require(holds: bool, object: &str, rule: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::new(Code::BadArgument, object).with_cause(rule)) }
 }
 
-pub(super) fn check_suffix(suffix: &str, directory: &str) -> Result<()> {
+pub(crate) fn check_writer(name: &str, directory: &str) -> Result<()> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+    require(
+        name.len() <= 64 && name.bytes().all(is_plain),
+        directory,
+        "a writer's name has at most 64 ASCII letters, digits, `_`, `.` and `-`",
+    )
+}
+
+pub(crate) fn check_suffix(suffix: &str, directory: &str) -> Result<()> {
     let is_plain = suffix.len() <= 64 && !suffix.chars().any(|c| c == '/' || c.is_control());
     require(is_plain, directory, "a suffix has at most 64 bytes, and no `/` or control character")
 }
 
 impl SinkOptions {
     pub(super) fn check(&self, directory: &str) -> Result<()> {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
-        require(
-            self.name.len() <= 64 && self.name.bytes().all(is_plain),
-            directory,
-            "a sink's name has at most 64 ASCII letters, digits, `_`, `.` and `-`",
-        )?;
+        check_writer(&self.name, directory)?;
         require(self.roll_size > 0, directory, "the roll size is zero")?;
         require(
             (1..=limits::OPEN_FILES).contains(&self.max_open),

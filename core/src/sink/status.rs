@@ -1,15 +1,12 @@
 //! Reading a sink's state. Nothing here writes.
 
-use crate::checkpoint::{
-    self, BlobReader, Checkpoint, CheckpointId, CheckpointState, Directory, FileSummary,
-};
+use crate::checkpoint::{self, Checkpoint, CheckpointId, Directory, FileSummary};
 use crate::format::layout::Stored;
 use crate::format::sink::{SinkNames, SinkState};
-use crate::format::wire::Flaw;
 use crate::format::{Handle, name};
 use crate::store::At;
-use crate::{Kind, Result, limits};
-use alloc::{string::String, vec, vec::Vec};
+use crate::{Kind, Result};
+use alloc::{string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
 
 /// A sink, as of its latest checkpoint.
@@ -46,15 +43,7 @@ pub struct SinkStatus {
 
 pub(super) fn read_state(directory: Directory<'_>, checkpoint: Checkpoint) -> Result<SinkState> {
     let manifest = directory.name(Stored::Manifest(checkpoint.id));
-    let bytes = match checkpoint.state {
-        CheckpointState::Inline(bytes) => bytes,
-        CheckpointState::Blob(blob) if blob.size <= limits::SINK_STATE as u64 => {
-            let mut bytes = vec![0; blob.size as usize];
-            BlobReader::new(blob)?.read(directory.store, &mut bytes)?;
-            bytes
-        }
-        CheckpointState::Blob(_) => return Err(Flaw::Malformed.in_object(&manifest)),
-    };
+    let bytes = checkpoint.state.read_whole(directory.store, &manifest)?;
     SinkState::parse(&bytes, checkpoint.streams)
         .map_err(|flaw| flaw.in_object(&manifest).with_more_cause("it holds no sink's state"))
 }

@@ -14,6 +14,8 @@
 //! | gone            | absent                                        | indeterminate     |
 
 #[cfg(feature = "alloc")]
+use super::map::Map;
+#[cfg(feature = "alloc")]
 use super::objects::{self, token};
 use super::segments::Segments;
 use super::sweep;
@@ -48,6 +50,13 @@ pub(super) trait Staged {
         Err(Error::new(Code::Unsupported, "").with_cause("the parts of an upload cannot be read"))
     }
 
+    /// Which of the bytes are sound; nothing, for the parts of an upload. `is_sound` saves reading
+    /// what a check has passed.
+    #[cfg(feature = "alloc")]
+    fn map(&mut self, _is_sound: bool, _buffer: &mut [u8]) -> Result<Map> {
+        Ok(Map::default())
+    }
+
     /// Checks the bytes, and makes them the target.
     fn publish(
         &mut self,
@@ -75,6 +84,7 @@ pub(super) fn commit_with(
     seed: &mut Seed,
     buffer: &mut [u8],
 ) -> Result<Outcome> {
+    check_store(store, handle)?;
     let outcome = with_staged(store, handle, buffer, &mut |staged, buffer| {
         settle(store, handle, staged, seed, buffer)
     })?;
@@ -119,6 +129,17 @@ pub(crate) fn is_published(store: &dyn Store, handle: &Handle, buffer: &mut [u8]
 #[cfg(feature = "alloc")]
 pub(crate) fn is_gone(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
     with_staged(store, handle, buffer, &mut |staged, _| staged.is_gone())
+}
+
+/// See [`Staged::map`].
+#[cfg(feature = "alloc")]
+pub(crate) fn map(
+    store: &dyn Store,
+    handle: &Handle,
+    is_sound: bool,
+    buffer: &mut [u8],
+) -> Result<Map> {
+    with_staged(store, handle, buffer, &mut |staged, buffer| staged.map(is_sound, buffer))
 }
 
 /// Passes the handle's bytes to `take`, in order. They are sound only if it then succeeds.

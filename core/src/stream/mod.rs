@@ -7,6 +7,8 @@ pub(crate) mod commit;
 #[cfg(feature = "alloc")]
 pub(crate) mod listed;
 #[cfg(feature = "alloc")]
+pub(crate) mod map;
+#[cfg(feature = "alloc")]
 pub(crate) mod objects;
 mod options;
 #[cfg(feature = "alloc")]
@@ -358,7 +360,9 @@ fn observe_target(
     seen: &mut Text<{ limits::TAG }>,
 ) -> Result<()> {
     match &store.stat(target).found_at(target)? {
-        Some(found) if found.kind != EntryKind::Object => Err(Error::new(Code::TargetNotFile, target)),
+        Some(found) if found.kind != EntryKind::Object => {
+            Err(Error::new(Code::TargetNotFile, target))
+        }
         Some(found) if options.overwrite && found.version().is_empty() => {
             Err(Error::new(Code::Unsupported, target).with_cause("it cannot overwrite"))
         }

@@ -35,12 +35,14 @@ impl<S: StoreRef> Stream<S> {
             return Err(Error::new(Code::BeyondDurable, &handle.target)
                 .with_values(handle.length(), length));
         }
+        commit::check_store(store, handle)?;
         commit::refuse_published(store, handle, buffer)?;
         if handle.sealed && (options.resume_at.is_none() || handle.is_direct()) {
             return Err(Error::new(Code::Sealed, &handle.target));
         }
         let lowest = options.admission().map_or(0, |(_, order)| order);
-        let attempt = Attempt { order: next_order(store, handle)?.max(lowest), nonce: self.seed.next() };
+        let attempt =
+            Attempt { order: next_order(store, handle)?.max(lowest), nonce: self.seed.next() };
         handle.sealed = false;
         let mut seen = Default::default();
         observe_target(store, &handle.target, options, &mut seen)?;
@@ -105,6 +107,8 @@ fn next_order(store: &dyn Store, handle: &Handle) -> Result<u64> {
     let mut raise = |own: &str, _: &_| {
         highest = StagedName::parse(own).map_or(highest, |name| highest.max(name.attempt.order));
     };
-    place.with_directory(&mut |directory| store.list(directory, &place.prefix(), &mut raise).at(directory))?;
+    place.with_directory(&mut |directory| {
+        store.list(directory, &place.prefix(), &mut raise).at(directory)
+    })?;
     Ok(highest.saturating_add(1))
 }

@@ -1,6 +1,8 @@
 //! Staging on an append store: one file for each attempt, which only that attempt appends to.
 
 use super::commit::Staged;
+#[cfg(feature = "alloc")]
+use super::map::{Map, RangeState, state_of};
 use super::recovery::Resume;
 use super::sweep;
 use crate::format::Handle;
@@ -17,7 +19,10 @@ fn with_segment(handle: &Handle, attempt: Attempt, act: &mut UseName<'_>) -> Res
 }
 
 /// Visits each segment that owns bytes: its name, and the marks at which they start and end.
-fn each_segment(handle: &Handle, visit: &mut dyn FnMut(&str, Mark, Mark) -> Result<()>) -> Result<()> {
+fn each_segment(
+    handle: &Handle,
+    visit: &mut dyn FnMut(&str, Mark, Mark) -> Result<()>,
+) -> Result<()> {
     handle.ranges().try_for_each(|(start, link)| {
         with_segment(handle, link.attempt, &mut |name| visit(name, start, link.end))
     })
@@ -31,7 +36,13 @@ pub(super) struct SegmentWriter {
 
 impl SegmentWriter {
     /// Starts the attempt's segment with a copy of the handle's bytes from `from` on.
-    fn start(store: &dyn Store, handle: &Handle, attempt: Attempt, from: u64, buffer: &mut [u8]) -> Result<Self> {
+    fn start(
+        store: &dyn Store,
+        handle: &Handle,
+        attempt: Attempt,
+        from: u64,
+        buffer: &mut [u8],
+    ) -> Result<Self> {
         let mut file = FileId(0);
         with_segment(handle, attempt, &mut |name| {
             file = create_copy(store, handle, from, name, buffer)?;
@@ -60,7 +71,13 @@ impl SegmentWriter {
             check_range(store, name, start, end, resume.check || is_cut, buffer)?;
             kept = end;
             if is_cut {
-                let crc = access::checksum(store, name, 0..resume.length - start.offset, start.crc, buffer)?;
+                let crc = access::checksum(
+                    store,
+                    name,
+                    0..resume.length - start.offset,
+                    start.crc,
+                    buffer,
+                )?;
                 kept = Mark { offset: resume.length, crc };
             }
             Ok(())
@@ -134,7 +151,13 @@ fn check_range(
 }
 
 /// Creates a file with all links that start at `from` or later, and leaves it open.
-fn create_copy(store: &dyn Store, handle: &Handle, from: u64, name: &str, buffer: &mut [u8]) -> Result<FileId> {
+fn create_copy(
+    store: &dyn Store,
+    handle: &Handle,
+    from: u64,
+    name: &str,
+    buffer: &mut [u8],
+) -> Result<FileId> {
     let disk = disk(store)?;
     let file = disk.create(name).at(name)?;
     let copied = each_segment(handle, &mut |source, start, end| {
@@ -143,9 +166,13 @@ fn create_copy(store: &dyn Store, handle: &Handle, from: u64, name: &str, buffer
         }
         let length = end.offset - start.offset;
         let copied = disk.copy(file, source, 0, length).found_at(name)?.unwrap_or_default();
-        access::scan(&|at, block| store.read(source, at, block), source, copied..length, buffer, &mut |_, bytes| {
-            disk.append(file, bytes).at(name)
-        })
+        access::scan(
+            &|at, block| store.read(source, at, block),
+            source,
+            copied..length,
+            buffer,
+            &mut |_, bytes| disk.append(file, bytes).at(name),
+        )
     });
     copied.map(|()| file).inspect_err(|_| disk.close(file))
 }
@@ -194,8 +221,10 @@ impl Staged for Segments<'_> {
         self.check(buffer)?;
         let (store, target, mut is_equal) = (self.store, &self.handle.target, true);
         each_segment(self.handle, &mut |name, start, end| {
-            let ours = |at, block: &mut [u8]| access::read_exact(store, name, at - start.offset, block);
-            is_equal = is_equal && access::holds(store, target, start.offset..end.offset, &ours, buffer)?;
+            let ours =
+                |at, block: &mut [u8]| access::read_exact(store, name, at - start.offset, block);
+            is_equal =
+                is_equal && access::holds(store, target, start.offset..end.offset, &ours, buffer)?;
             Ok(())
         })?;
         Ok(is_equal)
@@ -205,8 +234,27 @@ impl Staged for Segments<'_> {
     fn read(&mut self, buffer: &mut [u8], take: &mut super::commit::Take<'_>) -> Result<()> {
         each_segment(self.handle, &mut |name, start, end| {
             let read = |at, block: &mut [u8]| self.store.read(name, at, block);
-            access::scan(&read, name, 0..end.offset - start.offset, buffer, &mut |_, bytes| take(bytes))
+            access::scan(&read, name, 0..end.offset - start.offset, buffer, &mut |_, bytes| {
+                take(bytes)
+            })
         })
+    }
+
+    #[cfg(feature = "alloc")]
+    fn map(&mut self, is_sound: bool, buffer: &mut [u8]) -> Result<Map> {
+        let (store, handle, mut map) = (self.store, self.handle, Map::default());
+        let mut start = Mark::default();
+        for link in handle.inherited.iter().chain([&handle.head]) {
+            let name = handle.place().object(link.attempt, Role::Segment);
+            let state = state_of(check_range(store, &name, start, link.end, !is_sound, buffer))?;
+            let size = store.stat(&name).map_or(0, |found| found.size);
+            let held = start.offset.saturating_add(size);
+            map.add(start.offset..held.min(link.end.offset), state, &name);
+            map.add(held..link.end.offset, RangeState::Missing, &name);
+            map.add(link.end.offset..held, RangeState::Ignored, &name);
+            start = link.end;
+        }
+        Ok(map)
     }
 
     fn publish(
@@ -221,7 +269,8 @@ impl Staged for Segments<'_> {
         let mut is_whole = handle.sealed && handle.inherited.is_empty();
         if is_whole {
             with_segment(handle, handle.head.attempt, &mut |name| {
-                let size = check_range(store, name, Mark::default(), handle.head.end, true, buffer)?;
+                let size =
+                    check_range(store, name, Mark::default(), handle.head.end, true, buffer)?;
                 is_whole = size == handle.length();
                 if is_whole { rename(name) } else { Ok(()) }
             })?;
@@ -230,16 +279,20 @@ impl Staged for Segments<'_> {
             return Ok(());
         }
         sweep::delete_stale_copies(store, handle);
-        handle.place().with_object(handle.head.attempt, Role::Scratch(seed.next()), &mut |scratch| {
-            let published = self.assemble(scratch, buffer).and_then(|()| rename(scratch));
-            published.map_err(|error| {
-                let _ = store.delete(scratch);
-                if error.kind() != crate::Kind::Damaged {
-                    return error;
-                }
-                // Name the segment at fault. If none is, another committer took the copy away.
-                self.check(buffer).err().unwrap_or_else(|| Error::new(Code::Contended, scratch))
-            })
-        })
+        handle.place().with_object(
+            handle.head.attempt,
+            Role::Scratch(seed.next()),
+            &mut |scratch| {
+                let published = self.assemble(scratch, buffer).and_then(|()| rename(scratch));
+                published.map_err(|error| {
+                    let _ = store.delete(scratch);
+                    if error.kind() != crate::Kind::Damaged {
+                        return error;
+                    }
+                    // Name the segment at fault. If none is, another committer took the copy away.
+                    self.check(buffer).err().unwrap_or_else(|| Error::new(Code::Contended, scratch))
+                })
+            },
+        )
     }
 }

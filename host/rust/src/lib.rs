@@ -33,8 +33,13 @@
 mod adapters;
 #[cfg(feature = "tokio")]
 pub mod asynchronous;
+pub mod batch;
 pub mod checkpoint;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod client;
+mod interrupt;
 mod runtime;
 pub mod sink;
 mod stream;
@@ -43,6 +48,7 @@ mod stream;
 pub use adapters::s3;
 pub use adapters::{local::LocalStore, memory::MemoryStore};
 pub use client::Onceward;
+pub use interrupt::interruptible;
 pub use onceward_core::format::{Handle, STAGING_DIRECTORY};
 pub use onceward_core::stream::{Options, Outcome, Resumable};
 pub use onceward_core::{Code, Error, Kind, Result, limits, store};
@@ -54,8 +60,9 @@ pub use stream::{Sealed, Stream};
 /// What `status`, `verify`, `gc` and `doctor` take and return.
 pub mod report {
     pub use onceward_core::inspect::{
-        Check, CheckpointHealth, Diagnosis, Finding, GcEntry, GcReport, Grade, Query, Status,
-        StoreHealth, StreamStatus, Verdict, Verification,
+        BlobHealth, ByteRange, Check, CheckpointHealth, Diagnosis, Finding, GcEntry, GcReport,
+        Grade, HandleSummary, Query, RangeState, Status, StoreHealth, StreamHealth, StreamStatus,
+        Verdict, Verification,
     };
 }
 

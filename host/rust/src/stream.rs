@@ -36,6 +36,11 @@ impl Stream {
         self.position
     }
 
+    /// Whether so many more bytes would only be gathered, so that adding them cannot block.
+    pub const fn gathers(&self, length: usize) -> bool {
+        length < BLOCK - self.gathered.len()
+    }
+
     /// Adds all of `bytes`. After a failure, recover from the last handle.
     pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
         self.check()?;
@@ -81,8 +86,13 @@ impl Stream {
         Ok(Sealed { client: self.client, handle, _admission: self.admission })
     }
 
-    /// Seals and publishes. To be able to try again after a failure, [`seal`](Self::seal) first.
+    /// Seals and publishes.
     pub fn commit(mut self) -> Result<Outcome> {
+        self.try_commit()
+    }
+
+    /// As [`commit`](Self::commit), but it keeps the stream, so that it can be tried again.
+    pub fn try_commit(&mut self) -> Result<Outcome> {
         self.drain()?;
         self.call(|core| core.commit())
     }

@@ -5,6 +5,7 @@
 
 mod assemble;
 mod direct;
+mod map;
 mod pieces;
 pub(crate) mod probe;
 mod survey;
@@ -26,10 +27,20 @@ use alloc::{boxed::Box, vec, vec::Vec};
 
 /// An object store, with the part size of one stream.
 #[derive(Clone, Copy)]
-struct Bucket<'a> {
+struct Bucket<'a, Objects = &'a dyn Multipart> {
     store: &'a dyn Store,
-    objects: &'a dyn Multipart,
+    objects: Objects,
     chunk: u64,
+}
+
+/// Pieces are read from any store, so that a copy of a bucket on a disk can be checked.
+type Shelf<'a> = Bucket<'a, ()>;
+
+impl Shelf<'_> {
+    /// Where the last, unfinished chunk of `length` bytes starts.
+    const fn tail_start(&self, length: u64) -> u64 {
+        length - length % self.chunk
+    }
 }
 
 impl<'a> Bucket<'a> {
@@ -42,9 +53,8 @@ impl<'a> Bucket<'a> {
         }
     }
 
-    /// Where the last, unfinished chunk of `length` bytes starts.
-    const fn tail_start(&self, length: u64) -> u64 {
-        length - length % self.chunk
+    const fn shelf(self) -> Shelf<'a> {
+        Bucket { store: self.store, objects: (), chunk: self.chunk }
     }
 
     fn concurrency(&self) -> usize {
@@ -82,11 +92,12 @@ pub(super) fn new_layout(objects: &dyn Multipart, target: &str, direct: bool) ->
 }
 
 pub(super) fn staged<'a>(store: &'a dyn Store, handle: &'a Handle) -> Result<Box<dyn Staged + 'a>> {
-    let bucket = Bucket::of(store, handle)?;
-    Ok(if handle.is_direct() {
-        Box::new(direct::Parts { bucket, handle })
-    } else {
-        Box::new(pieces::Pieces { bucket, handle })
+    Ok(match handle.layout {
+        Layout::Pieces { chunk } => Box::new(pieces::Pieces {
+            shelf: Shelf { store, objects: (), chunk: chunk.into() },
+            handle,
+        }),
+        _ => Box::new(direct::Parts { bucket: Bucket::of(store, handle)?, handle }),
     })
 }
 
@@ -117,7 +128,7 @@ impl Staged for Unstaged<'_> {
     }
 
     fn equals_target(&mut self, buffer: &mut [u8]) -> Result<bool> {
-        ends_with(self.bucket, self.handle, self.bytes, buffer)
+        ends_with(self.bucket.store, self.handle, self.bytes, buffer)
     }
 
     fn publish(&mut self, condition: Condition<'_>, _: &mut Seed, _: &mut [u8]) -> Result<()> {
@@ -137,11 +148,11 @@ fn send_whole(
 }
 
 /// Whether the target, which has the handle's length, ends with `tail`.
-fn ends_with(bucket: Bucket<'_>, handle: &Handle, tail: &[u8], buffer: &mut [u8]) -> Result<bool> {
+fn ends_with(store: &dyn Store, handle: &Handle, tail: &[u8], buffer: &mut [u8]) -> Result<bool> {
     let start = handle.length() - tail.len() as u64;
     let ours = |at: u64, block: &mut [u8]| {
         block.copy_from_slice(&tail[(at - start) as usize..][..block.len()]);
         Ok(())
     };
-    access::holds(bucket.store, &handle.target, start..handle.length(), &ours, buffer)
+    access::holds(store, &handle.target, start..handle.length(), &ours, buffer)
 }

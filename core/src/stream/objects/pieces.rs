@@ -2,28 +2,29 @@
 
 use super::assemble::{Destination, assemble};
 use super::survey::{self, Survey};
-use super::{Bucket, ends_with, payload, probe, send_whole, token};
+use super::{Bucket, Shelf, ends_with, payload, probe, send_whole, token};
 use crate::format::staged::Role;
 use crate::format::{Handle, name};
 use crate::store::{At, Condition, access};
 use crate::stream::commit::{Staged, Take};
 use crate::stream::listed;
+use crate::stream::map::Map;
 use crate::{Code, Error, Result, Seed};
 
 pub(super) struct Pieces<'a> {
-    pub bucket: Bucket<'a>,
+    pub shelf: Shelf<'a>,
     pub handle: &'a Handle,
 }
 
 impl Pieces<'_> {
     fn survey(&self) -> Result<Survey> {
-        survey::survey(self.bucket, self.handle, self.handle.length(), 0)
+        survey::survey(self.shelf, self.handle, self.handle.length(), 0)
     }
 
     /// Whether the target was there once. Publishing then explains why only old revisions are left.
     fn target_has_history(&self) -> Result<bool> {
         let (directory, own) = name::split(&self.handle.target);
-        let Some(history) = self.bucket.store.as_history() else {
+        let Some(history) = self.shelf.store.as_history() else {
             return Ok(false);
         };
         Ok(history
@@ -41,7 +42,7 @@ impl Staged for Pieces<'_> {
 
     fn is_gone(&mut self) -> Result<bool> {
         let (place, handle) = (self.handle.place(), self.handle);
-        let objects = listed::list(self.bucket.store, &place.directory(), &place.prefix())?;
+        let objects = listed::list(self.shelf.store, &place.directory(), &place.prefix())?;
         Ok(!objects.iter().any(|object| {
             matches!(object.name.role, Role::Piece { .. })
                 && handle.has_attempt(object.name.attempt)
@@ -49,11 +50,11 @@ impl Staged for Pieces<'_> {
     }
 
     fn equals_target(&mut self, buffer: &mut [u8]) -> Result<bool> {
-        let (bucket, found) = (self.bucket, self.survey()?);
+        let (shelf, found) = (self.shelf, self.survey()?);
         for span in &found.spans {
             let source = &span.source;
             let read = |at, block: &mut [u8]| {
-                survey::read(bucket, &source.name, source.revision.as_deref(), at, block)
+                survey::read(shelf, &source.name, source.revision.as_deref(), at, block)
             };
             let ours = |at: u64, block: &mut [u8]| {
                 let offset = source.offset + (at - span.start.offset);
@@ -66,7 +67,7 @@ impl Staged for Pieces<'_> {
                 )
             };
             if !access::holds(
-                bucket.store,
+                shelf.store,
                 &self.handle.target,
                 span.start.offset..span.end.offset,
                 &ours,
@@ -75,14 +76,14 @@ impl Staged for Pieces<'_> {
                 return Ok(false);
             }
         }
-        ends_with(bucket, self.handle, &found.tail, buffer)
+        ends_with(shelf.store, self.handle, &found.tail, buffer)
     }
 
     fn read(&mut self, buffer: &mut [u8], take: &mut Take<'_>) -> Result<()> {
-        let (bucket, found) = (self.bucket, self.survey()?);
+        let (shelf, found) = (self.shelf, self.survey()?);
         for source in found.spans.iter().map(|span| &span.source) {
             let read = |at, block: &mut [u8]| {
-                survey::read(bucket, &source.name, source.revision.as_deref(), at, block)
+                survey::read(shelf, &source.name, source.revision.as_deref(), at, block)
             };
             access::scan(
                 &read,
@@ -95,8 +96,13 @@ impl Staged for Pieces<'_> {
         take(&found.tail)
     }
 
+    fn map(&mut self, is_sound: bool, buffer: &mut [u8]) -> Result<Map> {
+        super::map::map(self.shelf.store, self.handle, is_sound, buffer)
+    }
+
     fn publish(&mut self, condition: Condition<'_>, seed: &mut Seed, _: &mut [u8]) -> Result<()> {
-        let (bucket, handle, found) = (self.bucket, self.handle, self.survey()?);
+        let (bucket, handle, found) =
+            (Bucket::of(self.shelf.store, self.handle)?, self.handle, self.survey()?);
         if found.repaired && self.is_gone()? && self.target_has_history()? {
             return Err(Error::new(Code::Missing, &handle.target));
         }

@@ -3,7 +3,7 @@
 //! Any pieces of the right attempts will do. A live writer may replace small ones by a larger one
 //! meanwhile, so damage is believed only once the listing holds still.
 
-use super::Bucket;
+use super::Shelf;
 use crate::format::Handle;
 use crate::format::name;
 use crate::format::staged::{Attempt, Mark, Role, StagedName};
@@ -44,26 +44,26 @@ struct Piece {
 }
 
 pub(super) fn read(
-    bucket: Bucket<'_>,
+    shelf: Shelf<'_>,
     name: &str,
     revision: Option<&str>,
     at: u64,
     block: &mut [u8],
 ) -> StoreResult<usize> {
-    match (revision, bucket.store.as_history()) {
+    match (revision, shelf.store.as_history()) {
         (Some(revision), Some(history)) => history.read_revision(name, revision, at, block),
-        _ => bucket.store.read(name, at, block),
+        _ => shelf.store.read(name, at, block),
     }
 }
 
 /// Finds the first `length` bytes of `handle`. Checks all lengths, and checksums from `check_from` on.
 pub(super) fn survey(
-    bucket: Bucket<'_>,
+    shelf: Shelf<'_>,
     handle: &Handle,
     length: u64,
     check_from: u64,
 ) -> Result<Survey> {
-    let mut search = Search { bucket, handle, length, check_from, buffer: Vec::new() };
+    let mut search = Search { shelf, handle, length, check_from, buffer: Vec::new() };
     let mut pieces = search.current()?;
     for _ in 0..limits::ROUNDS {
         let damage = match search.cover(&pieces) {
@@ -88,7 +88,7 @@ pub(super) fn survey(
 }
 
 struct Search<'a> {
-    bucket: Bucket<'a>,
+    shelf: Shelf<'a>,
     handle: &'a Handle,
     length: u64,
     check_from: u64,
@@ -108,7 +108,7 @@ impl Search<'_> {
 
     fn current(&self) -> Result<Vec<Piece>> {
         let place = self.handle.place();
-        let objects = listed::list(self.bucket.store, &place.directory(), &place.prefix())?;
+        let objects = listed::list(self.shelf.store, &place.directory(), &place.prefix())?;
         let listed = |object: listed::StagedObject| {
             let version =
                 Some(object.found.version()).filter(|tag| !tag.is_empty()).map(String::from);
@@ -118,7 +118,7 @@ impl Search<'_> {
     }
 
     fn older(&self) -> Result<Vec<Piece>> {
-        let Some(history) = self.bucket.store.as_history() else {
+        let Some(history) = self.shelf.store.as_history() else {
             return Ok(Vec::new());
         };
         let (place, directory) = (self.handle.place(), self.handle.place().directory());
@@ -142,7 +142,7 @@ impl Search<'_> {
             tail: Vec::new(),
             repaired: false,
         };
-        let (mut at, tail_start) = (Mark::default(), self.bucket.tail_start(self.length));
+        let (mut at, tail_start) = (Mark::default(), self.shelf.tail_start(self.length));
         for (_, link) in self.handle.ranges() {
             let mut ahead: Vec<_> =
                 pieces.iter().filter(|piece| piece.attempt == link.attempt).collect();
@@ -153,7 +153,7 @@ impl Search<'_> {
                     ahead.pop_if(|piece| piece.start.offset <= at.offset)
                 }));
                 here.retain(|piece: &&Piece| {
-                    let whole_chunks = piece.end.offset.is_multiple_of(self.bucket.chunk);
+                    let whole_chunks = piece.end.offset.is_multiple_of(self.shelf.chunk);
                     let joins = piece.start.offset < at.offset || piece.start == at;
                     joins
                         && piece.end.offset > at.offset
@@ -221,7 +221,7 @@ impl Search<'_> {
             return Err(Error::new(Code::WrongLength, &piece.path).with_values(size, piece.size));
         }
         let known_end = if piece.end.offset <= link_end.offset { piece.end } else { link_end };
-        let tail_start = self.bucket.tail_start(self.length);
+        let tail_start = self.shelf.tail_start(self.length);
         let span_end = if known_end.offset > tail_start {
             self.scan(
                 piece,
@@ -258,7 +258,7 @@ impl Search<'_> {
             return Ok(false);
         }
         let expected = crc::of_range(piece.start.crc, piece.end.crc, piece.size);
-        match self.bucket.store.stat(&piece.path).needed_at(&piece.path)?.crc32 {
+        match self.shelf.store.stat(&piece.path).needed_at(&piece.path)?.crc32 {
             Some(found) if found != expected => Err(wrong_checksum(piece, expected, found)),
             reported => Ok(reported.is_some()),
         }
@@ -274,13 +274,13 @@ impl Search<'_> {
         keep_to: u64,
         tail: &mut Vec<u8>,
     ) -> Result<Mark> {
-        let wanted = piece.size.min(self.bucket.chunk) as usize;
+        let wanted = piece.size.min(self.shelf.chunk) as usize;
         if self.buffer.len() < wanted {
             self.buffer = vec![0; wanted];
         }
-        let (bucket, mut running, mut first_kept) = (self.bucket, piece.start, at);
+        let (shelf, mut running, mut first_kept) = (self.shelf, piece.start, at);
         let read = |offset, block: &mut [u8]| {
-            read(bucket, &piece.path, piece.revision.as_deref(), offset, block)
+            read(shelf, &piece.path, piece.revision.as_deref(), offset, block)
         };
         access::scan(&read, &piece.path, 0..piece.size, &mut self.buffer, &mut |_, block| {
             let within = |offset: u64| {

@@ -116,7 +116,8 @@ impl PieceWriter {
         seed: &mut Seed,
     ) -> Result<Self> {
         let bucket = Bucket::of(store, handle)?;
-        let found = survey(bucket, handle, resume.length, if resume.check { 0 } else { u64::MAX })?;
+        let found =
+            survey(bucket.shelf(), handle, resume.length, if resume.check { 0 } else { u64::MAX })?;
         let mut next = handle.clone();
         next.cut(found.tail_start);
         let from = next.fold_point();
@@ -191,7 +192,7 @@ impl PieceWriter {
         self.wait(bucket.store)?;
         handle.head.end = written;
         let from = written.offset - self.grouping.group;
-        let mut spans = survey(bucket, handle, written.offset, from)?.spans;
+        let mut spans = survey(bucket.shelf(), handle, written.offset, from)?.spans;
         spans.retain(|span| span.start.offset >= from);
         let [first, _, ..] = &spans[..] else {
             return Ok(());

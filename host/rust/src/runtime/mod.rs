@@ -6,6 +6,7 @@ mod native;
 
 use crate::report::{Diagnosis, Finding, GcReport, Query, Status, Verification};
 use crate::{Handle, Options, Outcome, Result, Resumable, SharedStore};
+use onceward_core::batch::{Batch, Committed};
 use onceward_core::checkpoint::{
     Blob, Checkpoint, CheckpointId, ClaimMode, JobOptions, RollbackPlan, Saved, Ticket,
 };
@@ -65,7 +66,7 @@ impl Default for Runtime {
 }
 
 /// The WIT's `client`.
-pub(crate) trait Core: CoreCheckpoints + Send + Sync {
+pub(crate) trait Core: CoreBatches + CoreCheckpoints + Send + Sync {
     fn open(&self, target: &str, options: &Options) -> Result<Box<dyn CoreStream>>;
     fn recover(&self, handle: &Handle, options: &Options) -> Result<Box<dyn CoreStream>>;
     fn commit(&self, handle: &Handle) -> Result<Outcome>;
@@ -168,4 +169,17 @@ pub(crate) trait CoreSink: Send {
     fn prepare(&mut self, number: u64, position: &[u8], now: u64) -> Result<()>;
     fn commit(&mut self, number: u64) -> Result<Progress>;
     fn abort(&mut self, number: u64) -> Result<()>;
+}
+
+/// The WIT's `batch`.
+pub(crate) trait CoreBatches {
+    fn begin_file(
+        &self,
+        batch: &Batch,
+        partition: &str,
+        task: u32,
+        suffix: &str,
+    ) -> Result<(String, Ticket)>;
+    fn last_recorded(&self, batch: &Batch) -> Result<Option<u64>>;
+    fn commit_batch(&self, batch: &Batch, run: &str, files: &[Handle]) -> Result<Committed>;
 }

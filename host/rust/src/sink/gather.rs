@@ -35,8 +35,8 @@ impl Gathered {
         self.bytes += record.len();
     }
 
-    pub fn is_full(&self) -> bool {
-        self.bytes >= MOST_BYTES || self.batches.len() >= MOST_PARTITIONS
+    pub fn has_room(&self, length: usize) -> bool {
+        self.bytes + length < MOST_BYTES && self.batches.len() < MOST_PARTITIONS
     }
 
     /// The most files that these records could end. Any two files in a row pass the roll size together.

@@ -140,7 +140,14 @@ impl Sink {
         if !record.is_empty() {
             self.gathered.push(partition, record);
         }
-        if self.gathered.is_full() { self.flush_all() } else { Ok(()) }
+        if self.gathered.has_room(0) { Ok(()) } else { self.flush_all() }
+    }
+
+    /// Whether a record of this length would only be gathered, so that adding it cannot block.
+    pub fn gathers(&self, partition: &str, length: usize) -> bool {
+        let size = self.gathered.size_of(partition);
+        size.is_some_and(|size| size + length <= self.batch_size())
+            && self.gathered.has_room(length)
     }
 
     /// Adds records that lie side by side in `bytes`, each up to the next of `ends`. Without
@@ -347,6 +354,13 @@ impl fmt::Debug for Sink {
 pub struct WholeFile {
     stream: Stream,
     lineage: u64,
+}
+
+impl WholeFile {
+    /// Its stream, to write to.
+    pub const fn stream(&mut self) -> &mut Stream {
+        &mut self.stream
+    }
 }
 
 impl io::Write for WholeFile {

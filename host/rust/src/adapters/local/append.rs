@@ -2,7 +2,7 @@
 
 use super::{LocalStore, describe, failure, parent, read_fully, system};
 use crate::store::{Append, Condition, Fault, FileId, StoreError, StoreResult};
-use crate::{limits, lock};
+use crate::{interrupt, limits, lock};
 use crc32fast::Hasher;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
@@ -10,9 +10,8 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{SyncSender, sync_channel};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 /// Write-back starts after each so many bytes, so that a sync finds little left to do.
 const WRITE_BACK: u64 = 4 << 20;
@@ -20,16 +19,23 @@ const WRITE_BACK: u64 = 4 << 20;
 /// From this length on, a checksum is shared by two threads: copying from the page cache is its limit.
 const TWO_THREADS: u64 = 4 << 20;
 
+/// A checksum can be interrupted after each so many bytes.
+const CHECKSUM_STEP: u64 = 128 << 20;
+
 /// A device's own cache is emptied only by a sync, so a thread makes one after each so many bytes,
 /// unless it is busy. The writer goes on meanwhile.
 const EARLY_SYNC: u64 = 16 << 20;
 
-static EARLY_SYNCS: LazyLock<SyncSender<Arc<OpenFile>>> = LazyLock::new(|| {
-    let (sender, files) = sync_channel::<Arc<OpenFile>>(1);
-    let sync_each = move || files.into_iter().for_each(|open| drop(open.sync()));
-    let _ = std::thread::Builder::new().name("early sync".into()).spawn(sync_each);
-    sender
-});
+/// Each file has a thread only while that syncs, so none is missed after a fork.
+fn sync_early(open: &Arc<OpenFile>) {
+    if !open.is_syncing.swap(true, Relaxed) {
+        let open = open.clone();
+        let _ = std::thread::Builder::new().name("early sync".into()).spawn(move || {
+            let _ = open.sync();
+            open.is_syncing.store(false, Relaxed);
+        });
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct OpenFile {
@@ -37,9 +43,14 @@ pub(super) struct OpenFile {
     length: AtomicU64,
     /// Held during a sync.
     synced: Mutex<StoreResult<()>>,
+    is_syncing: AtomicBool,
 }
 
 impl OpenFile {
+    fn new(file: File, synced: StoreResult<()>) -> Arc<Self> {
+        Arc::new(Self { file, length: 0.into(), synced: synced.into(), is_syncing: false.into() })
+    }
+
     /// A second sync could succeed with the data gone, so a failure counts for all that follow.
     fn sync(&self) -> StoreResult<()> {
         let mut synced = lock(&self.synced);
@@ -57,7 +68,7 @@ impl OpenFile {
             system::start_write_back(&self.file, from, to - from);
         }
         if from / EARLY_SYNC < to / EARLY_SYNC {
-            let _ = EARLY_SYNCS.try_send(self.clone());
+            sync_early(self);
         }
     }
 }
@@ -92,14 +103,12 @@ impl Append for LocalStore {
         let file =
             self.with_parent(&path, || system::create_new(&path, self.mode)).map_err(failure)?;
         let id = FileId(file.as_raw_fd().unsigned_abs().into());
-        lock(&self.open).insert(
-            id,
-            Arc::new(OpenFile { file, length: AtomicU64::new(0), synced: Ok(()).into() }),
-        );
+        lock(&self.open).insert(id, OpenFile::new(file, Ok(())));
         Ok(id)
     }
 
     fn append(&self, file: FileId, bytes: &[u8]) -> StoreResult<()> {
+        interrupt::check(Fault::Transient)?;
         let open = self.file(file)?;
         (&open.file).write_all(bytes).map_err(failure)?;
         open.grew(bytes.len() as u64);
@@ -157,32 +166,38 @@ impl Append for LocalStore {
         {
             open.grew(count);
             copied += count;
+            interrupt::check(Fault::Transient)?;
         }
         Ok(copied)
     }
 
     fn crc32(&self, name: &str, offset: u64, length: u64, crc: u32) -> StoreResult<Option<u32>> {
         let file = system::open_plain(&self.path(name)?).map_err(failure)?;
-        let (middle, end) = (offset + length / 2, offset + length);
-        let parts = if length < TWO_THREADS {
-            [checksum(&file, offset..end), Ok(Some(Hasher::new()))]
-        } else {
-            std::thread::scope(|scope| {
-                let second = std::thread::Builder::new()
-                    .spawn_scoped(scope, || checksum(&file, middle..end));
-                [
-                    checksum(&file, offset..middle),
-                    second.and_then(|second| second.join().unwrap_or(Ok(None))),
-                ]
-            })
-        };
-        let mut whole = Hasher::new_with_initial(crc);
-        for part in parts {
-            let Some(part) = part.map_err(failure)? else { return Ok(None) };
-            whole.combine(&part);
+        let (mut whole, end) = (Hasher::new_with_initial(crc), offset + length);
+        for start in (offset..end).step_by(CHECKSUM_STEP as usize) {
+            interrupt::check(Fault::Transient)?;
+            for part in checksum_halves(&file, start..end.min(start + CHECKSUM_STEP)) {
+                let Some(part) = part.map_err(failure)? else { return Ok(None) };
+                whole.combine(&part);
+            }
         }
         Ok(Some(whole.finalize()))
     }
+}
+
+fn checksum_halves(
+    file: &File,
+    Range { start, end }: Range<u64>,
+) -> [io::Result<Option<Hasher>>; 2] {
+    if end - start < TWO_THREADS {
+        return [checksum(file, start..end), Ok(Some(Hasher::new()))];
+    }
+    let middle = start.midpoint(end);
+    std::thread::scope(|scope| {
+        let second =
+            std::thread::Builder::new().spawn_scoped(scope, || checksum(file, middle..end));
+        [checksum(file, start..middle), second.and_then(|second| second.join().unwrap_or(Ok(None)))]
+    })
 }
 
 /// `None` if the file ends early.
@@ -201,8 +216,7 @@ fn checksum(file: &File, range: Range<u64>) -> io::Result<Option<Hasher>> {
 
 #[test]
 fn a_failed_early_sync_fails_the_writers_own() {
-    let open =
-        |file, synced| Arc::new(OpenFile { file, length: 0.into(), synced: Mutex::new(synced) });
+    let open = OpenFile::new;
     let unsyncable = open(File::open("/dev/null").unwrap(), Ok(()));
     unsyncable.grew(EARLY_SYNC);
     // The thread lets go of the file when it has tried.

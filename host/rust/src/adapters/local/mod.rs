@@ -3,6 +3,7 @@
 mod append;
 mod system;
 
+use crate::interrupt;
 use crate::store::{
     Append, EntryKind, Fault, FileId, Metadata, Store, StoreError, StoreResult, Visit,
 };
@@ -49,6 +50,7 @@ impl LocalStore {
 
     /// Checks the name itself too: a component is not trusted to stay below the root.
     fn path(&self, name: &str) -> StoreResult<PathBuf> {
+        interrupt::check(Fault::Transient)?;
         if name.is_empty() {
             return Ok(self.root.clone());
         }

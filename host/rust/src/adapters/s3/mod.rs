@@ -25,13 +25,14 @@ pub use aws_sdk_s3::Client;
 pub use options::{Credentials, S3Options};
 
 use crate::store::{Fault, Pending, StoreError, StoreResult};
-use crate::{Code, Error, Result, limits};
+use crate::{Code, Error, Result, interrupt, limits};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
 use tokio::runtime::Runtime;
 
 const MIN_PART: u32 = 5 << 20;
 const MAX_KEY: usize = 1024;
+const INTERRUPT_POLL: std::time::Duration = std::time::Duration::from_millis(50);
 
 /// Keeps objects below a prefix of a bucket.
 ///
@@ -137,6 +138,9 @@ impl S3Store {
                 ))
             });
         }
+        if let Err(interrupted) = interrupt::check(Fault::Transient) {
+            return Box::new(|| Err(interrupted));
+        }
         let request = request(bucket.clone(), key);
         self.threads.spawn(async move {
             bucket.checked.get_or_try_init(|| bucket.check()).await?;
@@ -187,9 +191,20 @@ impl Threads {
         );
         Box::new(move || {
             let _task = task;
-            receiver.recv().unwrap_or_else(|_| {
-                Err(StoreError::new(Fault::OutcomeUnknown, "the request was cut off"))
-            })
+            loop {
+                match receiver.recv_timeout(INTERRUPT_POLL) {
+                    Ok(answer) => return answer,
+                    Err(mpsc::RecvTimeoutError::Timeout) => {
+                        interrupt::check(Fault::OutcomeUnknown)?
+                    }
+                    Err(_) => {
+                        return Err(StoreError::new(
+                            Fault::OutcomeUnknown,
+                            "the request was cut off",
+                        ));
+                    }
+                }
+            }
         })
     }
 }

@@ -3,6 +3,7 @@
 //! Each open stream and each running call has an instance to itself, so they run in parallel and a
 //! trap ends only one of them.
 
+mod batches;
 mod checkpoints;
 pub mod embed;
 mod imports;

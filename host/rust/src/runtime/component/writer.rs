@@ -69,6 +69,10 @@ impl Pool {
                 .abandoned_before
                 .map(|time| set.call_abandoned_before(&mut *host, made, time))
                 .transpose()?;
+            set.call_details(&mut *host, made, query.details)?;
+            if let Some(handle) = &query.handle {
+                set.call_handle(&mut *host, made, &handle.to_bytes())??;
+            }
             lend(host, made, |host| call(&client(exports), host, this, made))
         })
     }

@@ -3,9 +3,11 @@
 mod checkpoints;
 mod sinks;
 
-use super::{Core, CoreStream, Elsewhere, OpenedSink};
+use super::{Core, CoreBatches, CoreStream, Elsewhere, OpenedSink};
 use crate::report::{Diagnosis, GcReport, Query, Status, Verification};
 use crate::{Code, Error, Handle, Options, Outcome, Result, Resumable, SharedStore, limits};
+use onceward_core::batch::{Batch, Committed};
+use onceward_core::checkpoint::Ticket;
 use onceward_core::sink::{Sink, SinkOptions};
 use onceward_core::stream::{self, Stream};
 use onceward_core::{Seed, inspect};
@@ -116,5 +118,25 @@ impl CoreStream for Stream<SharedStore> {
 
     fn set_note(&mut self, note: &[u8]) -> Result<()> {
         self.set_note(note)
+    }
+}
+
+impl CoreBatches for Native {
+    fn begin_file(
+        &self,
+        batch: &Batch,
+        partition: &str,
+        task: u32,
+        suffix: &str,
+    ) -> Result<(String, Ticket)> {
+        batch.begin_file(partition, task, suffix, seed()?)
+    }
+
+    fn last_recorded(&self, batch: &Batch) -> Result<Option<u64>> {
+        batch.last_recorded(&*self.0)
+    }
+
+    fn commit_batch(&self, batch: &Batch, run: &str, files: &[Handle]) -> Result<Committed> {
+        batch.commit(&*self.0, run, files, seed()?)
     }
 }

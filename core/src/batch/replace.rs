@@ -1,0 +1,65 @@
+//! Replacing the files of earlier batches.
+//!
+//! They are listed before the batch is recorded, and deleted after it is published. No name is used
+//! twice, so a driver that wakes up late deletes nothing newer.
+
+use crate::checkpoint::within;
+use crate::format::batch::parse_file;
+use crate::format::{Handle, check_name, name};
+use crate::store::{At, EntryKind, Store, access};
+use crate::{Code, Error, Result, limits};
+use alloc::{collections::BTreeSet, string::String, vec::Vec};
+
+/// As Spark and Hive have it.
+fn is_hidden(own: &str) -> bool {
+    own.starts_with('.') || (own.starts_with('_') && !own.contains('='))
+}
+
+/// The files of batches that are in `output` or will be, named from there. Any other file that readers
+/// see would outlive the replacement and spoil it, and is not ours to delete, so it is an error.
+pub(super) fn list(store: &dyn Store, output: &str, pending: &[Handle]) -> Result<Vec<String>> {
+    let mut files: BTreeSet<String> =
+        pending.iter().map(|file| name::below(output, file.target()).into()).collect();
+    let mut directories = Vec::from([String::from(output)]);
+    while let Some(directory) = directories.pop() {
+        for (own, found) in access::entries(store, &directory, "")? {
+            let path = name::join(&directory, &own);
+            let is_plain = name::is_plain(own.as_bytes()) && check_name(&path).is_ok();
+            match found.kind {
+                _ if is_hidden(&own) => {}
+                EntryKind::Directory if is_plain => directories.push(path),
+                EntryKind::Object if is_plain && parse_file(&own).is_some() => {
+                    files.insert(name::below(output, &path).into());
+                }
+                _ => {
+                    return Err(Error::new(Code::ForeignFile, &path));
+                }
+            }
+        }
+        within(limits::REPLACED, files.len(), output, "the batch replaces too many files")?;
+    }
+    Ok(files.into_iter().collect())
+}
+
+/// Deletes them for good. Nothing goes while a file is pending, which a later commit would publish again.
+pub(super) fn delete(
+    store: &dyn Store,
+    output: &str,
+    files: &[String],
+    pending: &[Handle],
+) -> Result<()> {
+    if let Some(file) = pending.first() {
+        return Err(Error::new(Code::Transient, file.target()).with_cause(
+            "its staging could not be deleted, so the files to replace are still there",
+        ));
+    }
+    let paths: Vec<_> = files.iter().map(|file| name::join(output, file)).collect();
+    access::delete_all(store, &paths).into_iter().collect::<Result<()>>()?;
+    let Some(disk) = store.as_append() else {
+        return Ok(());
+    };
+    for directory in BTreeSet::from_iter(paths.iter().map(|path| name::split(path).0)) {
+        disk.sync_directory(directory).found_at(directory)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,269 @@
+//! The command line.
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+use std::ffi::OsString;
+use std::time::Duration;
+
+const ABOUT_ALL: &str = "\
+A location is a path, file:///path or s3://bucket/key. Sizes read like 64MiB, times like 5s.
+
+Examples:
+  onceward cp disk.img /mnt/backup/          run it again after a crash to resume
+  onceward write db.sql -- pg_dump shop      publishes only if pg_dump succeeds
+  onceward sink app.log /data/logs --follow  each line once, in rolled files
+  onceward status /mnt/backup                what is unfinished there
+
+Exit codes: 0 done, 2 invalid, 3 unavailable, 4 refused, 5 damaged, 6 conflict, 7 fenced,
+8 indeterminate.";
+
+/// Writes files that survive crashes and appear exactly once
+#[derive(Parser)]
+#[command(name = "onceward", version, after_help = ABOUT_ALL, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print only errors and results
+    #[arg(short, long, global = true, display_order = 900)]
+    pub quiet: bool,
+    #[command(flatten)]
+    pub store: StoreArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Copy files; run it again to resume
+    #[command(after_help = "Examples:
+  onceward cp disk.img /mnt/backup/
+  onceward cp disk.img s3://backups/disk.img --retry-for forever --bwlimit 2MiB
+  onceward cp -r photos /mnt/backup/photos      skips what is already there")]
+    Cp(CpArgs),
+    /// Publish the output of a command, or standard input
+    #[command(
+        after_help = "A pipe cannot tell a dead producer from a finished one: whatever arrived is published at the end of \
+input. Prefer -- COMMAND, or give --expect-size.
+
+Examples:
+  onceward write db.sql --overwrite -- pg_dump shop
+  curl -s \"$URL\" | onceward write disk.img --expect-size 4GiB
+  n=$(onceward status disk.img --json | jq '.durable_bytes // 0')
+  tail -c +$((n + 1)) source.img | onceward write disk.img --resume-at $n"
+    )]
+    Write(WriteArgs),
+    /// Ship lines into rolled files, each line exactly once; run it again to go on
+    #[command(
+        after_help = "Standard input cannot be read again: after a crash the sink has all that it \
+acknowledged, and the producer must send the rest.
+
+Examples:
+  onceward sink app.log s3://logs/app --follow --compress zstd
+  onceward sink 'spool/*.csv' /data/orders --csv --suffix .csv --final
+  onceward sink events.jsonl /data/events --partition 'dt=%Y-%m-%d' --time-field ts
+  producer --from 0 | onceward sink - /data/events --resume-at 0 --ack"
+    )]
+    Sink(Box<crate::cli::sink::args::SinkArgs>),
+    /// Show what is durable, pending and published
+    #[command(after_help = "Example:\n  onceward status /mnt/backup/disk.img --json")]
+    Status(ReportArgs),
+    /// Check all that is stored, without writing; exits 5 if anything is wrong
+    #[command(after_help = "Example:\n  onceward verify /mnt/backup")]
+    Verify(VerifyArgs),
+    /// Delete what is provably ours and dead
+    #[command(after_help = "Examples:
+  onceward gc /mnt/backup --older-than 7d --dry-run
+  onceward gc /mnt/backup/disk.img --older-than 0s      give up on one target")]
+    Gc(GcArgs),
+    /// Save, load and manage a job's checkpoints
+    #[command(after_help = "Examples:
+  echo 'offset=42' | onceward checkpoint save /var/lib/job --retain 5
+  onceward checkpoint load /var/lib/job
+  onceward checkpoint list /var/lib --latest
+  onceward checkpoint savepoint /var/lib/job s3://backups/before-upgrade
+  onceward checkpoint restore s3://backups/before-upgrade /var/lib/job2")]
+    Checkpoint(crate::cli::checkpoint::args::CheckpointArgs),
+    /// Try whether a directory or bucket can keep the guarantees; exits 4 if not
+    #[command(after_help = "Example:\n  onceward doctor s3://backups/daily")]
+    Doctor(ReportArgs),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(onceward completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    pub fn wants_json(&self) -> bool {
+        match self {
+            Self::Status(args) | Self::Doctor(args) => args.json,
+            Self::Verify(args) => args.report.json,
+            Self::Gc(args) => args.report.json,
+            Self::Checkpoint(args) => args.json,
+            Self::Cp(_) | Self::Write(_) | Self::Sink(_) | Self::Completions { .. } => false,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(override_usage = "onceward cp [OPTIONS] <SRC>... <DEST>")]
+pub struct CpArgs {
+    /// What to copy, and then the new file or a directory to put it in
+    #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<OsString>,
+    /// Copy what is in the directory SRC into DEST, whether or not DEST exists
+    #[arg(short, long)]
+    pub recursive: bool,
+    /// On S3: stage ordinary objects, which outlive an expired upload, and copy them on the server
+    #[arg(long)]
+    pub durable: bool,
+    #[command(flatten)]
+    pub stream: StreamArgs,
+}
+
+#[derive(Args)]
+pub struct WriteArgs {
+    /// The new file
+    #[arg(value_name = "DEST", value_hint = ValueHint::FilePath)]
+    pub destination: OsString,
+    /// Keep the first N durable bytes, and take the input as the bytes from N on
+    #[arg(long, value_name = "N", value_parser = size)]
+    pub resume_at: Option<u64>,
+    /// Which unfinished stream to resume, if there are several; `status` lists them
+    #[arg(long, value_name = "ID", requires = "resume_at")]
+    pub lineage: Option<String>,
+    /// Publish only if the whole file has exactly this size
+    #[arg(long, value_name = "N", value_parser = size)]
+    pub expect_size: Option<u64>,
+    #[command(flatten)]
+    pub stream: StreamArgs,
+    /// Run this, and publish its output only if it exits 0
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct StreamArgs {
+    /// Persist after this many bytes [default: 64MiB; 256MiB on S3]
+    #[arg(long, value_name = "SIZE", value_parser = positive_size)]
+    pub persist_every: Option<u64>,
+    /// Persist also when bytes have waited this long
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = time)]
+    pub persist_interval: Duration,
+    /// Replace the file that is there now, and no later one
+    #[arg(long)]
+    pub overwrite: bool,
+}
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// A target, or a directory with all below it
+    #[arg(value_hint = ValueHint::AnyPath)]
+    pub location: OsString,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct VerifyArgs {
+    #[command(flatten)]
+    pub report: ReportArgs,
+    /// Add each stream's byte ranges, and each blob's checkpoints, to the JSON
+    #[arg(long, requires = "json")]
+    pub details: bool,
+}
+
+#[derive(Args)]
+pub struct GcArgs {
+    #[command(flatten)]
+    pub report: ReportArgs,
+    /// Show the plan and delete nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Also delete unfinished streams that have not been written for this long
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub older_than: Option<Duration>,
+}
+
+#[derive(Args, Clone)]
+pub struct StoreArgs {
+    /// Stage in this directory of the same filesystem or bucket, not beside the target
+    #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::DirPath, display_order = 800)]
+    pub staging: Option<OsString>,
+    #[cfg(feature = "s3")]
+    #[command(flatten)]
+    pub s3: S3Args,
+}
+
+#[cfg(feature = "s3")]
+#[derive(Args, Clone)]
+#[command(
+    next_help_heading = "S3 (credentials, region and endpoint come from the standard AWS settings)"
+)]
+pub struct S3Args {
+    /// Keep trying a failing request for this long, or `forever` [default: 1m]
+    #[arg(long, global = true, value_name = "TIME", value_parser = time_or_forever)]
+    pub retry_for: Option<Duration>,
+    /// Give up on a try that makes no progress for this long [default: 30s]
+    #[arg(long, global = true, value_name = "TIME", value_parser = time)]
+    pub stall_timeout: Option<Duration>,
+    /// Move at most this many bytes a second
+    #[arg(long, global = true, value_name = "SIZE", value_parser = rate)]
+    pub bwlimit: Option<u64>,
+    /// Requests under way at once [default: 5]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=256))]
+    pub concurrency: Option<u32>,
+    /// The size of a part, from 5MiB to 64MiB [default: 8MiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    pub part_size: Option<u64>,
+    /// Server-side encryption
+    #[arg(long, global = true, value_name = "KIND", value_parser = ["AES256", "aws:kms", "aws:kms:dsse"])]
+    pub sse: Option<String>,
+    /// The KMS key for server-side encryption
+    #[arg(long, global = true, value_name = "ID")]
+    pub sse_kms_key_id: Option<String>,
+    /// The storage class of published objects
+    #[arg(long, global = true, value_name = "CLASS")]
+    pub storage_class: Option<String>,
+    /// The content type of published objects
+    #[arg(long, global = true, value_name = "TYPE")]
+    pub content_type: Option<String>,
+    /// Promise that only one writer ever runs, for a store with no conditional writes
+    #[arg(long, global = true)]
+    pub single_writer: bool,
+}
+
+/// The sources and the destination. They are one argument, since `clap` allows no flag between a list and a last one.
+pub fn split_paths(paths: &[OsString]) -> crate::Result<(&[OsString], &OsString)> {
+    match paths {
+        [sources @ .., destination] if !sources.is_empty() => Ok((sources, destination)),
+        _ => Err(crate::Error::new(crate::Code::BadArgument, "")
+            .with_cause("give a source and a destination")),
+    }
+}
+
+pub fn size(text: &str) -> Result<u64, String> {
+    parse_size::parse_size(text).map_err(|_| "expected a size such as 4096, 500kB or 64MiB".into())
+}
+
+pub fn positive_size(text: &str) -> Result<u64, String> {
+    Some(size(text)?).filter(|size| *size > 0).ok_or_else(|| "expected a size above zero".into())
+}
+
+pub fn time(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text)
+        .map_err(|_| "expected a time such as 500ms, 5s, 15m or 7d".into())
+}
+
+#[cfg(feature = "s3")]
+fn rate(text: &str) -> Result<u64, String> {
+    positive_size(text.strip_suffix("/s").unwrap_or(text))
+}
+
+#[cfg(feature = "s3")]
+fn time_or_forever(text: &str) -> Result<Duration, String> {
+    if text == "forever" {
+        Ok(Duration::MAX)
+    } else {
+        time(text).map_err(|error| error + ", or forever")
+    }
+}

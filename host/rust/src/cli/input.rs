@@ -1,0 +1,86 @@
+//! Standard input or a command's output, read so that signals and timers are still served.
+
+use crate::{Code, Error, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, kill_process};
+use std::ffi::OsString;
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::{Child, Command, Stdio};
+
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+
+pub struct Input {
+    pipe: OwnedFd,
+    child: Option<Child>,
+    name: String,
+    buffer: Vec<u8>,
+}
+
+impl Input {
+    /// Runs `command`, which learns the offset from `ONCEWARD_RESUME_AT`. With none, standard input.
+    pub fn start(command: &[OsString], offset: u64) -> Result<Self> {
+        let name = command
+            .first()
+            .map_or("standard input".into(), |program| program.to_string_lossy().into_owned());
+        let failed = |error: std::io::Error| {
+            Error::new(Code::InputFailed, &name)
+                .with_cause(&format!("it cannot be started: {error}"))
+        };
+        let (pipe, child): (OwnedFd, _) = match command.split_first() {
+            None => (std::io::stdin().as_fd().try_clone_to_owned().map_err(failed)?, None),
+            Some((program, arguments)) => {
+                let (reader, writer) = std::io::pipe().map_err(failed)?;
+                let child = Command::new(program)
+                    .args(arguments)
+                    .env("ONCEWARD_RESUME_AT", offset.to_string())
+                    .stdout(Stdio::from(writer))
+                    .spawn();
+                (reader.into(), Some(child.map_err(failed)?))
+            }
+        };
+        Ok(Self { pipe, child, name, buffer: vec![0; 1 << 20] })
+    }
+
+    pub fn error(&self, cause: &str) -> Error {
+        Error::new(Code::InputFailed, &self.name).with_cause(cause)
+    }
+
+    /// The next bytes, which are none if the input is idle. `None` at its end.
+    pub fn next(&mut self) -> Result<Option<&[u8]>> {
+        let read = match poll(&mut [PollFd::new(&self.pipe, PollFlags::IN)], Some(&TICK)) {
+            Ok(0) => Err(Errno::AGAIN),
+            ready => ready.and_then(|_| rustix::io::read(&self.pipe, &mut self.buffer[..])),
+        };
+        match read {
+            Ok(0) => self.finish().map(|ended| (!ended).then_some(&[][..])),
+            Ok(count) => Ok(Some(&self.buffer[..count])),
+            Err(Errno::AGAIN | Errno::INTR) => Ok(Some(&[])),
+            Err(error) => Err(self.error(&error.to_string())),
+        }
+    }
+
+    /// Whether the producer has ended well. A command may close its output long before it exits.
+    fn finish(&mut self) -> Result<bool> {
+        match self.child.as_mut().map(Child::try_wait) {
+            None => Ok(true),
+            Some(Ok(Some(status))) if status.success() => Ok(true),
+            Some(Ok(Some(status))) => Err(self.error(&format!("it ended with {status}"))),
+            Some(Ok(None)) => {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+                Ok(false)
+            }
+            Some(Err(error)) => Err(self.error(&error.to_string())),
+        }
+    }
+}
+
+impl Drop for Input {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.child
+            && matches!(child.try_wait(), Ok(None))
+        {
+            let _ = kill_process(Pid::from_child(child), Signal::TERM);
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! `status`, `verify`, `gc` and `doctor`: asking the core, and printing its answer.
+
+use crate::cli::args::{GcArgs, ReportArgs, VerifyArgs};
+use crate::cli::location::Location;
+use crate::cli::output::{Output, bytes, inert};
+use crate::cli::sink::status::SourceStatus;
+use crate::cli::stores::{Place, Stores};
+use crate::report::{Check, Finding, Grade, Verdict};
+use crate::{Code, Kind, Result};
+use serde::Serialize;
+use std::io::{self, Write};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// Prints a report as JSON, with the root that its names start from, or else as `text` does.
+pub fn print(
+    output: &Output,
+    place: &Place,
+    report: &impl Serialize,
+    text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    #[derive(Serialize)]
+    struct Rooted<'a, T> {
+        root: &'a str,
+        #[serde(flatten)]
+        report: T,
+    }
+    let root = Some(place.once.store().location()).filter(|root| !root.is_empty()).unwrap_or(".");
+    if output.json { output.print_json(&Rooted { root, report }) } else { output.data(text) }
+}
+
+pub fn print_findings(out: &mut dyn Write, place: &Place, findings: &[Finding]) -> io::Result<()> {
+    findings.iter().try_for_each(|finding| {
+        writeln!(
+            out,
+            "{} ({}): {:?}",
+            finding.kind,
+            finding.code,
+            place.once.location_of(&finding.object)
+        )?;
+        writeln!(out, "  {}\n  Next: {}", inert(&finding.message), finding.remedy)
+    })
+}
+
+pub fn time(milliseconds: Option<u64>) -> String {
+    // The formatter fails past the year 9999.
+    let known = milliseconds
+        .filter(|time| *time < 253_402_300_800_000)
+        .map(|time| UNIX_EPOCH + Duration::from_millis(time));
+    known.map_or("an unknown time".into(), |time| {
+        humantime::format_rfc3339_seconds(time).to_string()
+    })
+}
+
+pub fn status(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8> {
+    let location = Location::parse(&args.location)?;
+    let place = stores.place(&location)?;
+    let status = place.once.status(&place.query())?;
+    let sources: Vec<_> = status.sinks.iter().map(SourceStatus::of).collect();
+    let mut report = serde_json::json!(status);
+    for (at, source) in sources.iter().enumerate() {
+        report["sinks"][at]["source"] = serde_json::json!(source);
+    }
+    print(output, &place, &report, |out| {
+        match status.published_bytes {
+            Some(size) => writeln!(out, "published   {location:?}, {}", bytes(size))?,
+            None if status == Default::default() => {
+                writeln!(out, "nothing is unfinished at {location:?}")?
+            }
+            None => {}
+        }
+        for stream in &status.streams {
+            let state = if stream.sealed { "sealed" } else { "unfinished" };
+            match (&stream.target, stream.durable_bytes) {
+                (Some(target), Some(durable)) => writeln!(
+                    out,
+                    "{state:11} {:?}, {} durable",
+                    place.once.location_of(target),
+                    bytes(durable)
+                )?,
+                _ => writeln!(
+                    out,
+                    "{state:11} a stream with no resume record, in {:?}",
+                    place.once.location_of(&stream.staging)
+                )?,
+            }
+            writeln!(
+                out,
+                "{:11} lineage {}, {} staged, last written {}",
+                "",
+                stream.lineage,
+                bytes(stream.staged_bytes),
+                time(stream.modified_ms)
+            )?;
+        }
+        for store in &status.stores {
+            match status.sinks.iter().zip(&sources).find(|(sink, _)| sink.state == store.directory)
+            {
+                Some((sink, source)) => {
+                    crate::cli::sink::status::print(out, &place, sink, source.as_ref())?;
+                    print_findings(out, &place, &store.findings)?;
+                }
+                None => crate::cli::checkpoint::print_store(out, &place, store)?,
+            }
+        }
+        print_findings(out, &place, &status.findings)
+    })?;
+    Ok(0)
+}
+
+pub fn verify(args: &VerifyArgs, stores: &Stores, output: &Output) -> Result<u8> {
+    let place = stores.place(&Location::parse(&args.report.location)?)?;
+    let mut query = place.query();
+    query.details = args.details;
+    let report = place.once.verify(&query)?;
+    print(output, &place, &report, |out| {
+        print_findings(out, &place, &report.findings)?;
+        for store in &report.stores {
+            let sound = store.checkpoints.iter().filter(|checkpoint| checkpoint.sound).count();
+            let newest = store.newest_sound.map_or("none".into(), |id| id.to_string());
+            let location = place.once.location_of(&store.directory);
+            writeln!(
+                out,
+                "{location:?}: {sound} of {} checkpoints are sound; newest sound: {newest}",
+                store.checkpoints.len()
+            )?;
+        }
+        if report.streams_unchecked > 0 {
+            writeln!(
+                out,
+                "streams not checked, for lack of a resume record or of their job's root: {}",
+                report.streams_unchecked
+            )?;
+        }
+        let (findings, streams) = (report.findings.len(), report.streams_checked);
+        writeln!(
+            out,
+            "findings: {findings}; unfinished streams checked: {streams}; sound: {}",
+            bytes(report.sound_bytes)
+        )
+    })?;
+    Ok(if report.findings.is_empty() { 0 } else { Kind::Damaged.exit_code() })
+}
+
+pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
+    let place = stores.place(&Location::parse(&args.report.location)?)?;
+    let (mut query, now) =
+        (place.query(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+    query.dry_run = args.dry_run;
+    // No age at all means every stream, even if the store's clock is ahead of ours.
+    query.abandoned_before = args.older_than.map(|age| {
+        if age.is_zero() { u64::MAX } else { now.saturating_sub(age).as_millis() as u64 }
+    });
+    let report = place.once.gc(&query)?;
+    print(output, &place, &report, |out| {
+        for entry in &report.objects {
+            let verdict = match entry.verdict {
+                Verdict::Dead if entry.deleted => "deleted",
+                Verdict::Dead => "dead",
+                Verdict::Live => "live",
+                _ => "foreign",
+            };
+            writeln!(
+                out,
+                "{verdict:8} {:>12} {:?}: {}",
+                entry.bytes,
+                place.once.location_of(&entry.object),
+                entry.reason
+            )?;
+        }
+        print_findings(out, &place, &report.failures)?;
+        if report.billed_bytes > 0 {
+            writeln!(
+                out,
+                "old versions still billed: {}; expire them with a lifecycle rule",
+                bytes(report.billed_bytes)
+            )?;
+        }
+        match report.dry_run {
+            true => writeln!(out, "would free {}", bytes(report.dead_bytes)),
+            false => writeln!(out, "freed {}", bytes(report.freed_bytes)),
+        }
+    })?;
+    Ok(exit_for(&report.failures))
+}
+
+/// The exit code of the first finding.
+pub fn exit_for(findings: &[Finding]) -> u8 {
+    findings
+        .first()
+        .and_then(|finding| Code::from_name(&finding.code))
+        .map_or(0, |code| code.kind().exit_code())
+}
+
+pub fn doctor(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8> {
+    let mut location = Location::parse(&args.location)?;
+    if let Location::Local(path) = &mut location {
+        // The nearest directory that exists, so that none is created and left.
+        let absolute = std::path::absolute(&*path).unwrap_or_else(|_| path.clone());
+        *path = absolute.ancestors().find(|ancestor| ancestor.is_dir()).unwrap_or(&absolute).into();
+    }
+    let place = stores.place(&location)?;
+    let mut diagnosis = place.once.doctor(&place.query())?;
+    match &location {
+        Location::Local(path) => diagnosis.checks.push(free_space(path)),
+        #[cfg(feature = "s3")]
+        Location::S3 { bucket, .. } => {
+            diagnosis.checks.extend(stores.bucket(bucket, "")?.store.check_settings(&place.query()))
+        }
+        #[cfg(not(feature = "s3"))]
+        Location::S3 { .. } => {}
+    }
+    print(output, &place, &diagnosis, |out| {
+        for check in &diagnosis.checks {
+            let grade = match check.grade {
+                Grade::Ok => "ok",
+                Grade::Warning => "warning",
+                _ => "FAILED",
+            };
+            writeln!(
+                out,
+                "{}",
+                format!("{:24} {grade:8} {}", check.name, inert(&check.detail)).trim_end()
+            )?;
+            if !check.remedy.is_empty() {
+                writeln!(out, "{:33} Next: {}", "", check.remedy)?;
+            }
+        }
+        writeln!(
+            out,
+            "{location:?} {} keep the guarantees",
+            if diagnosis.is_sound() { "can" } else { "cannot" }
+        )
+    })?;
+    Ok(if diagnosis.is_sound() { 0 } else { Kind::Refused.exit_code() })
+}
+
+fn free_space(path: &std::path::Path) -> Check {
+    let remedy =
+        "free some space; a file that was resumed needs twice its size while it is published";
+    match rustix::fs::statvfs(path).map(|found| found.f_bavail.saturating_mul(found.f_frsize)) {
+        Ok(free @ ..0x400_0000) => Check::new("free space", Grade::Warning, &bytes(free), remedy),
+        Ok(free) => Check::new("free space", Grade::Ok, &bytes(free), ""),
+        Err(error) => Check::new(
+            "free space",
+            Grade::Warning,
+            &format!("could not be read: {error}"),
+            "look with df",
+        ),
+    }
+}

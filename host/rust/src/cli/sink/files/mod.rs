@@ -1,0 +1,195 @@
+//! Files as a source: read to their end, or followed through rotation.
+
+mod content;
+mod generations;
+mod listing;
+mod matching;
+mod plan;
+mod reading;
+mod sources;
+
+#[cfg(any(test, fuzzing))]
+pub use listing::origins;
+pub use sources::Sources;
+
+use super::Ending;
+use super::log::Level;
+use super::position::Position;
+use super::records::Records;
+use super::shipper::Shipper;
+use crate::cli::location::Location;
+use crate::cli::signals;
+use crate::{Code, Error, Result};
+use plan::{Held, Note, Plan};
+use reading::Read;
+use serde_json::json;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const PAUSE: Duration = Duration::from_millis(50);
+
+/// A rotation renames files one by one, so a gap is believed only once it has lasted this long.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// An error of the system is the user's to fix; any other is a compressed file that is damaged.
+fn unreadable(path: &Path, error: &io::Error) -> Error {
+    let location = Location::Local(path.into());
+    match error.raw_os_error() {
+        Some(_) => location.io_error(error),
+        None => {
+            location.error(Code::SourceGap, &format!("it does not decompress to its end: {error}"))
+        }
+    }
+}
+
+pub fn run(shipper: &mut Shipper<'_>, sources: Sources) -> Result<Ending> {
+    let (mut records, mut held) = (Records::new(shipper.args), Held::new());
+    let (mut is_first, mut gap_since, mut copies) = (true, None, Vec::new());
+    for path in sources.absent()?.iter().filter(|_| shipper.args.follow) {
+        let message = format!("waiting for {path:?}, which is not there yet");
+        shipper.log.event(
+            Level::Warning,
+            "waiting",
+            &message,
+            json!({ "source": path.to_string_lossy() }),
+        );
+    }
+    while !signals::raised() {
+        let began = Instant::now();
+        let planned = plan::plan(&sources, &shipper.position, &held)?;
+        // Many files must not keep a processor busy with looking.
+        let mut pause = if shipper.args.follow {
+            (began.elapsed() * 4).clamp(PAUSE, 100 * PAUSE)
+        } else {
+            PAUSE
+        };
+        match planned {
+            Some(plan)
+                if plan.gaps.is_empty() || gap_since.get_or_insert(began).elapsed() >= PATIENCE =>
+            {
+                gap_since = None;
+                let work =
+                    adopt(shipper, &sources, plan, &mut copies, std::mem::take(&mut is_first))?;
+                let before = shipped(&shipper.position);
+                // These two are settled only by the next plan.
+                let mut is_done = !work.iter().any(|work| work.is_held && work.is_finished)
+                    && !shipper.position.files.iter().any(|entry| entry.was_missed);
+                for family in work.chunk_by(|a, b| a.found.family == b.found.family) {
+                    for work in family {
+                        if signals::raised()
+                            || reading::read(shipper, &mut records, work, &mut held)? != Read::Done
+                        {
+                            is_done = false;
+                            break;
+                        }
+                    }
+                }
+                if is_done && !shipper.args.follow {
+                    return Ok(Ending::Finished);
+                }
+                if shipped(&shipper.position).abs_diff(before) >= 1 << 20 {
+                    pause = Duration::ZERO;
+                }
+            }
+            _ => {}
+        }
+        let until = Instant::now() + pause;
+        shipper.tick()?;
+        while Instant::now() < until && !signals::raised() {
+            std::thread::sleep(PAUSE);
+            shipper.tick()?;
+        }
+    }
+    for entry in shipper.position.files.iter().filter(|entry| !entry.complete) {
+        if let Some((size, ..)) = entry.read_as.filter(|(size, ..)| *size > entry.shipped.offset) {
+            let range = entry.shipped.offset..size;
+            shipper.say_held_back(
+                &entry.path.0.to_string_lossy(),
+                range,
+                b"",
+                "it may be half written",
+            );
+        }
+    }
+    Ok(Ending::Signalled)
+}
+
+fn shipped(position: &Position) -> u64 {
+    position.files.iter().fold(0, |sum, entry| sum.wrapping_add(entry.shipped.offset))
+}
+
+/// Makes a plan's entries the position, and returns its work.
+fn adopt(
+    shipper: &mut Shipper<'_>,
+    sources: &Sources,
+    plan: Plan,
+    copies: &mut Vec<PathBuf>,
+    is_first: bool,
+) -> Result<Vec<plan::Work>> {
+    plan.gaps.into_iter().try_for_each(|gap| shipper.meet_gap(gap))?;
+    for (note, path) in &plan.notes {
+        let (level, event, message) = match note {
+            Note::Removed => {
+                (Level::Info, "removed", "was removed; all that was seen of it is shipped")
+            }
+            Note::Replaced => (
+                Level::Warning,
+                "replaced",
+                "has gone and left no rotated copy; a file with its name is shipped from its start",
+            ),
+            Note::LeftOut => (
+                Level::Info,
+                "left-out",
+                "is from before this sink, and is left out; a glob that matched it would have shipped it",
+            ),
+            Note::Copy => (
+                Level::Info,
+                "copy",
+                "only repeats the start of a file that is being shipped, and is left out",
+            ),
+        };
+        // A copy is found again by each plan.
+        if *note != Note::Copy || !copies.contains(path) {
+            shipper.log.event(
+                level,
+                event,
+                &format!("{path:?} {message}"),
+                json!({ "source": path.to_string_lossy() }),
+            );
+        }
+    }
+    *copies = plan
+        .notes
+        .into_iter()
+        .filter(|(note, _)| *note == Note::Copy)
+        .map(|(_, path)| path)
+        .collect();
+    (shipper.position.files, shipper.position.sources) = (plan.entries, sources.named.clone());
+    shipper.position.looked_at = Some(Instant::now());
+    // From here on, a generation that the position does not know is a new one.
+    if is_first {
+        shipper.checkpoint()?;
+    }
+    Ok(plan.work)
+}
+
+/// The bytes, as they are stored, that a sink at this position has yet to ship.
+pub fn lag(position: &Position) -> Option<u64> {
+    let sources =
+        Sources::of(&position.sources).ok().filter(|sources| !sources.named.is_empty())?;
+    let plan =
+        (0..3).find_map(|_| plan::plan(&sources, position, &Held::new()).transpose())?.ok()?;
+    let behind = |work: &plan::Work| match &plan.entries[work.entry] {
+        entry if content::is_packed(&work.found.path) => {
+            if entry.complete {
+                0
+            } else {
+                work.found.size
+            }
+        }
+        entry => work.found.size.saturating_sub(entry.shipped.offset),
+    };
+    let is_seen = plan.gaps.is_empty() && !plan.work.is_empty();
+    is_seen.then(|| plan.work.iter().map(behind).sum())
+}
