@@ -14,8 +14,10 @@ if ! ls "${programs[@]/#/$tools/bin/}" >/dev/null 2>&1; then
   "$conda" "$verb" --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
     minio-server seaweedfs rclone duckdb-cli gzip zstd >&2
 fi
-if ! [ -x "$tools/littlefs/bin/littlefs-python" ]; then
-  python3 -m venv "$tools/littlefs"
-  "$tools/littlefs/bin/pip" install --quiet --disable-pip-version-check littlefs-python >&2
+requirements=$(dirname "$0")/requirements.txt
+if ! cmp -s "$requirements" "$tools/python/requirements.txt"; then
+  python3 -m venv "$tools/python"
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-compile --requirement "$requirements" >&2
+  cp "$requirements" "$tools/python/"
 fi
 echo "$tools/bin"

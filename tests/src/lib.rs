@@ -6,6 +6,7 @@ pub mod data;
 pub mod faulty;
 pub mod parts;
 pub mod proxy;
+pub mod python;
 pub mod servers;
 pub mod site;
 pub mod tiny;

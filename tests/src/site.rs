@@ -142,6 +142,14 @@ impl Site {
         command
     }
 
+    /// Gives a command the tools, and a home and a temporary directory that go with the site.
+    pub fn equip(&self, mut command: Command) -> Command {
+        let path = format!("{}:{}", servers::TOOLS.display(), std::env::var("PATH").unwrap());
+        command.env("PATH", path).env("LANG", "C.UTF-8").env_remove("XDG_CACHE_HOME");
+        command.envs(["HOME", "TMPDIR"].map(|name| (name, self.scratch(""))));
+        command
+    }
+
     /// `durable_bytes` as the command reports it.
     pub fn durable(&self, name: &str) -> u64 {
         self.cli(&["status", &self.url(name), "--json"]).run().exits(0).json()["durable_bytes"]

@@ -16,6 +16,7 @@ mod documentation;
 mod golden;
 mod histories;
 mod kills;
+mod python;
 mod s3_command;
 mod s3_faults;
 mod s3_staging;

@@ -1,0 +1,165 @@
+"""The client: all that onceward does, on one store."""
+
+from __future__ import annotations
+
+import time
+from datetime import timedelta
+from typing import Literal, Unpack, overload
+
+from . import _files, _native
+from ._batches import Batch
+from ._checkpoints import CheckpointStore
+from ._files import BinaryFile, BinaryMode, OpenOptions, TextFile, TextMode
+from ._handle import Handle
+from ._root import Connection, Location, Report, Root, StorageOptions, check_name, report, to_json
+from ._sink import Sink
+from .store import Store
+
+Seconds = float | timedelta
+
+
+def _seconds(given: Seconds | None) -> float | None:
+    return given.total_seconds() if isinstance(given, timedelta) else given
+
+
+class Client:
+    """Works below one root: a directory, `s3://bucket/prefix`, or a store written in Python.
+
+    Names, and the targets in handles, are relative to that root. A client can be shared by threads,
+    inherited by a fork, and pickled.
+    """
+
+    def __init__(self, root: Location | Store, storage_options: StorageOptions | None = None) -> None:
+        if isinstance(root, Store):
+            self._connect = Connection(Root(root))
+        else:
+            self._connect = Connection(Root.parse(root, storage_options)[0])
+
+    @classmethod
+    def _at(cls, root: Root) -> Client:
+        client = cls.__new__(cls)
+        client._connect = Connection(root)
+        return client
+
+    def __repr__(self) -> str:
+        return f"<onceward.Client {self._connect().location_of('')!r}>"
+
+    @overload
+    def open(self, name: Location, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]) -> BinaryFile: ...
+    @overload
+    def open(self, name: Location, mode: TextMode, **options: Unpack[OpenOptions]) -> TextFile: ...
+    def open(self, name: Location, mode: str = "wb", **options: Unpack[OpenOptions]) -> BinaryFile | TextFile:
+        """Starts a new file. A clean exit from `with`, or `commit()`, publishes it."""
+        native, target = self._connect(), check_name(name)
+        return _files.start(lambda each: native.open(target, each), native.location_of(target), mode, options)
+
+    @overload
+    def recover(self, handle: bytes, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]) -> BinaryFile: ...
+    @overload
+    def recover(self, handle: bytes, mode: TextMode, **options: Unpack[OpenOptions]) -> TextFile: ...
+    def recover(self, handle: bytes, mode: str = "wb", **options: Unpack[OpenOptions]) -> BinaryFile | TextFile:
+        """Checks the bytes that a handle covers, and goes on after them. It can be repeated."""
+        native, saved = self._connect(), Handle(handle)
+        name = native.location_of(saved.target)
+        return _files.start(lambda each: native.recover(saved, each), name, mode, options, is_kept=True)
+
+    def commit(self, handle: bytes) -> bool:
+        """Publishes the bytes that a handle covers. False if they were there. It can be repeated."""
+        return self._connect().commit(Handle(handle))
+
+    def discard(self, handle: bytes) -> None:
+        """Deletes all that a handle's stream has staged. A published file stays."""
+        self._connect().discard(Handle(handle))
+
+    def checkpoints(self, directory: Location) -> CheckpointStore:
+        """The checkpoint store in a directory, which need not exist yet."""
+        return CheckpointStore(self._connect, check_name(directory))
+
+    def sink(
+        self,
+        directory: Location = "",
+        *,
+        name: str = "",
+        suffix: str = "",
+        header: bytes = b"",
+        compression: Literal["gzip", "zstd"] | None = None,
+        roll_size: int | None = None,
+        roll_age: Seconds | None = None,
+        roll_idle: Seconds | None = None,
+        max_open: int | None = None,
+        state: tuple[Client, str] | None = None,
+        assume_published: bool = False,
+        restore: int | None = None,
+    ) -> Sink:
+        """Takes a directory's sink over. Go on from its `position`.
+
+        Files roll at 128 MiB, at 15 minutes and after 60 idle seconds. `state` keeps the sink's state
+        in a directory of another client. docs/sink.md has all the settings.
+        """
+        options = {
+            "name": name,
+            "suffix": suffix,
+            "compression": compression,
+            "roll_size": roll_size,
+            "roll_age": _seconds(roll_age),
+            "roll_idle": _seconds(roll_idle),
+            "max_open": max_open,
+            "assume_published": assume_published,
+            "restore": restore,
+        }
+        apart = None if state is None else (state[0]._connect(), state[1])
+        return Sink(*self._connect().sink(check_name(directory), to_json(options), header, apart))
+
+    def batch(self, directory: Location, number: int, *, writer: str = "") -> Batch:
+        """One batch of files in a directory. Each `writer` has its own numbers, which rise."""
+        return Batch(self._connect, check_name(directory), writer, number)
+
+    def last_batch(self, directory: Location, *, writer: str = "") -> int | None:
+        """The number of a writer's last recorded batch."""
+        return self._connect().last_batch(check_name(directory), writer)
+
+    def status(self, name: Location = "", *, staging: str | None = None) -> Report:
+        """What is durable, pending and published at a target, or below a directory."""
+        return report(self._connect().report("status", check_name(name), staging=staging))
+
+    def verify(
+        self,
+        name: Location = "",
+        *,
+        handle: bytes | None = None,
+        details: bool = False,
+        staging: str | None = None,
+    ) -> Report:
+        """Checks all that is stored there, and the bytes of `handle`. All is well with no `findings`."""
+        native, saved = self._connect(), None if handle is None else Handle(handle)
+        return report(native.report("verify", check_name(name), staging=staging, saved=saved, details=details))
+
+    def gc(
+        self,
+        name: Location = "",
+        *,
+        dry_run: bool = False,
+        older_than: Seconds | None = None,
+        staging: str | None = None,
+    ) -> Report:
+        """Deletes what is provably ours and dead, and unfinished files not written for `older_than`."""
+        age, cutoff = _seconds(older_than), None
+        if age is not None:
+            if not age >= 0:
+                raise _native.error("bad-argument", "", "older_than is below zero")
+            # No age at all means every file, even if the store's clock is ahead of ours.
+            cutoff = int(max(0, time.time() - age) * 1000) if age else 2**64 - 1
+        return report(
+            self._connect().report("gc", check_name(name), staging=staging, dry_run=dry_run, abandoned_before=cutoff)
+        )
+
+    def doctor(self, directory: Location = "") -> Report:
+        """Tries what the guarantees need of the store."""
+        return report(self._connect().report("doctor", check_name(directory)))
+
+    def conformance(self, directory: Location = "") -> None:
+        """Tries every rule that a store must keep. `AssertionError` names those that are broken."""
+        checks = report(self._connect().report("conformance", check_name(directory)))["checks"]
+        line = "`{name}` is broken: {detail}. The rule: {remedy}"
+        if broken := [line.format_map(check) for check in checks if check["grade"] == "failed"]:
+            raise AssertionError("\n".join(broken))
