@@ -29,7 +29,7 @@ pub struct Bucket {
     pub limits: PartLimits,
     pub page: usize,
     pub is_proven: bool,
-    reports_checksums: bool,
+    pub reports_checksums: bool,
     begun: u64,
 }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 const MOST_ACTORS: usize = 4;
 
 /// Every workload, on each medium that it runs on: whether that is the disk.
-pub const SETTINGS: [(Family, bool); 9] = [
+pub const SETTINGS: [(Family, bool); 11] = [
     (Family::Streams, true),
     (Family::Streams, false),
     (Family::Job, true),
@@ -20,6 +20,8 @@ pub const SETTINGS: [(Family, bool); 9] = [
     (Family::Upkeep, true),
     (Family::Upkeep, false),
     (Family::CompactJob, true),
+    (Family::Batches, true),
+    (Family::Batches, false),
 ];
 
 fn begin(seed: u64, (family, is_disk): (Family, bool), size: Size) -> Run {
@@ -30,7 +32,11 @@ fn begin(seed: u64, (family, is_disk): (Family, bool), size: Size) -> Run {
 
 /// One run, which is the same each time for its seed.
 pub fn run_seed(seed: u64) {
-    let mut run = begin(seed, SETTINGS[(seed % SETTINGS.len() as u64) as usize], Size::Varied);
+    run_seed_in(SETTINGS[(seed % SETTINGS.len() as u64) as usize], seed);
+}
+
+pub fn run_seed_in(setting: (Family, bool), seed: u64) {
+    let mut run = begin(seed, setting, Size::Varied);
     // Runs differ in how rough they are, since some faults need calm around them to matter.
     let [faults, rivals, switches, interjections] =
         [[20, 60, 400], [25, 80, 300], [2, 8, 50], [4, 40, 1000]].map(|odds| odds[random(3)]);

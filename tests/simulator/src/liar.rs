@@ -14,12 +14,16 @@ pub enum Lie {
     Pretend,
     /// It succeeds where it should fail.
     HideFailure,
+    /// It is carried out, and its outcome is unknown.
+    LoseReply,
     /// It drops its condition, prefix, offset or token.
     Ignore,
     /// It does or gives only so much.
     Cut(usize),
     /// A count, size or checksum is this.
     Number(u64),
+    /// The time of a change is this.
+    Time(u64),
     /// A name, tag, version or the bytes are this.
     Text(String),
 }
@@ -37,6 +41,7 @@ impl<F: Fn(&str) -> Option<Lie>> Liar<F> {
             Some(Lie::Fail(fault)) => Err(fault.into()),
             Some(Lie::Pretend) => Ok(T::default()),
             Some(Lie::HideFailure) => Ok(act(None).unwrap_or_default()),
+            Some(Lie::LoseReply) => act(None).and(Err(Fault::OutcomeUnknown.into())),
             lie => act(lie.as_ref()),
         }
     }
@@ -67,6 +72,7 @@ fn number(lie: Option<&Lie>) -> Option<u64> {
 fn twisted(lie: Option<&Lie>, mut found: Metadata) -> Metadata {
     match lie {
         Some(Lie::Number(number)) => (found.size, found.modified) = (*number, Some(*number)),
+        Some(Lie::Time(time)) => found.modified = Some(*time),
         Some(Lie::Cut(number)) => found.crc32 = Some(*number as u32),
         Some(Lie::Text(text)) => found = found.with_version(text).with_token(text),
         _ => {}
@@ -158,7 +164,9 @@ impl<F: Fn(&str) -> Option<Lie>> Append for Liar<F> {
         self.call("sync", |_| Simulated.sync(file))
     }
 
-    fn close(&self, _: FileId) {}
+    fn close(&self, _: FileId) {
+        self.0("close");
+    }
 
     fn sync_existing(&self, name: &str) -> StoreResult<()> {
         self.call("sync_existing", |_| Simulated.sync_existing(name))

@@ -2,7 +2,7 @@
 
 use crate::{fails, get, names_ending, on_both, start_on};
 use onceward_core::checkpoint::{
-    self, Checkpoint, CheckpointId, CheckpointState, ClaimMode, CompactJob, Job, JobOptions,
+    self, Checkpoint, CheckpointId, CheckpointState, ClaimMode, Job, JobOptions,
 };
 use onceward_core::store::Store;
 use onceward_core::stream::{Options, Stream};
@@ -12,11 +12,11 @@ use onceward_simulator::world::{seed, world};
 
 type FullJob = Job<&'static dyn Store>;
 
-fn take_over() -> Result<(FullJob, Option<Checkpoint>)> {
+pub fn take_over() -> Result<(FullJob, Option<Checkpoint>)> {
     Job::take_over(STORE, "state", &JobOptions::new(), seed())
 }
 
-fn save(job: &mut FullJob, state: &[u8], file: Option<&str>) -> CheckpointId {
+pub fn save(job: &mut FullJob, state: &[u8], file: Option<&str>) -> CheckpointId {
     job.begin().and_then(|()| job.write_state(state)).unwrap();
     if let Some(target) = file {
         let options = Options::new().ticket(&job.admit(None).unwrap()).unwrap();
@@ -109,86 +109,4 @@ fn a_store_that_lost_its_manifests_is_not_a_new_one() {
         checkpoint::delete(STORE, "state", None, seed()).unwrap();
         assert_eq!(take_over().unwrap().1, None);
     });
-}
-
-#[test]
-fn a_compact_job_and_a_full_one_take_turns_on_one_store() {
-    start_on(true);
-    let (buffer, one) = (&mut [0; 400], JobOptions::new().retain(1));
-    let (mut compact, _) = CompactJob::take_over(STORE, "state", &one, seed(), buffer).unwrap();
-    compact.save(b"compact", None, None, buffer).unwrap();
-    let (mut full, latest) = take_over().unwrap();
-    assert_eq!(latest.unwrap().state, CheckpointState::Inline(b"compact".into()));
-    (0..2).for_each(|_| drop(fails(compact.save(b"", None, None, buffer), Code::Fenced)));
-    checkpoint::delete(STORE, "state", None, seed()).unwrap();
-    fails(full.begin().and_then(|()| full.save()), Code::Fenced);
-    save(&mut take_over().unwrap().0, b"full", None);
-    let (mut compact, latest) =
-        CompactJob::take_over(STORE, "state", &one, seed(), buffer).unwrap();
-    assert_eq!(latest.unwrap().state, b"full");
-    compact.save(b"again", None, None, buffer).unwrap();
-    let mut full = take_over().unwrap().0;
-    full.begin().and_then(|()| full.begin_blob("blob")).and_then(|()| full.save()).unwrap();
-    fails(CompactJob::take_over(STORE, "state", &one, seed(), buffer), Code::TooLarge);
-    full.check().unwrap();
-}
-
-#[test]
-fn a_compact_job_refuses_what_does_not_fit_and_reports_damage() {
-    start_on(false);
-    let take_over = |options: &JobOptions, room: usize| {
-        CompactJob::take_over(STORE, "state", options, seed(), &mut vec![0; room])
-            .map(|(job, _)| job)
-    };
-    fails(take_over(&JobOptions::new(), 400), Code::BadArgument);
-    start_on(true);
-    fails(take_over(&JobOptions::new().retain(2), 400), Code::BadArgument);
-    let mut job = take_over(&JobOptions::new(), 400).unwrap();
-    job.save(&[1; 100], None, None, &mut [0; 128 + 5 + 100]).unwrap();
-    fails(job.save(&[2; 100], None, None, &mut [0; 150]), Code::TooLarge);
-    fails(job.open("file"), Code::Poisoned);
-    fails(take_over(&JobOptions::new(), 150), Code::TooLarge);
-    world(|world| {
-        world.set(
-            &world.names().into_iter().rfind(|name| name.ends_with(".manifest")).unwrap(),
-            Some(b"OWMF"),
-        )
-    });
-    fails(take_over(&JobOptions::new(), 400), Code::WrongLength);
-}
-
-#[test]
-fn a_compact_job_asks_before_it_gives_up_a_file_that_is_gone() {
-    start_on(true);
-    let buffer = &mut [0; 600];
-    let (mut job, _) =
-        CompactJob::take_over(STORE, "state", &JobOptions::new(), seed(), buffer).unwrap();
-    let file = job.open("file").unwrap().seal(buffer).unwrap().clone();
-    world(|world| world.set(&world.names().pop().unwrap(), None));
-    fails(job.save(b"state", None, Some(&file), buffer), Code::Gone);
-    fails(CompactJob::take_over(STORE, "state", &JobOptions::new(), seed(), buffer), Code::Gone);
-    let assuming = JobOptions::new().assume_published(true);
-    assert_eq!(
-        CompactJob::take_over(STORE, "state", &assuming, seed(), buffer).unwrap().1.unwrap().state,
-        b"state"
-    );
-}
-
-#[test]
-fn a_device_that_keeps_dying_does_not_fill_its_flash() {
-    start_on(true);
-    let buffer = &mut [0; 600];
-    for boot in 0..20 {
-        let (mut job, latest) =
-            CompactJob::take_over(STORE, "state", &JobOptions::new(), seed(), buffer).unwrap();
-        let mut stream = match latest.and_then(|latest| latest.stream) {
-            Some(handle) => job.recover(handle, buffer).unwrap(),
-            None => job.open("file").unwrap(),
-        };
-        let handle = stream.write(b"reading").and_then(|()| stream.persist()).unwrap();
-        if boot == 0 {
-            job.save(b"", Some(handle), None, buffer).unwrap();
-        }
-        assert!(names_ending(".segment").len() <= 2);
-    }
 }

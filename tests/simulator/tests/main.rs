@@ -1,9 +1,21 @@
 //! The simulator's share of each test run: a fixed set of seeds, every fault point, and short fuzzing.
 
+mod batches;
+mod buckets;
+mod checkpoint_damage;
 mod checkpoints;
+mod commits;
+mod compact;
 mod conformance;
+mod details;
+mod doctor;
+mod formats;
+mod limits;
 mod memory;
+mod reports;
+mod scene;
 mod sinks;
+mod snapshots;
 mod streams;
 
 use onceward_core::{Code, Error, Result};
@@ -65,7 +77,9 @@ fn a_fixed_set_of_seeds_breaks_no_guarantee() {
 /// Each broke a guarantee once, and lies outside the fixed set.
 #[test]
 fn seeds_that_found_a_fault_stay_sound() {
-    [30_118, 30_544, 80_511, 123_479].into_iter().for_each(campaign::run_seed);
+    for (setting, seed) in [(4, 30_118), (7, 30_544), (6, 80_511), (8, 123_479)] {
+        campaign::run_seed_in(SETTINGS[setting], seed);
+    }
 }
 
 #[test]

@@ -1,9 +1,14 @@
 //! The corners of a sink that a random run seldom comes to, with a clock that the test sets.
 
-use crate::{fails, get, names_ending, on_both};
+use crate::scene::{
+    assert_no_outage_misleads, interrupted, persisted, remove, sealed, set, staged,
+    with_each_read_failing,
+};
+use crate::{fails, get, names_ending, on_both, start_on};
 use onceward_core::inspect::{self, Query};
-use onceward_core::sink::{Sink, SinkOptions, partition_name};
-use onceward_core::store::Store;
+use onceward_core::sink::{Sink, SinkOptions, SinkStatus, check_partition, partition_name};
+use onceward_core::store::{Fault, Store};
+use onceward_core::stream::Options;
 use onceward_core::{Code, Result, checkpoint, limits};
 use onceward_simulator::store::STORE;
 use onceward_simulator::world::{seed, world};
@@ -114,4 +119,208 @@ fn a_long_partition_value_is_cut_between_its_escapes() {
         );
     }
     assert_eq!(partition_name("k", &"a".repeat(253)).len(), 255);
+}
+
+#[test]
+fn a_checkpoint_is_written_only_if_something_has_changed() {
+    on_both(|| {
+        let mut sink = open(|_| ()).unwrap();
+        sink.checkpoint(b"same", 0).unwrap();
+        let before = names_ending(".manifest");
+        sink.checkpoint(b"same", 0).and_then(|_| sink.commit(0)).unwrap();
+        assert_eq!(names_ending(".manifest"), before);
+        sink.prepare(1, b"other", 0).and_then(|()| sink.checkpoint(b"same", 0)).unwrap();
+        assert!(status().prepared.is_empty());
+        open(|_| ()).unwrap();
+        for _ in 0..2 {
+            fails(sink.checkpoint(b"same", 0), Code::Fenced);
+        }
+    });
+}
+
+fn status() -> SinkStatus {
+    inspect::status(STORE, &Query::new("")).unwrap().sinks.remove(0)
+}
+
+#[test]
+fn status_follows_prepared_aborted_and_committed_checkpoints() {
+    on_both(|| {
+        let mut sink = open(|options| options.roll_size = 2).unwrap();
+        for number in 1..=3 {
+            assert_eq!(sink.write("", b"ab", &[], 0), Ok(1));
+            sink.prepare(number, &[number as u8], 0).unwrap();
+        }
+        sink.abort(1);
+        fails(sink.commit(1), Code::BadArgument);
+        assert_eq!(sink.commit(2).unwrap().published.len(), 2);
+        sink.write("k=1", b"c", &[], 0).and_then(|_| sink.prepare(4, b"", 0)).unwrap();
+        let status = status();
+        assert_eq!((status.prepared, status.position, status.watermark), (vec![3, 4], vec![2], 2));
+        assert_eq!(
+            (status.published_files, status.published_bytes, status.saved_ms),
+            (2, 4, Some(0))
+        );
+        let targets = [&*status.pending[0].target, &status.open[0].target];
+        assert_eq!(targets, [format!("out/part-{:020}", 3), format!("out/k=1/part-{:020}", 4)]);
+        assert_no_outage_misleads(|store| inspect::status(store, &Query::new("")));
+    });
+}
+
+#[test]
+fn a_failure_ends_the_sink_and_a_file_that_is_pending_holds_the_watermark() {
+    on_both(|| {
+        let mut sink = open(|_| ()).unwrap();
+        set(&format!("out/part-{:020}", 1), b"theirs");
+        fails(sink.write("", b"ours", &[], 0).and_then(|_| sink.finish(b"")), Code::TargetDiffers);
+        fails(sink.write("", b"more", &[], 0), Code::Poisoned);
+        let status = status();
+        assert_eq!((status.watermark, status.published_files, status.published_bytes), (0, 0, 0));
+        staged().iter().for_each(|name| remove(name));
+        remove(&format!("out/part-{:020}", 1));
+        fails(open(|_| ()), Code::Gone);
+        open(|options| options.assume_published = true).unwrap();
+    });
+}
+
+#[test]
+fn a_new_sink_looks_for_earlier_files_wherever_it_may() {
+    start_on(true);
+    set(&format!("out/.hidden/part-{:020}", 1), b"");
+    set(&format!("out/k=1/part-{:020x}", 10), b"");
+    let opened = |fault| {
+        with_each_read_failing(fault, |store| {
+            names_ending("")
+                .iter()
+                .filter(|name| name.contains("onceward"))
+                .for_each(|name| remove(name));
+            Sink::open(store, "out", None, &SinkOptions::default(), seed()).is_ok()
+        })
+    };
+    // It lists its state, the output, and then the one partition.
+    assert_eq!(opened(Fault::Denied)[..3], [false, false, true]);
+    assert_eq!(opened(Fault::Transient)[..3], [false; 3]);
+    start_on(true);
+    let other_starts = || {
+        let mut other = open(|_| ()).unwrap();
+        other.write("", b"a", &[], 0).and_then(|_| other.finish(b"")).unwrap();
+    };
+    Sink::open(
+        &interrupted("list", 1, other_starts) as &dyn Store,
+        "out",
+        None,
+        &SinkOptions::default(),
+        seed(),
+    )
+    .unwrap();
+}
+
+#[test]
+fn files_roll_at_record_ends_and_the_one_written_longest_ago_makes_room() {
+    on_both(|| {
+        let mut sink = open(|options| (options.roll_size, options.max_open) = (4, 2)).unwrap();
+        assert_eq!(sink.write("", b"aabbcddddde", &[2, 4, 5, 10, 11], 0), Ok(3));
+        assert_eq!(sink.write("", b"fff", &[], 0), Ok(4));
+        for partition in ["b", "a", "b", "c"] {
+            sink.write(partition, b"x", &[], 0).unwrap();
+        }
+        let progress = sink.checkpoint(b"", 0).unwrap();
+        assert_eq!(
+            [1, 2, 3, 4].map(|number| part(number).unwrap()),
+            ["aabb", "c", "ddddd", "efff"]
+        );
+        assert_eq!(
+            (progress.evicted, &progress.published[4].target[..6], progress.watermark),
+            (1, "out/a/", 4)
+        );
+    });
+}
+
+#[test]
+fn a_sink_takes_back_only_a_sealed_file_that_it_has_lent() {
+    on_both(|| {
+        let mut sink = open(|_| ()).unwrap();
+        fails(sink.begin_file("", "a/b"), Code::BadArgument);
+        let (target, ticket) = sink.begin_file("", ".x").unwrap();
+        let options = Options::new().ticket(&ticket).unwrap();
+        for wrong in [
+            persisted(&target, &options, b""),
+            sealed("other", &options, b""),
+            sealed(&target, &Options::new(), b""),
+        ] {
+            fails(sink.add_file(&wrong), Code::BadArgument);
+        }
+        assert_eq!(sink.checkpoint(b"", 0).unwrap().watermark, 0);
+        let file = sealed(&target, &options, b"whole");
+        sink.add_file(&file).unwrap();
+        fails(sink.add_file(&file), Code::BadArgument);
+        assert_eq!(sink.checkpoint(b"", 0).unwrap().watermark, 1);
+    });
+}
+
+#[test]
+fn other_settings_start_a_new_file_and_open_files_tie_a_sink_to_its_directory() {
+    start_on(true);
+    let changes: [fn(&mut SinkOptions); 4] = [
+        |_| (),
+        |_| (),
+        |options| options.encoding = "x".into(),
+        |options| options.header = b"x".into(),
+    ];
+    for change in changes {
+        let mut sink = open(change).unwrap();
+        sink.write("", b"a", &[], 0).and_then(|_| sink.checkpoint(b"", 0)).unwrap();
+    }
+    assert_eq!([1, 2, 3].map(part), [Some("aa".into()), Some("a".into()), None]);
+    let apart =
+        |output| Sink::open(STORE, output, Some((STORE, "state")), &SinkOptions::default(), seed());
+    apart("one").and_then(|mut sink| sink.checkpoint(b"", 0)).unwrap();
+    let mut sink = apart("two").unwrap();
+    sink.write("", b"a", &[], 0).and_then(|_| sink.checkpoint(b"", 0)).unwrap();
+    fails(apart("three"), Code::BadArgument);
+    let status = inspect::status(STORE, &Query::new("state")).unwrap().sinks.remove(0);
+    assert_eq!((status.apart, &*status.open[0].target), (true, &*format!("part-{:020}", 1)));
+    let without_output =
+        checkpoint::Job::take_over(STORE, "state/.onceward-sink", &Default::default(), seed());
+    assert!(fails(without_output, Code::BadArgument).cause().contains("output is elsewhere"));
+    assert_eq!(inspect::verify(STORE, &Query::new("state")).unwrap().streams_unchecked, 1);
+}
+
+#[test]
+fn on_an_object_store_one_file_sends_at_a_time_and_all_hold_bounded_memory() {
+    start_on(false);
+    let (mut sink, under_way) = (open(|_| ()).unwrap(), || world(|world| world.under_way().len()));
+    let sent = [("a", 1024), ("b", 1000), ("a", 1024), ("b", 24), ("a", 1), ("a", 1023)].map(
+        |(partition, size)| {
+            sink.write(partition, &vec![0; size], &[], 0).unwrap();
+            under_way()
+        },
+    );
+    assert_eq!(sent, [1, 1, 2, 1, 1, 1]);
+    start_on(false);
+    world(|world| world.bucket().limits.part_size = 32 << 20);
+    let (mut sink, large) = (open(|_| ()).unwrap(), vec![0; (16 << 20) + 1]);
+    let rolled =
+        ["a", "b", "c", "d"].map(|partition| sink.write(partition, &large, &[], 0).unwrap());
+    assert_eq!((rolled, sink.write("e", b"small", &[], 0)), ([0; 4], Ok(1)));
+    assert!(
+        sink.checkpoint(b"", 0)
+            .is_ok_and(|progress| progress.published[0].target.starts_with("out/a/"))
+    );
+}
+
+#[test]
+fn names_and_partitions_are_checked_up_to_their_limits() {
+    start_on(true);
+    let [most, more] = [64, 65].map(|length| "a".repeat(length));
+    open(|options| (options.name, options.suffix) = (most.clone(), most.clone())).unwrap();
+    fails(open(|options| options.name = more.clone()), Code::BadArgument);
+    for suffix in [&more, "\n", "/"] {
+        fails(open(|options| options.suffix = suffix.into()), Code::BadArgument);
+    }
+    let deep = |length: usize| ("a".repeat(254) + "/").repeat(7) + &"a".repeat(length);
+    assert!(check_partition(&deep(255)).is_ok());
+    for bad in [deep(254) + "/a", "a".repeat(256), "a/.b".into(), "a//b".into()] {
+        fails(check_partition(&bad), Code::BadName);
+    }
+    assert_eq!(partition_name(".a.b", ".\n é"), "%2Ea.b=.%0A é");
 }

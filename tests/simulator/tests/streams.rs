@@ -1,9 +1,10 @@
 //! The corners of a stream that a random run seldom comes to.
 
+use crate::scene::{commit, recover};
 use crate::{fails, get, names_ending, on_both, start_on};
-use onceward_core::format::{Handle, check_name};
+use onceward_core::format::check_name;
 use onceward_core::inspect::{self, Query};
-use onceward_core::store::Store;
+use onceward_core::store::{Fault, Store, StoreError};
 use onceward_core::stream::{self, Options, Outcome, Stream};
 use onceward_core::{Code, Error, Kind, limits};
 use onceward_simulator::store::STORE;
@@ -13,17 +14,6 @@ fn open(options: &Options, bytes: &[u8]) -> Stream<&'static dyn Store> {
     let mut stream = Stream::open(STORE, "file", options, seed()).unwrap();
     stream.write(bytes).unwrap();
     stream
-}
-
-fn recover(
-    handle: &Handle,
-    options: &Options,
-) -> onceward_core::Result<Stream<&'static dyn Store>> {
-    Stream::recover(STORE, handle.clone(), options, seed(), &mut [0; 512])
-}
-
-fn commit(handle: &Handle) -> onceward_core::Result<Outcome> {
-    stream::commit(STORE, handle, seed(), &mut [0; 512])
 }
 
 #[test]
@@ -151,6 +141,17 @@ fn an_error_says_what_happened_and_what_to_do() {
     let expected =
         ["invalid", "unavailable", "refused", "damaged", "conflict", "fenced", "indeterminate"];
     assert_eq!(kinds, Vec::from_iter(expected.into_iter().zip(2..)));
+    assert_eq!((error.expected(), error.found()), (Some(10), Some(255)));
+    use embedded_io::ErrorKind::{AlreadyExists, InvalidData, InvalidInput, Other};
+    let on_a_device = [Code::BadName, Code::Missing, Code::Claimed, Code::Gone]
+        .map(|code| embedded_io::Error::kind(&Error::new(code, "")));
+    assert_eq!(on_a_device, [InvalidInput, InvalidData, AlreadyExists, Other]);
+    let said =
+        [StoreError::new(Fault::Denied, "no"), Fault::Denied.into()].map(|error| error.to_string());
+    assert_eq!(
+        (said, StoreError::new(Fault::Denied, "no").at("").cause(), STORE.location()),
+        (["no".into(), "Denied".into()], "no", "")
+    );
     use std::io::ErrorKind as Io;
     let codes = [
         Code::NoSpace,

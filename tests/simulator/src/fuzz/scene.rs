@@ -2,6 +2,7 @@
 
 use crate::store::STORE;
 use crate::world::{World, seed, world};
+use onceward_core::batch::Batch;
 use onceward_core::checkpoint::{self, BlobReader, ClaimMode, CompactJob, Job, JobOptions};
 use onceward_core::format::Handle;
 use onceward_core::inspect::{self, Query};
@@ -13,7 +14,7 @@ use onceward_core::{Result, Seed};
 const BYTES: &[u8] = b"twenty bytes of data";
 
 /// The parts of the scene. Each is made and used alone, which keeps a run short.
-pub const PARTS: u8 = 5;
+pub const PARTS: u8 = 6;
 
 /// Makes one part, on a disk if `selector` is even, and returns the handles that it has.
 pub fn build(selector: u8) -> Vec<Handle> {
@@ -25,6 +26,7 @@ pub fn build(selector: u8) -> Vec<Handle> {
             checkpoint::savepoint((STORE, "job"), None, (STORE, "saved"), seed()).map(|_| handles)
         }),
         3 => sink(STORE, 0).map(|()| Vec::new()),
+        5 => batches(STORE, 0).map(|()| Vec::new()),
         _ if selector.is_multiple_of(2) => compact(STORE).map(|()| Vec::new()),
         _ => streams(STORE),
     };
@@ -34,6 +36,7 @@ pub fn build(selector: u8) -> Vec<Handle> {
 /// Uses it, in every way. No answer matters, as long as one comes.
 pub fn exercise(store: &dyn Store, selector: u8, handles: &[Handle]) {
     let mut query = Query::new("");
+    (query.details, query.handle) = (true, handles.first().cloned());
     let _ = (
         inspect::status(store, &query),
         inspect::verify(store, &query),
@@ -61,6 +64,7 @@ pub fn exercise(store: &dyn Store, selector: u8, handles: &[Handle]) {
             );
         }
         3 => drop(sink(store, 2)),
+        5 => drop(batches(store, 1)),
         4 if selector.is_multiple_of(2) => drop(compact(store)),
         _ => {
             let found = stream::resumable(store, "dir/file", "").unwrap_or_default();
@@ -77,7 +81,9 @@ pub fn exercise(store: &dyn Store, selector: u8, handles: &[Handle]) {
 
 pub fn use_handle(store: &dyn Store, handle: &Handle) {
     let buffer = &mut [0; 16];
-    let _ = stream::verify(store, handle, buffer);
+    let mut query = Query::new("dir");
+    (query.details, query.handle) = (true, Some(handle.clone()));
+    let _ = inspect::verify(store, &query);
     for options in
         [Options::new().resume_at(handle.length() / 2), Options::new().defer_checksums(true)]
     {
@@ -135,6 +141,15 @@ fn sink(store: &dyn Store, restore: u64) -> Result<()> {
         sink.prepare(number, b"position", number)?;
     }
     sink.commit(restore + 1).map(drop)
+}
+
+fn batches(store: &dyn Store, number: u64) -> Result<()> {
+    let mut batch = Batch::new("table", "", number);
+    batch.replace = true;
+    let (target, ticket) = batch.begin_file("key=1", 0, "", seed())?;
+    let mut file = Stream::open(store, &target, &Options::new().ticket(&ticket)?, seed())?;
+    file.write(&BYTES[..5])?;
+    batch.commit(store, "run", &[file.seal(&mut [0; 16])?.clone()], seed()).map(drop)
 }
 
 fn compact(store: &dyn Store) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Jobs, each with a model of what the core has promised it. No model knows a format of the core's.
 
+mod batches;
 mod job;
 mod sink;
 mod streams;
@@ -20,6 +21,7 @@ pub enum Family {
     Sink,
     /// Savepoints, restores, rollbacks and cleanup.
     Upkeep,
+    Batches,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +52,11 @@ pub trait Workload {
 
     /// Sees each change that the core makes.
     fn saw(&self, change: &Change);
+
+    /// Whether it asks for published files to be replaced, and so judges their deletion itself.
+    fn deletes_output(&self) -> bool {
+        false
+    }
 
     /// Checks, while all actors wait, that what was acknowledged can be had.
     fn probe(&self);
@@ -86,6 +93,7 @@ pub fn new(family: Family, size: Size) -> Rc<dyn Workload> {
         Family::Job => Rc::new(job::Job::new(size, false)),
         Family::CompactJob => Rc::new(job::Job::new(size, true)),
         Family::Sink => Rc::new(sink::Sink::new(size)),
+        Family::Batches => Rc::new(batches::Batches::new(size)),
         Family::Upkeep => Rc::new(upkeep::Upkeep::new(size)),
     }
 }
@@ -104,7 +112,7 @@ pub fn report_changes(workload: &dyn Workload) {
             change.name
         );
         assert!(
-            change.after.is_some() || !is_output(&change.name),
+            change.after.is_some() || !is_output(&change.name) || workload.deletes_output(),
             "guarantee 6: {} was published, and is deleted",
             change.name
         );

@@ -1,0 +1,122 @@
+//! The corners of batches that a random run seldom comes to.
+
+use crate::{fails, get, names_ending, on_both};
+use onceward_core::batch::{Batch, Committed};
+use onceward_core::format::Handle;
+use onceward_core::inspect::{self, Query};
+use onceward_core::stream::{Options, Stream};
+use onceward_core::{Code, Result, limits};
+use onceward_simulator::store::STORE;
+use onceward_simulator::world::{seed, world};
+
+fn batch(number: u64) -> Batch {
+    Batch::new("out", "job", number)
+}
+
+fn stage(batch: &Batch, partition: &str) -> Handle {
+    let (target, ticket) = batch.begin_file(partition, 7, ".txt", seed()).unwrap();
+    let mut file =
+        Stream::open(STORE, &target, &Options::new().ticket(&ticket).unwrap(), seed()).unwrap();
+    file.write(b"rows").and_then(|()| file.seal(&mut [0; 8]).cloned()).unwrap()
+}
+
+fn commit(batch: &Batch, run: &str, files: &[Handle]) -> Result<Committed> {
+    batch.commit(STORE, run, files, seed())
+}
+
+fn staged() -> usize {
+    names_ending("").iter().filter(|name| name.contains("/staged/")).count()
+}
+
+#[test]
+fn a_number_is_recorded_once_and_only_its_lost_tasks_are_collected() {
+    on_both(|| {
+        assert_eq!(batch(0).last_recorded(STORE), Ok(None));
+        let [kept, _lost, replayed] = [(); 3].map(|()| stage(&batch(4), "day=1"));
+        let next = stage(&batch(5), "");
+        assert_eq!(
+            kept.target(),
+            format!("out/day=1/part-{:020}-{:010}-{:016x}.txt", 4, 7, kept.lineage())
+        );
+        let committed = commit(&batch(4), "a", std::slice::from_ref(&kept)).unwrap();
+        assert_eq!((committed.recorded, committed.published), (true, vec![(&kept).into()]));
+        assert_eq!(inspect::gc(STORE, &Query::new("")).unwrap().freed_bytes, 0);
+        assert_eq!((staged(), batch(0).last_recorded(STORE)), (1, Ok(Some(4))));
+        assert_eq!(commit(&batch(4), "b", &[replayed]), Ok(Committed::default()));
+        assert!(!commit(&batch(3), "b", &[]).unwrap().recorded);
+        assert!(commit(&batch(5), "b", &[next]).unwrap().recorded);
+        assert!(commit(&Batch::new("out", "", 0), "a", &[]).unwrap().recorded);
+        assert_eq!((staged(), names_ending(".txt").len()), (0, 2));
+        assert!(get("out/.onceward-batches-job/epochs/00000002.epoch").is_some());
+        assert!(get("out/.onceward-batches/epochs/00000001.epoch").is_some());
+    });
+}
+
+#[test]
+fn a_run_fences_once_and_an_earlier_one_cannot_fence_it_back() {
+    on_both(|| {
+        (0..5).for_each(|number| drop(commit(&batch(number), "old", &[]).unwrap()));
+        commit(&batch(5), "new", &[]).unwrap();
+        fails(commit(&batch(6), "old", &[stage(&batch(6), "")]), Code::Fenced);
+        commit(&batch(6), "new", &[]).unwrap();
+        assert_eq!((names_ending(".epoch").len(), names_ending(".txt").len()), (3, 0));
+    });
+}
+
+#[test]
+fn only_so_many_runs_are_remembered() {
+    crate::start_on(true);
+    (0..=limits::RUNS).for_each(|run| drop(commit(&batch(0), &run.to_string(), &[]).unwrap()));
+    fails(commit(&batch(1), "1", &[]), Code::Fenced);
+    commit(&batch(1), "0", &[]).unwrap();
+}
+
+#[test]
+fn a_batch_refuses_files_that_are_not_its_own_or_not_there() {
+    on_both(|| {
+        let file = stage(&batch(1), "");
+        let (target, ticket) = batch(1).begin_file("", 0, "", seed()).unwrap();
+        let mut open =
+            Stream::open(STORE, &target, &Options::new().ticket(&ticket).unwrap(), seed()).unwrap();
+        let others = [
+            stage(&batch(2), ""),
+            stage(&Batch::new("out", "", 1), ""),
+            open.persist().unwrap().clone(),
+            file.clone(),
+        ];
+        for other in others {
+            fails(commit(&batch(1), "run", &[file.clone(), other]), Code::BadArgument);
+        }
+        fails(Batch::new("out", "a/b", 0).last_recorded(STORE), Code::BadArgument);
+        fails(commit(&batch(limits::BATCH_NUMBER + 1), "run", &[]), Code::TooLarge);
+        fails(batch(1).begin_file("..", 0, "", seed()), Code::BadName);
+        onceward_core::stream::discard(STORE, &file).unwrap();
+        fails(commit(&batch(1), "run", &[file]), Code::Missing);
+        assert_eq!(batch(0).last_recorded(STORE), Ok(None));
+        commit(&batch(limits::BATCH_NUMBER), "run", &[]).unwrap();
+        assert_eq!(batch(0).last_recorded(STORE), Ok(Some(limits::BATCH_NUMBER)));
+    });
+}
+
+#[test]
+fn replacing_deletes_the_files_of_batches_and_stops_at_any_other() {
+    on_both(|| {
+        let old = ["", "_key=1", "a=1/b=2"].map(|partition| stage(&batch(0), partition));
+        commit(&batch(0), "run", &old).unwrap();
+        let mut replacing = batch(1);
+        replacing.replace = true;
+        let new = [stage(&replacing, "")];
+        let alike = old[0].target().replace("-0000000007-", "-000000000x-");
+        for name in ["out/a=1/theirs.csv", "out/part-00000000000000000001", &alike] {
+            world(|world| world.set(name, Some(b"")));
+            assert_eq!(fails(commit(&replacing, "run", &new), Code::ForeignFile).object(), name);
+            world(|world| world.set(name, None));
+        }
+        for name in ["out/_SUCCESS", "out/.hidden", "out/_logs/a"] {
+            world(|world| world.set(name, Some(b"")));
+        }
+        commit(&replacing, "run", &new).unwrap();
+        assert_eq!(names_ending(".txt"), [new[0].target()]);
+        assert!(get("out/_SUCCESS").is_some());
+    });
+}

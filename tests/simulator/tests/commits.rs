@@ -1,0 +1,297 @@
+//! Each row of the commit table, and what a stream does when its store fails.
+
+use crate::scene::*;
+use crate::{fails, get, names_ending, on_both, start_on};
+use onceward_core::store::{Fault, Store};
+use onceward_core::stream::{self, Options, Outcome, Stream};
+use onceward_core::{Code, checkpoint};
+use onceward_simulator::liar::Lie;
+use onceward_simulator::store::STORE;
+use onceward_simulator::world::{seed, world};
+use std::cell::Cell;
+
+fn plain() -> Options {
+    Options::new()
+}
+
+fn overwriting() -> Options {
+    Options::new().overwrite(true)
+}
+
+fn lose_staging() {
+    staged().iter().for_each(|name| remove(name));
+}
+
+#[test]
+fn only_the_target_seen_at_open_is_replaced() {
+    on_both(|| {
+        let early = persisted("file", &overwriting(), b"early");
+        set("file", b"old");
+        let [ours, late, meek] = [overwriting(), overwriting(), plain()]
+            .map(|options| persisted("file", &options, b"new"));
+        fails(commit(&early), Code::TargetChanged);
+        fails(commit(&meek), Code::TargetDiffers);
+        assert_eq!(meek.to_bytes().len(), early.to_bytes().len());
+        assert_eq!(
+            [commit(&ours), commit(&late)],
+            [Ok(Outcome::Published), Ok(Outcome::AlreadyPublished)]
+        );
+        recover(&early, &overwriting()).unwrap().commit(&mut [0; 8]).unwrap();
+        assert_eq!(get("file").unwrap(), b"early");
+    });
+}
+
+#[test]
+fn a_target_that_is_no_file_or_has_no_version_is_refused() {
+    start_on(true);
+    let handle = persisted("file", &overwriting(), b"");
+    set("file/inside", b"");
+    fails(Stream::open(STORE, "file", &plain(), seed()), Code::TargetNotFile);
+    fails(commit(&handle), Code::TargetNotFile);
+    let versionless = lying(&["stat"], Lie::Text(String::new()));
+    fails(
+        Stream::open(&versionless as &dyn Store, "file/inside", &overwriting(), seed()),
+        Code::Unsupported,
+    );
+    Stream::open(&versionless as &dyn Store, "file/inside", &plain(), seed()).unwrap();
+}
+
+#[test]
+fn with_its_staging_gone_a_stream_is_judged_by_the_target() {
+    type Case = (Option<&'static [u8]>, Option<&'static [u8]>, Result<Outcome, Code>, Code);
+    let cases: [Case; 6] = [
+        (None, Some(b"ours"), Ok(Outcome::AlreadyPublished), Code::Published),
+        (None, Some(b"else"), Err(Code::TargetChanged), Code::TargetChanged),
+        (None, Some(b"longer"), Err(Code::TargetChanged), Code::TargetChanged),
+        (None, None, Err(Code::Gone), Code::Missing),
+        (Some(b"ours"), None, Err(Code::Gone), Code::Missing),
+        (Some(b"else"), None, Err(Code::Missing), Code::Missing),
+    ];
+    for (before, after, committed, recovered) in cases {
+        on_both(|| {
+            before.inspect(|bytes| set("file", bytes));
+            let handle = persisted("file", &overwriting(), b"ours");
+            lose_staging();
+            after.inspect(|bytes| set("file", bytes));
+            assert_eq!(
+                commit(&handle).map_err(|error| error.code()),
+                committed,
+                "{before:?} {after:?}"
+            );
+            fails(recover(&handle, &plain()), recovered);
+            assert_no_outage_misleads(|store| stream::commit(store, &handle, seed(), &mut [0; 8]));
+        });
+    }
+}
+
+#[test]
+fn damaged_bytes_are_never_published_and_never_equal() {
+    for is_resumed in [false, true] {
+        on_both(|| {
+            set("file", b"ours");
+            let mut handle = persisted("file", &overwriting(), b"ours");
+            if is_resumed {
+                handle = recover(&handle, &plain()).unwrap().seal(&mut [0; 8]).unwrap().clone();
+            }
+            staged()
+                .iter()
+                .filter(|name| !get(name).unwrap().is_empty())
+                .for_each(|name| flip(name));
+            fails(commit(&handle), Code::WrongChecksum);
+            remove("file");
+            assert!(
+                staged()
+                    .iter()
+                    .any(|name| name == fails(commit(&handle), Code::WrongChecksum).object())
+            );
+            assert_eq!(names_ending(".scratch").len(), 0);
+        });
+    }
+}
+
+#[test]
+fn a_target_of_the_same_length_is_compared_to_its_last_byte() {
+    for at in [0, 1500, 2999] {
+        on_both(|| {
+            let bytes = Vec::from_iter((0..3000).map(|at| (at % 251) as u8));
+            let mut stream =
+                recover(&persisted("file", &plain(), &bytes[..1100]), &plain()).unwrap();
+            let handle =
+                stream.write(&bytes[1100..]).and_then(|()| stream.persist().cloned()).unwrap();
+            set("file", &bytes);
+            edit("file", |bytes| bytes[at] ^= 1);
+            fails(commit(&handle), Code::TargetDiffers);
+            set("file", &bytes);
+            assert_eq!((commit(&handle), staged()), (Ok(Outcome::AlreadyPublished), vec![]));
+        });
+    }
+}
+
+#[test]
+fn an_empty_stream_is_resumed_beside_a_target_that_is_not_its_own() {
+    on_both(|| {
+        let [empty, full] = [&b""[..], b"bytes"].map(|bytes| persisted("file", &plain(), bytes));
+        set("file", b"");
+        recover(&empty, &plain()).and(recover(&full, &plain())).unwrap();
+        let seeing = persisted("file", &overwriting(), b"");
+        lose_staging();
+        recover(&seeing, &plain()).unwrap();
+        fails(recover(&full, &plain()), Code::TargetDiffers);
+        set("file", b"other");
+        lose_staging();
+        recover(&empty, &plain()).unwrap();
+    });
+}
+
+#[test]
+fn a_commit_whose_reply_is_lost_has_published() {
+    on_both(|| {
+        let handle = sealed("file", &plain(), b"bytes");
+        let store = lying(&["rename", "send"], Lie::LoseReply);
+        assert_eq!(stream::commit(&store, &handle, seed(), &mut [0; 8]), Ok(Outcome::Published));
+        let handle = sealed("raced", &plain(), b"bytes");
+        let store = interrupted("read", 0, || set("raced", b"bytes"));
+        assert_eq!(
+            stream::commit(&store, &handle, seed(), &mut [0; 8]),
+            Ok(Outcome::AlreadyPublished)
+        );
+    });
+}
+
+#[test]
+fn a_sealed_segment_is_renamed_unless_bytes_were_added_to_it() {
+    start_on(true);
+    for (target, added, copies) in [("whole", &b""[..], 0), ("grown", b"stale", 1)] {
+        let handle = sealed(target, &plain(), b"bytes");
+        edit(&last(".segment"), |bytes| bytes.extend(added));
+        assert_eq!(
+            calls("create", |store| drop(stream::commit(store, &handle, seed(), &mut [0; 8]))),
+            copies
+        );
+        assert_eq!(get(target).unwrap(), b"bytes");
+    }
+}
+
+#[test]
+fn a_commit_frees_stale_copies_first_and_leaves_a_later_attempt() {
+    start_on(true);
+    let handle = persisted("file", &plain(), b"bytes");
+    let ours = last(".segment");
+    recover(&handle, &plain()).unwrap();
+    let later = last(".segment");
+    let [stale, theirs] =
+        [&ours, &later].map(|name| name.replace(".segment", ".0000000000000001.scratch"));
+    [&stale, &theirs].into_iter().for_each(|name| set(name, b"half"));
+    fails(
+        stream::commit(&refusing(&["create"], Fault::NoSpace), &handle, seed(), &mut [0; 8]),
+        Code::NoSpace,
+    );
+    assert_eq!(names_ending(""), [&*ours, &theirs, &later]);
+    assert_eq!(
+        calls("remove_empty_directory", |store| drop(stream::commit(
+            store,
+            &handle,
+            seed(),
+            &mut [0; 8]
+        ))),
+        1
+    );
+    assert_eq!(names_ending(""), [&*theirs, &later, "file"]);
+    let elsewhere = persisted("other", &plain().staging("theirs").unwrap(), b"");
+    assert_eq!(
+        calls("remove_empty_directory", |store| stream::discard(store, &elsewhere).unwrap()),
+        0
+    );
+}
+
+#[test]
+fn checksums_that_were_put_off_are_checked_at_seal_and_a_cut_range_at_once() {
+    on_both(|| {
+        let handle = persisted("file", &plain(), &[1; 3000]);
+        let mut stream = recover(&handle, &plain().resume_at(1500)).unwrap();
+        assert_eq!(
+            (stream.position(), stream.handle().crc32()),
+            (1500, crc32fast::hash(&[1; 1500]))
+        );
+        stream.discard().unwrap();
+        let (handle, deferring) =
+            (persisted("file", &plain(), &[1; 3000]), plain().defer_checksums(true));
+        flip(&staged()[0]);
+        fails(recover(&handle, &plain()), Code::WrongChecksum);
+        fails(recover(&handle, &deferring.clone().resume_at(500)), Code::WrongChecksum);
+        recover(&handle, &plain().resume_at(0)).unwrap();
+        let mut stream = recover(&handle, &deferring).unwrap();
+        fails(stream.seal(&mut [0; 8]), Code::WrongChecksum);
+    });
+}
+
+#[test]
+fn a_failed_sync_ends_the_attempt_and_every_file_is_closed() {
+    start_on(true);
+    let fault = Cell::new(Some(Fault::Failed));
+    let store = switchable("sync", &fault);
+    let mut stream = open_on(&store, "file", &plain(), b"bytes");
+    fails(stream.persist(), Code::StoreFailed);
+    fault.set(None);
+    fails(stream.persist(), Code::Poisoned);
+    let opened = |store: &dyn Store| {
+        let mut stream = open_on(store, "file", &plain(), b"");
+        assert_eq!(embedded_io::Write::write(&mut stream, b"bytes"), Ok(5));
+        (0..2).for_each(|_| embedded_io::Write::flush(&mut stream).unwrap());
+        assert_eq!(stream.handle().length(), 5);
+    };
+    assert_eq!(["close", "sync"].map(|call| calls(call, opened)), [1, 1]);
+    let saving = |store: &dyn Store| drop(save(&mut job_on(store, "state"), &["blob"], &[], &[]));
+    assert_eq!(calls("close", saving), calls("create", saving) + 1);
+    fails(checkpoint::load(STORE, "../state", None), Code::BadName);
+}
+
+#[test]
+fn a_record_follows_each_persist_and_goes_last() {
+    on_both(|| {
+        let found = || {
+            stream::resumable(STORE, "file", "")
+                .unwrap()
+                .pop()
+                .map(|found| (found.handle.length(), found.handle.is_sealed()))
+        };
+        let mut stream = open_on(STORE, "file", &plain().record(b""), b"");
+        for (more, length) in [(10, 10), (1013, 1023), (1, 1024), (1500, 2524), (1, 2525)] {
+            stream.write(&vec![1; more]).and_then(|()| stream.persist().map(drop)).unwrap();
+            assert_eq!((found(), names_ending(".resume").len()), (Some((length, false)), 1));
+        }
+        // Whole chunks may land in any order, so only a record vouches for them.
+        stream.write(&[1; 2000]).unwrap();
+        world(|world| world.under_way().into_iter().for_each(|flight| world.land(flight)));
+        assert!(found().unwrap().0 <= 3072);
+        let handle = stream.seal(&mut [0; 8]).unwrap().clone();
+        assert_eq!(found(), Some((4525, true)));
+        let once = Cell::new(true);
+        let store = onceward_simulator::liar::Liar(|call: &str| {
+            (call == "delete" && once.take()).then_some(Lie::Fail(Fault::Denied))
+        });
+        fails(stream::discard(&store, &handle), Code::Denied);
+        assert_eq!(found(), Some((4525, true)));
+        fails(stream::resumable(STORE, "file", ".."), Code::BadName);
+    });
+}
+
+#[test]
+fn a_record_is_read_beside_a_live_writer_and_not_passed_over_if_damaged() {
+    start_on(true);
+    let stream =
+        std::cell::RefCell::new(open_on(STORE, "file", &plain().record(b"note"), b"bytes"));
+    let moves_on = || drop(stream.borrow_mut().persist());
+    assert_eq!(
+        stream::resumable(&interrupted("read", 0, moves_on), "file", "").unwrap()[0]
+            .handle
+            .length(),
+        5
+    );
+    let (record, bytes) = (last(".resume"), get(&last(".resume")).unwrap());
+    flip(&record);
+    fails(stream::resumable(STORE, "file", ""), Code::WrongChecksum);
+    remove(&record);
+    set(&record.replace("-0000000000000000", "-0000000000000001"), &bytes);
+    fails(stream::resumable(STORE, "file", ""), Code::Unreadable);
+}
