@@ -1,0 +1,140 @@
+/** The entry point: all that onceward does, on one store. */
+
+import { CheckpointStore } from "./checkpoints.js";
+import { Connection, type Platform } from "./connection.js";
+import type { Diagnosis, GcReport, HandleSummary, Status, Verification } from "./reports.js";
+import { Sink, type SinkOptions } from "./sink.js";
+import type { Store } from "./store.js";
+import { startStream, streamOptions, type Handle, type Stream, type StreamOptions } from "./stream.js";
+import { count, handleOf, settings, text } from "./values.js";
+
+export interface StatusOptions {
+  /** The staging directory that the streams were given. */
+  staging?: string;
+}
+
+export interface VerifyOptions extends StatusOptions {
+  /** Also list each stream with its byte ranges, and each blob with its checkpoints. */
+  details?: boolean;
+  /** Also check this handle, wherever below the location its stream is staged. */
+  handle?: Handle;
+}
+
+export interface GcOptions extends StatusOptions {
+  /** Report the plan and delete nothing. */
+  dryRun?: boolean;
+  /** Also delete unfinished streams that have not been written for so many milliseconds. */
+  olderThan?: number;
+}
+
+/**
+ * Works below one store's root, which names and the targets in handles are relative to.
+ *
+ * It runs the component in a worker of its own, one call after another. An idle one does not keep the
+ * process running.
+ */
+export class Client {
+  readonly #connection: Connection;
+
+  /** @internal */
+  constructor(store: Store, platform: Platform) {
+    this.#connection = new Connection(store, platform);
+  }
+
+  get store(): Store {
+    return this.#connection.store;
+  }
+
+  /** Starts a new stream. Only its `commit()` publishes it. */
+  async open(name: string, options: StreamOptions = {}): Promise<Stream> {
+    return startStream(this.#connection, text(name), streamOptions(options));
+  }
+
+  /** Checks the bytes that a handle covers, and goes on after them. It can be repeated. */
+  async recover(handle: Handle, options: StreamOptions = {}): Promise<Stream> {
+    return startStream(this.#connection, handleOf(handle), streamOptions(options));
+  }
+
+  /** Publishes the bytes that a handle covers. False if they were there. It can be repeated. */
+  async commit(handle: Handle): Promise<boolean> {
+    return (await this.#call("commit", handleOf(handle))) === "published";
+  }
+
+  /** Deletes all that a handle's stream has staged. A published file stays. */
+  async discard(handle: Handle): Promise<void> {
+    await this.#call("discard", handleOf(handle));
+  }
+
+  /** What a handle says of itself. */
+  async describe(handle: Handle): Promise<HandleSummary> {
+    return this.#connection.json("writer", "describe", handleOf(handle));
+  }
+
+  /** The checkpoint store in a directory, which need not exist yet. */
+  checkpoints(directory: string): CheckpointStore {
+    return new CheckpointStore(this.#connection, text(directory));
+  }
+
+  /** Takes a directory's sink over. Go on from its `position`. */
+  async sink(directory: string, options: SinkOptions = {}): Promise<Sink> {
+    return Sink.open(this.#connection, text(directory), options);
+  }
+
+  /** The directory `key=value`, escaped so that any text gives one plain name. */
+  async partitionName(key: string, value: string): Promise<string> {
+    return this.#connection.call("sinks", "partitionName", text(key, "a key"), text(value, "a value"));
+  }
+
+  /** What is durable, pending and published at a target, or below a directory. */
+  async status(name = "", options: StatusOptions = {}): Promise<Status> {
+    return this.#report("status", name, settings(options, { staging: "text" }));
+  }
+
+  /** Checks all that is stored there, and writes nothing. */
+  async verify(name = "", options: VerifyOptions = {}): Promise<Verification> {
+    const set = settings(options, { staging: "text", details: "flag", handle: "own" });
+    if (options.handle) set.handle = [handleOf(options.handle)];
+    return this.#report("verify", name, set);
+  }
+
+  /** Deletes what is provably ours and dead. */
+  async gc(name = "", options: GcOptions = {}): Promise<GcReport> {
+    const set = settings(options, { staging: "text", dryRun: "flag", olderThan: "own" });
+    if (options.olderThan !== undefined) {
+      const age = count(options.olderThan, "olderThan");
+      // No age at all means every stream, even if the store's clock is ahead of ours.
+      set.abandonedBefore = [age ? BigInt(Math.max(0, Date.now() - age)) : 2n ** 64n - 1n];
+    }
+    return this.#report("gc", name, set);
+  }
+
+  /** Tries what the guarantees need of the store. */
+  async doctor(directory = ""): Promise<Diagnosis> {
+    return this.#report("doctor", directory, {});
+  }
+
+  /** Tries every rule that a store must keep, and throws an error that names those which are broken. */
+  async conformance(directory = ""): Promise<void> {
+    const { checks } = await this.#report<Diagnosis>("conformance", directory, {});
+    const broken = checks.filter((check) => check.grade === "failed");
+    const lines = broken.map(({ name, detail, remedy }) => `\`${name}\` is broken: ${detail}. The rule: ${remedy}`);
+    if (lines.length) throw new Error(lines.join("\n"));
+  }
+
+  /** Stops the worker at once, which is as harmless as a crash. Calls under way fail. */
+  close(): Promise<void> {
+    return this.#connection.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #call(method: string, argument: unknown): Promise<string> {
+    return this.#connection.call(await this.#connection.client, method, argument);
+  }
+
+  async #report<T>(method: string, name: string, set: Record<string, unknown[]>): Promise<T> {
+    return JSON.parse(await this.#call(method, { build: "writer.Query", args: [text(name)], set })) as T;
+  }
+}

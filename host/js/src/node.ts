@@ -1,0 +1,33 @@
+/** The package, in Node. */
+
+import { Worker } from "node:worker_threads";
+import { Client as AnyClient } from "./client.js";
+import type { Platform } from "./connection.js";
+import type { Store } from "./store.js";
+import { LocalStore } from "./stores/local.js";
+
+export * from "./common.js";
+export { LocalStore };
+
+const platform: Platform = {
+  spawn() {
+    // Flags such as `--input-type` and `--import` are meant for the program, and would stop the worker.
+    const worker = new Worker(new URL("worker/node.js", import.meta.url), { execArgv: [] });
+    return {
+      post: (message, transfer) => worker.postMessage(message, transfer),
+      listen: (receive) => worker.on("message", receive),
+      onFailure: (fail) => worker.on("error", (error) => fail(String(error))),
+      hold: (isHeld) => (isHeld ? worker.ref() : worker.unref()),
+      terminate: () => worker.terminate(),
+    };
+  },
+  // A subclass has methods that the worker does not.
+  place: (store) => (store.constructor === LocalStore ? { place: "local", root: (store as LocalStore).location } : undefined),
+};
+
+export class Client extends AnyClient {
+  /** Works on a store, or in a directory, which is created when something is first written. */
+  constructor(store: Store | string | URL) {
+    super(typeof store === "string" || store instanceof URL ? new LocalStore(store) : store, platform);
+  }
+}

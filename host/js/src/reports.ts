@@ -1,0 +1,170 @@
+/** Reports, with the fields of the command line's JSON. Later releases add fields and remove none. */
+
+import type { Kind } from "./errors.js";
+
+/** `<epoch>-<sequence>`. */
+export type CheckpointId = string;
+
+/** Something that is wrong with one object. */
+export interface Finding {
+  kind: Kind;
+  code: string;
+  object: string;
+  expected: number | null;
+  found: number | null;
+  message: string;
+  remedy: string;
+}
+
+export interface HandleSummary {
+  target: string;
+  length: number;
+  crc32: number;
+  sealed: boolean;
+  lineage: string;
+  staging: string;
+  layout: "segments" | "pieces" | "direct";
+}
+
+export interface ByteRange {
+  start: number;
+  end: number;
+  state: "verified" | "missing" | "damaged" | "ignored";
+  object: string | null;
+}
+
+export interface StreamHealth {
+  handle: HandleSummary;
+  checkpoint: CheckpointId | null;
+  sound: boolean;
+  ranges: ByteRange[];
+}
+
+export interface BlobHealth {
+  name: string | null;
+  object: string;
+  bytes: number;
+  sound: boolean;
+  checkpoints: CheckpointId[];
+}
+
+export interface StoreHealth {
+  directory: string;
+  checkpoints: { id: CheckpointId; sound: boolean }[];
+  newest_sound: CheckpointId | null;
+  resumable: boolean;
+  blobs: BlobHealth[];
+}
+
+/** All is well if there is no finding. `streams`, and each store's `blobs`, come with `details`. */
+export interface Verification {
+  findings: Finding[];
+  streams_checked: number;
+  streams_unchecked: number;
+  sound_bytes: number;
+  stores: StoreHealth[];
+  streams: StreamHealth[];
+}
+
+export interface GcEntry {
+  object: string;
+  bytes: number;
+  verdict: "live" | "dead" | "foreign";
+  reason: string;
+  deleted: boolean;
+}
+
+export interface GcReport {
+  dry_run: boolean;
+  objects: GcEntry[];
+  dead_bytes: number;
+  freed_bytes: number;
+  billed_bytes: number;
+  failures: Finding[];
+}
+
+export interface FileSummary {
+  target: string;
+  bytes: number;
+}
+
+export interface CheckpointSummary {
+  id: CheckpointId;
+  saved_ms: number | null;
+  state_bytes: number;
+  blobs: number;
+  blob_bytes: number;
+  streams: number;
+  files: number;
+}
+
+export interface StoreSummary {
+  directory: string;
+  home: string;
+  savepoint: boolean;
+  retain: number;
+  latest: CheckpointId | null;
+  checkpoints: CheckpointSummary[];
+  pending: FileSummary[];
+  findings: Finding[];
+}
+
+export interface StreamStatus {
+  lineage: string;
+  target: string | null;
+  durable_bytes: number | null;
+  sealed: boolean;
+  staging: string;
+  staged_bytes: number;
+  modified_ms: number | null;
+}
+
+export interface SinkStatus {
+  state: string;
+  name: string;
+  apart: boolean;
+  checkpoint: CheckpointId;
+  saved_ms: number | null;
+  /** In hex. */
+  position: string;
+  watermark: number;
+  open: FileSummary[];
+  pending: FileSummary[];
+  published_files: number;
+  published_bytes: number;
+  prepared: number[];
+}
+
+export interface Status {
+  published_bytes: number | null;
+  durable_bytes: number | null;
+  streams: StreamStatus[];
+  stores: StoreSummary[];
+  sinks: SinkStatus[];
+  findings: Finding[];
+}
+
+export interface Diagnosis {
+  checks: { name: string; grade: "ok" | "warning" | "failed"; detail: string; remedy: string }[];
+}
+
+export interface Saved {
+  id: CheckpointId;
+  cleanup_failures: Finding[];
+}
+
+export interface RollbackPlan {
+  to: CheckpointId;
+  from: CheckpointId;
+  dropped: CheckpointId[];
+  repeated: FileSummary[];
+  complete: boolean;
+  unrecoverable: string[];
+}
+
+export interface Progress {
+  published: FileSummary[];
+  watermark: number;
+  evicted: number;
+  cleanup_failures: Finding[];
+}

@@ -1,0 +1,57 @@
+/** Making elements. Text only ever becomes a text node. */
+
+import type { Tone } from "./advice.js";
+import { number, visible } from "./text.js";
+
+export type Child = Node | string | false | null | undefined;
+
+/** `kind` is a tag with its classes, such as `p.note`. */
+export function element(kind: string, ...children: Child[]): HTMLElement {
+  const [tag = "", ...classes] = kind.split(".");
+  const made = document.createElement(tag);
+  made.classList.add(...classes);
+  made.append(...children.filter((child): child is Node | string => !!child));
+  return made;
+}
+
+export function name(text: string): HTMLElement {
+  return element("code", element("bdi", visible(text)));
+}
+
+export function button(label: string, act: (self: HTMLElement) => void): HTMLElement {
+  const made = Object.assign(element("button", label), { type: "button" });
+  made.addEventListener("click", () => act(made));
+  return made;
+}
+
+/** A tone as a sign and words, so that it does not rest on colour. */
+export function marked(tone: Tone, words = ""): HTMLElement {
+  const sign = element("span", { good: "✓ ", warn: "! ", bad: "✕ ", note: "" }[tone]);
+  sign.ariaHidden = "true";
+  return element(`span.mark.${tone}`, sign, words);
+}
+
+/** Fills `list` a page at a time, since a store may hold very many. Gives the button for the next page. */
+export function paged<T>(list: HTMLElement, items: T[], draw: (item: T) => HTMLElement, first = 10): HTMLElement {
+  let shown = 0;
+  const more = button("", () => show(200));
+  const show = (count: number) => {
+    list.append(...items.slice(shown, (shown += count)).map(draw));
+    more.hidden = shown >= items.length;
+    more.textContent = `Show more (${number(items.length - shown)} left)`;
+  };
+  show(first);
+  return more;
+}
+
+export function table<T>(caption: string, heads: string[], rows: T[], cells: (row: T) => Child[]): HTMLElement {
+  const body = element("tbody");
+  const more = paged(body, rows, (row) => element("tr", ...cells(row).map((cell) => element("td", cell))));
+  const head = element("thead", element("tr", ...heads.map((each) => element("th", each))));
+  return element("div.stack", element("div.scroll", element("table", element("caption", caption), head, body)), more);
+}
+
+export function list<T>(items: T[], parts: (item: T) => Child[]): HTMLElement {
+  const made = element("ul.stack");
+  return element("div.stack", made, paged(made, items, (item) => element("li", ...parts(item))));
+}
