@@ -4,6 +4,7 @@ pub mod breaker;
 pub mod cli;
 pub mod data;
 pub mod faulty;
+pub mod node;
 pub mod parts;
 pub mod proxy;
 pub mod python;

@@ -144,8 +144,10 @@ impl Site {
 
     /// Gives a command the tools, and a home and a temporary directory that go with the site.
     pub fn equip(&self, mut command: Command) -> Command {
-        let path = format!("{}:{}", servers::TOOLS.display(), std::env::var("PATH").unwrap());
-        command.env("PATH", path).env("LANG", "C.UTF-8").env_remove("XDG_CACHE_HOME");
+        command
+            .env("PATH", path_with(&servers::TOOLS))
+            .env("LANG", "C.UTF-8")
+            .env_remove("XDG_CACHE_HOME");
         command.envs(["HOME", "TMPDIR"].map(|name| (name, self.scratch(""))));
         command
     }
@@ -294,6 +296,10 @@ impl Site {
         assert_eq!(self.open_uploads(), []);
         assert!(!self.path(".onceward").exists());
     }
+}
+
+pub(crate) fn path_with(tools: &Path) -> String {
+    format!("{}:{}", tools.display(), std::env::var("PATH").unwrap())
 }
 
 fn write_file(path: &Path, bytes: &[u8]) {

@@ -15,6 +15,7 @@ mod disk;
 mod documentation;
 mod golden;
 mod histories;
+mod javascript;
 mod kills;
 mod python;
 mod s3_command;

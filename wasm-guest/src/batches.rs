@@ -6,7 +6,6 @@ use crate::writer::{Answer, json, seed, store};
 use alloc::{string::String, vec::Vec};
 use core::cell::RefCell;
 use onceward_core::batch::Batch;
-use onceward_core::format::Handle;
 
 impl wit::Guest for Component {
     type Batch = RefCell<Batch>;
@@ -40,7 +39,11 @@ impl wit::GuestBatch for RefCell<Batch> {
     }
 
     fn commit(&self, client: ClientBorrow<'_>, run: String, files: Vec<Vec<u8>>) -> Answer<String> {
-        let files: Result<Vec<_>, _> = files.iter().map(|file| Handle::from_bytes(file)).collect();
-        json(self.borrow().commit(&*store(&client), &run, &files?, seed()))
+        json(self.borrow().commit(
+            &*store(&client),
+            &run,
+            &crate::writer::decode_all(files)?,
+            seed(),
+        ))
     }
 }

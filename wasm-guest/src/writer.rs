@@ -36,6 +36,10 @@ fn buffer() -> Vec<u8> {
     vec![0; limits::BUFFER]
 }
 
+pub fn decode_all(handles: Vec<Vec<u8>>) -> Result<Vec<Handle>, Error> {
+    handles.into_iter().map(|handle| Handle::from_bytes(&handle)).collect()
+}
+
 pub fn json(report: Result<impl serde::Serialize, Error>) -> Answer<String> {
     serde_json::to_string(&report?)
         .map_err(|error| Error::new(Code::Trapped, "").with_cause(&error.to_string()).into())
@@ -177,6 +181,11 @@ impl wit::GuestClient for Client {
 
     fn commit(&self, handle: Vec<u8>) -> Answer<wit::Outcome> {
         Ok(stream::commit(&*self.0, &Handle::from_bytes(&handle)?, seed(), &mut buffer())?.into())
+    }
+
+    fn commit_all(&self, handles: Vec<Vec<u8>>) -> Answer<Vec<Answer<wit::Outcome>>> {
+        let results = stream::commit_all(&*self.0, &decode_all(handles)?, seed(), &mut buffer());
+        Ok(results.into_iter().map(|result| Ok(result?.into())).collect())
     }
 
     fn discard(&self, handle: Vec<u8>) -> Answer<()> {

@@ -9,6 +9,7 @@ use crate::format::manifest::{Content, Index, Manifest, State};
 use crate::format::staged::{Attempt, Place, Role};
 use crate::inspect::{Finding, GcReport};
 use crate::store::Store;
+use crate::stream::group::Group;
 use crate::stream::objects::probe;
 use crate::stream::{self, StoreRef};
 use crate::{Code, Error, Kind, Result, Seed, limits};
@@ -20,6 +21,14 @@ use alloc::{
 
 /// How many checkpoints a store retains until it is told otherwise.
 pub(super) const DEFAULT_RETAIN: u32 = 3;
+
+/// What an attempt to publish a file came to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Pending,
+    Published,
+    Forgiven,
+}
 
 /// The holder of an epoch.
 pub(super) struct Owner<S: StoreRef> {
@@ -254,40 +263,50 @@ impl<S: StoreRef> Owner<S> {
         if self.next.apart && self.output.is_none() && !self.next.carried.is_empty() {
             return Err(self.directory().wrong_root(&self.next));
         }
-        let (mut failure, mut buffer) = (None::<Error>, Vec::new());
-        for file in core::mem::take(&mut self.next.carried) {
-            let is_last =
-                |failure: &Error| failure.kind() == Kind::Unavailable || self.output.is_some();
-            let done = if failure.as_ref().is_some_and(is_last) {
-                Ok(false)
-            } else {
-                buffer.resize(limits::BUFFER, 0);
-                self.publish_file(&file, &mut buffer)
-            };
-            if done.unwrap_or_else(|error| {
-                let forgiven = forgive(&error);
-                failure = failure.take().or((!forgiven).then_some(error));
-                forgiven
-            }) {
-                self.next.open.remove(&file.lineage());
-            } else {
+        let files = core::mem::take(&mut self.next.carried);
+        self.staged_dirty |= !files.is_empty();
+        let (mut seed, in_order) = (self.seed.fork(), self.output.is_some());
+        let (mut failure, mut buffer, mut fates) = (None::<Error>, Vec::new(), Vec::new());
+        let store = self.staging().0;
+        let mut group = Group::new(store, in_order);
+        for file in &files {
+            if failure
+                .as_ref()
+                .is_some_and(|failure| in_order || failure.kind() == Kind::Unavailable)
+            {
+                break;
+            }
+            buffer.resize(limits::BUFFER, 0);
+            // A sink's file is not done with while a stale writer could publish it again.
+            let done = group
+                .commit(file, &mut seed, &mut buffer)
+                .and_then(|_| Ok(!in_order || stream::commit::is_gone(store, file, &mut buffer)?));
+            fates.push(match done {
+                Ok(true) => Fate::Published,
+                Ok(false) => Fate::Pending,
+                Err(error) if forgive(&error) => Fate::Forgiven,
+                Err(error) => {
+                    failure.get_or_insert(error);
+                    Fate::Pending
+                }
+            });
+        }
+        if let Err(error) = group.finish() {
+            failure.get_or_insert(error);
+            fates.clear();
+        }
+        fates.resize(files.len(), Fate::Pending);
+        for (file, fate) in files.into_iter().zip(fates) {
+            if fate == Fate::Pending {
                 self.next.carried.push(file);
+                continue;
+            }
+            self.next.open.remove(&file.lineage());
+            if let Some(output) = self.output.as_mut().filter(|_| fate == Fate::Published) {
+                output.published.push((&file).into());
             }
         }
         failure.map_or(Ok(()), |error| Err(self.explain(error)))
-    }
-
-    /// Whether the file is done with. A sink's is not while a stale writer could publish it again.
-    fn publish_file(&mut self, file: &Handle, buffer: &mut [u8]) -> Result<bool> {
-        self.staged_dirty = true;
-        let seed = self.seed.fork();
-        let store = self.staging().0;
-        stream::commit(store, file, seed, buffer)?;
-        if self.output.is_some() && !stream::commit::is_gone(store, file, buffer)? {
-            return Ok(false);
-        }
-        self.output.iter_mut().for_each(|output| output.published.push(file.into()));
-        Ok(true)
     }
 
     /// Deletes what the last acknowledged manifest no longer reaches. Failures are only reported.

@@ -84,10 +84,26 @@ pub(super) fn commit_with(
     seed: &mut Seed,
     buffer: &mut [u8],
 ) -> Result<Outcome> {
+    let outcome = place(store, handle, seed, buffer)?;
+    conclude(store, handle, outcome)
+}
+
+/// Puts the bytes at the target, unless they are there. The name may not be durable yet.
+#[inline(always)]
+pub(super) fn place(
+    store: &dyn Store,
+    handle: &Handle,
+    seed: &mut Seed,
+    buffer: &mut [u8],
+) -> Result<Outcome> {
     check_store(store, handle)?;
-    let outcome = with_staged(store, handle, buffer, &mut |staged, buffer| {
+    with_staged(store, handle, buffer, &mut |staged, buffer| {
         settle(store, handle, staged, seed, buffer)
-    })?;
+    })
+}
+
+#[inline(always)]
+pub(super) fn conclude(store: &dyn Store, handle: &Handle, outcome: Outcome) -> Result<Outcome> {
     match store.as_append() {
         Some(disk) if outcome == Outcome::Published => access::sync_name(disk, &handle.target)?,
         _ => adopt(store, &handle.target)?,

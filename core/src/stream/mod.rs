@@ -5,6 +5,8 @@
 
 pub(crate) mod commit;
 #[cfg(feature = "alloc")]
+pub(crate) mod group;
+#[cfg(feature = "alloc")]
 pub(crate) mod listed;
 #[cfg(feature = "alloc")]
 pub(crate) mod map;
@@ -18,6 +20,8 @@ mod segments;
 pub(crate) mod sweep;
 
 pub use commit::{Outcome, adopt, commit, verify};
+#[cfg(feature = "alloc")]
+pub use group::commit_all;
 pub use options::Options;
 #[cfg(feature = "alloc")]
 pub use records::{Resumable, resumable};

@@ -37,7 +37,7 @@ pub(super) fn delete_stale_copies(store: &dyn Store, handle: &Handle) {
     });
 }
 
-fn is_superseded(name: &StagedName, handle: &Handle) -> bool {
+pub(super) fn is_superseded(name: &StagedName, handle: &Handle) -> bool {
     name.attempt == handle.head.attempt || name.attempt.order < handle.head.attempt.order
 }
 

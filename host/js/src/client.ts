@@ -2,6 +2,7 @@
 
 import { CheckpointStore } from "./checkpoints.js";
 import { Connection, type Platform } from "./connection.js";
+import { toError, type Failure } from "./errors.js";
 import type { Diagnosis, GcReport, HandleSummary, Status, Verification } from "./reports.js";
 import { Sink, type SinkOptions } from "./sink.js";
 import type { Store } from "./store.js";
@@ -58,6 +59,17 @@ export class Client {
   /** Publishes the bytes that a handle covers. False if they were there. It can be repeated. */
   async commit(handle: Handle): Promise<boolean> {
     return (await this.#call("commit", handleOf(handle))) === "published";
+  }
+
+  /** As `commit` for each, with shared syncs. It tries all, and throws the first failure. */
+  async commitAll(handles: Iterable<Handle>): Promise<boolean[]> {
+    type Result = { tag: "ok"; val: string } | { tag: "err"; val: Failure };
+    const [connection, all] = [this.#connection, Array.from(handles, handleOf)];
+    const results = await connection.call<Result[]>(await connection.client, "commitAll", all);
+    return results.map(({ tag, val }) => {
+      if (tag === "err") throw toError({ ...val, object: connection.locate(val.object) });
+      return val === "published";
+    });
   }
 
   /** Deletes all that a handle's stream has staged. A published file stays. */

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Literal, Unpack, overload
 
@@ -66,6 +67,10 @@ class Client:
     def commit(self, handle: bytes) -> bool:
         """Publishes the bytes that a handle covers. False if they were there. It can be repeated."""
         return self._connect().commit(Handle(handle))
+
+    def commit_all(self, handles: Iterable[bytes]) -> list[bool]:
+        """As `commit` for each, with shared syncs. It tries all, and raises the first failure."""
+        return self._connect().commit_all([Handle(handle) for handle in handles])
 
     def discard(self, handle: bytes) -> None:
         """Deletes all that a handle's stream has staged. A published file stays."""

@@ -82,6 +82,12 @@ impl Client {
         Ok(blocking(py, || self.once.commit(&saved))? == Outcome::Published)
     }
 
+    fn commit_all(&self, py: Python<'_>, saved: Vec<Vec<u8>>) -> PyResult<Vec<bool>> {
+        let saved = saved.iter().map(|saved| handle(saved)).collect::<PyResult<Vec<_>>>()?;
+        let is_new = |outcome: onceward::Result<_>| Ok(outcome? == Outcome::Published);
+        blocking(py, || self.once.commit_all(&saved).into_iter().map(is_new).collect())
+    }
+
     fn discard(&self, py: Python<'_>, saved: &[u8]) -> PyResult<()> {
         let saved = handle(saved)?;
         blocking(py, || self.once.discard(&saved))

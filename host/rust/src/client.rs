@@ -6,6 +6,9 @@ use crate::store::Store;
 use crate::{Error, Handle, Options, Outcome, Result, Resumable, Runtime, SharedStore, Stream};
 use std::sync::Arc;
 
+/// So many handles fit the component's memory at once.
+const GROUP: usize = 10_000;
+
 /// Opens, recovers and publishes streams in one store. Cheap to clone, and safe to share.
 #[derive(Clone)]
 pub struct Onceward {
@@ -54,6 +57,34 @@ impl Onceward {
     /// Publishes the bytes that `handle` covers. It can be repeated after any failure or crash.
     pub fn commit(&self, handle: &Handle) -> Result<Outcome> {
         self.locate(self.core.commit(handle))
+    }
+
+    /// As [`commit`](Self::commit) for each handle, with one result for each. On a disk the files
+    /// share their directory syncs. They still appear one by one.
+    ///
+    /// ```
+    /// # use onceward::{MemoryStore, Onceward, Options};
+    /// # let once = Onceward::new(MemoryStore::new());
+    /// let streams = ["a", "b"].into_iter().map(|name| {
+    ///     let mut stream = once.open(name, &Options::new())?;
+    ///     stream.append(b"small").map(|()| stream)
+    /// });
+    /// let sealed = onceward::seal_all(streams).into_iter().collect::<Result<Vec<_>, _>>()?;
+    /// for outcome in once.commit_all(sealed.iter().map(onceward::Sealed::handle)) {
+    ///     assert_eq!(outcome?, onceward::Outcome::Published);
+    /// }
+    /// # Ok::<(), onceward::Error>(())
+    /// ```
+    #[must_use = "each file may have failed"]
+    pub fn commit_all<'a>(
+        &self,
+        handles: impl IntoIterator<Item = &'a Handle>,
+    ) -> Vec<Result<Outcome>> {
+        let handles: Vec<_> = handles.into_iter().cloned().collect();
+        let commit = |group: &[Handle]| {
+            self.core.commit_all(group).unwrap_or_else(|error| vec![Err(error); group.len()])
+        };
+        handles.chunks(GROUP).flat_map(commit).map(|result| self.locate(result)).collect()
     }
 
     /// Deletes everything that the handle's stream has staged. A published target stays.

@@ -41,6 +41,7 @@ pub mod cli;
 mod client;
 mod interrupt;
 mod runtime;
+mod sealing;
 pub mod sink;
 mod stream;
 
@@ -55,6 +56,7 @@ pub use onceward_core::{Code, Error, Kind, Result, limits, store};
 pub use runtime::Runtime;
 #[cfg(feature = "component")]
 pub use runtime::component::embed;
+pub use sealing::seal_all;
 pub use stream::{Sealed, Stream};
 
 /// What `status`, `verify`, `gc` and `doctor` take and return.

@@ -295,3 +295,71 @@ fn a_record_is_read_beside_a_live_writer_and_not_passed_over_if_damaged() {
     set(&record.replace("-0000000000000000", "-0000000000000001"), &bytes);
     fails(stream::resumable(STORE, "file", ""), Code::Unreadable);
 }
+
+fn commit_all(
+    store: &dyn Store,
+    handles: &[onceward_core::format::Handle],
+) -> Vec<onceward_core::Result<Outcome>> {
+    stream::commit_all(store, handles, seed(), &mut [0; 512])
+}
+
+#[test]
+fn each_commit_of_a_group_has_its_own_result() {
+    on_both(|| {
+        let recorded = plain().record(b"");
+        let names = ["a/1", "a/2", "b/3", "taken"];
+        let mut handles = names.map(|name| sealed(name, &recorded, name.as_bytes())).to_vec();
+        handles.extend([persisted("a/open", &plain(), b"open"), handles[0].clone()]);
+        let (bystander, rival) =
+            (persisted("a/3", &plain(), b"x"), persisted("a/1", &plain(), b"y"));
+        set("taken", b"theirs");
+        let results = commit_all(STORE, &handles);
+        let codes: Vec<_> =
+            results.into_iter().map(|result| result.map_err(|error| error.code())).collect();
+        let (new, old) = (Ok(Outcome::Published), Ok(Outcome::AlreadyPublished));
+        assert_eq!(codes, [new, new, new, Err(Code::TargetDiffers), new, old]);
+        assert_eq!([get("a/2").unwrap(), get("a/open").unwrap()], [&b"a/2"[..], b"open"]);
+        assert_eq!(names_ending(".sealed").len(), 1);
+        for kept in [&bystander, &rival, &handles[3]] {
+            stream::verify(STORE, kept, &mut [0; 512]).unwrap();
+        }
+        assert_eq!(staged().len(), 3);
+    });
+}
+
+#[test]
+fn a_group_syncs_and_lists_each_directory_once() {
+    for (call, count) in [("sync_directory", 3), ("list", 2)] {
+        start_on(true);
+        let handles = ["a/1", "a/2", "a/3", "b/4"].map(|name| sealed(name, &plain(), b"bytes"));
+        let published =
+            |store: &dyn Store| assert!(commit_all(store, &handles).iter().all(Result::is_ok));
+        assert_eq!(calls(call, published), count);
+    }
+}
+
+#[test]
+fn no_commit_of_a_group_counts_until_its_names_are_durable() {
+    start_on(true);
+    let handles = ["a/1", "b/2"].map(|name| sealed(name, &plain(), b"bytes"));
+    for result in commit_all(&refusing(&["sync_directory"], Fault::Failed), &handles) {
+        fails(result, Code::StoreFailed);
+    }
+    assert_eq!(commit_all(STORE, &handles), vec![Ok(Outcome::AlreadyPublished); 2]);
+}
+
+#[test]
+fn a_checkpoints_files_stay_pending_until_their_names_are_durable() {
+    start_on(true);
+    let fault = Cell::new(None);
+    let store = onceward_simulator::liar::Liar(|call: &str| {
+        fault.get().filter(|_| call == "sync_directory" && get("file").is_some()).map(Lie::Fail)
+    });
+    let mut job = job_on(&store, "state");
+    let file = sealed("file", &ticket(&mut job), b"bytes");
+    fault.set(Some(Fault::Failed));
+    fails(save(&mut job, &[], &[], &[&file]), Code::StoreFailed);
+    fails(save(&mut job, &[], &[], &[]), Code::StoreFailed);
+    fault.set(None);
+    save(&mut job, &[], &[], &[]).unwrap();
+}

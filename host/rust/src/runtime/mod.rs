@@ -70,6 +70,7 @@ pub(crate) trait Core: CoreBatches + CoreCheckpoints + Send + Sync {
     fn open(&self, target: &str, options: &Options) -> Result<Box<dyn CoreStream>>;
     fn recover(&self, handle: &Handle, options: &Options) -> Result<Box<dyn CoreStream>>;
     fn commit(&self, handle: &Handle) -> Result<Outcome>;
+    fn commit_all(&self, handles: &[Handle]) -> Result<Vec<Result<Outcome>>>;
     fn discard(&self, handle: &Handle) -> Result<()>;
     fn verify_handle(&self, handle: &Handle) -> Result<()>;
     fn adopt(&self, name: &str) -> Result<()>;

@@ -83,7 +83,17 @@ impl Streams {
                     || (!handle.is_direct() && self.size == Size::Varied && random(6) == 0) =>
             {
                 return self.commit(handle.lineage(), &bytes, || {
-                    stream::commit(STORE, &handle, seed(), &mut buffer()).map(drop)
+                    match random(2) {
+                        0 => stream::commit(STORE, &handle, seed(), &mut buffer()),
+                        _ => stream::commit_all(
+                            STORE,
+                            std::slice::from_ref(&handle),
+                            seed(),
+                            &mut buffer(),
+                        )
+                        .remove(0),
+                    }
+                    .map(drop)
                 });
             }
             Some((handle, mut bytes)) => {

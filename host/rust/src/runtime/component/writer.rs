@@ -97,6 +97,14 @@ impl Core for Pool {
             .map(Into::into)
     }
 
+    fn commit_all(&self, handles: &[Handle]) -> Result<Vec<Result<Outcome>>> {
+        let handles: Vec<_> = handles.iter().map(Handle::to_bytes).collect();
+        let results = self
+            .lease()?
+            .call(|exports, host, this| client(exports).call_commit_all(host, this, &handles))?;
+        Ok(results.into_iter().map(|result| result.map(Into::into).map_err(Into::into)).collect())
+    }
+
     fn discard(&self, handle: &Handle) -> Result<()> {
         self.lease()?.call(|exports, host, this| {
             client(exports).call_discard(host, this, &handle.to_bytes())

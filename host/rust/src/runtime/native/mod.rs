@@ -46,6 +46,10 @@ impl Core for Native {
         stream::commit(&*self.0, handle, seed()?, &mut buffer())
     }
 
+    fn commit_all(&self, handles: &[Handle]) -> Result<Vec<Result<Outcome>>> {
+        Ok(stream::commit_all(&*self.0, handles, seed()?, &mut buffer()))
+    }
+
     fn discard(&self, handle: &Handle) -> Result<()> {
         stream::discard(&*self.0, handle)
     }

@@ -148,7 +148,7 @@ impl Content {
     }
 
     /// Up to `length` bytes from `offset`: fewer only at the end.
-    fn bytes(&mut self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    pub fn bytes(&mut self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
         let (mut bytes, mut filled) = (vec![0; length], 0);
         while filled < length
             && let count @ 1.. = self.read_at(offset + filled as u64, &mut bytes[filled..])?

@@ -1,12 +1,13 @@
 //! Finding the files of each family: the one that is being written, and its rotated generations.
 
 use super::super::position::{Entry, Inode};
-use super::content::{Content, HEAD, ask, inode, is_packed, unpacked_name};
+use super::content::{HEAD, inode, unpacked_name};
 use super::matching::{copied_from, holds};
 use super::sources::{Sources, entries};
+use super::twins::drop_twins;
 use super::unreadable;
 use crate::Result;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
@@ -239,25 +240,6 @@ impl<'a> History<'a> {
 fn link_target(path: &Path) -> Option<PathBuf> {
     let target = path.parent()?.join(path.read_link().ok()?);
     Some(target.parent()?.canonicalize().ok()?.join(target.file_name()?))
-}
-
-/// While a file is being compressed, or the reverse, the newer of its two forms is half written.
-/// But `app.log.2` and `app.log.2.gz` may also be two generations.
-fn drop_twins(mut all: Vec<Found>) -> Result<Vec<Found>> {
-    let (by_path, mut twins) =
-        (HashMap::<_, _>::from_iter(all.iter().map(|found| (&found.path, found))), BTreeSet::new());
-    for packed in all.iter().filter(|found| is_packed(&found.path)) {
-        if let Some(plain) = by_path.get(&packed.path.with_extension("")) {
-            let start = |found: &Found| Ok(ask(&found.path, Content::peek)?.unwrap_or_default());
-            if start(packed)?.may_equal(&start(plain)?) {
-                twins.insert(
-                    if plain.inode.born > packed.inode.born { plain } else { packed }.path.clone(),
-                );
-            }
-        }
-    }
-    all.retain(|found| !twins.contains(&found.path));
-    Ok(all)
 }
 
 /// Whether two listings have the same files under the same names.

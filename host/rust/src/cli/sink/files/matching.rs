@@ -30,6 +30,8 @@ pub struct Matching<'a> {
     /// Rotated files that only repeat the start of a known one, as between a copy and its truncation.
     /// One that is being compressed has no mark yet.
     pub copies: Vec<(Found, Option<Mark>)>,
+    /// Files that are matched though their bytes cannot be read.
+    pub assumed: Vec<PathBuf>,
     /// For each directory, the files that are not listed.
     others: HashMap<PathBuf, Vec<Found>>,
     sources: &'a Sources,
@@ -43,6 +45,7 @@ impl<'a> Matching<'a> {
             files,
             unknown: Vec::new(),
             copies: Vec::new(),
+            assumed: Vec::new(),
             others: HashMap::new(),
             sources,
         };
@@ -190,6 +193,7 @@ impl<'a> Matching<'a> {
                 && let Some(index) = self.unknown.iter().position(is_successor)
             {
                 entry.packed = stored_mark(&self.unknown[index].path)?;
+                self.assumed.push(self.unknown[index].path.clone());
                 self.files[at] = Some(self.unknown.remove(index));
             }
         }

@@ -7,6 +7,7 @@ mod matching;
 mod plan;
 mod reading;
 mod sources;
+mod twins;
 
 #[cfg(any(test, fuzzing))]
 pub use listing::origins;
@@ -142,6 +143,11 @@ fn adopt(
                 Level::Info,
                 "left-out",
                 "is from before this sink, and is left out; a glob that matched it would have shipped it",
+            ),
+            Note::Assumed => (
+                Level::Warning,
+                "assumed",
+                "cannot be decompressed, and is taken for a shipped generation that has just gone",
             ),
             Note::Copy => (
                 Level::Info,

@@ -58,6 +58,8 @@ pub enum Note {
     LeftOut,
     /// It only repeats the start of another file of its family.
     Copy,
+    /// It cannot be read, and has come as a shipped generation has gone.
+    Assumed,
 }
 
 fn gap(path: &Path, cause: &str) -> Error {
@@ -82,6 +84,7 @@ pub fn plan(sources: &Sources, position: &Position, held: &Held) -> Result<Optio
         families: BTreeMap::new(),
         superseded: HashSet::new(),
     };
+    planner.plan.notes.extend(matching.assumed.drain(..).map(|path| (Note::Assumed, path)));
     let is_settled = matching.unknown.is_empty() && matching.files.iter().all(Option::is_some);
     let (entries, files) =
         (std::mem::take(&mut matching.entries), std::mem::take(&mut matching.files));

@@ -1,0 +1,158 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { after, before, test } from "node:test";
+import { crc32 } from "node:zlib";
+import { launch, Validator } from "./browser.js";
+import { connect, directory, filesBelow, onceward, run, s3Store, written } from "./places.js";
+
+let browser;
+before(async () => (browser = await launch()));
+after(() => browser.close());
+
+/** Three checkpoints that share a blob, and a file whose producer died. */
+function writeJob(root, scratch, store = "state") {
+  for (const round of [1, 2, 3]) {
+    const blob = path.join(scratch, "blob");
+    fs.writeFileSync(blob, `blob ${round} `.repeat(500));
+    const shared = round === 1 ? ["--blob", `base=${blob}`] : ["--share", "base"];
+    onceward(["checkpoint", "save", `${root}/${store}`, "--blob", `delta${round}=${blob}`, ...shared], { input: `offset=${round}` });
+  }
+  const died = run(process.env.ONCEWARD_BIN, ["write", `${root}/out/dump.sql`, "--", "sh", "-c", "seq 20000; exit 1"]);
+  assert.notEqual(died.status, 0);
+}
+
+function job(t, store) {
+  const [scratch, root] = [directory(t), path.join(directory(t), "job")];
+  writeJob(root, scratch, store);
+  return root;
+}
+
+const named = (root, ending) => filesBelow(root).filter((name) => name.endsWith(ending)).map((name) => path.join(root, name));
+const edit = (file, change) => fs.writeFileSync(file, change(fs.readFileSync(file)));
+const flip = (file) => edit(file, (bytes) => bytes.map((byte, at) => byte ^ (at === bytes.length >> 1)));
+
+function later(bytes) {
+  bytes[4] = 9;
+  bytes.writeUInt32LE(crc32(bytes.subarray(0, -4)), bytes.length - 4);
+  return bytes;
+}
+
+/** The command names objects from the filesystem's root, and the page from the folder. */
+function commandsReport(root, exits) {
+  const { root: base, ...report } = JSON.parse(onceward(["verify", root, "--json", "--details"], { exits }));
+  return JSON.parse(JSON.stringify(report).replaceAll(`"${path.relative(base, root)}/`, '"'));
+}
+
+const CASES = {
+  "nothing wrong": [() => {}, /^Recoverable from checkpoint 3\.\d+$/, []],
+  "a flipped bit in the newest blob": [(root) => flip(named(root, ".blob").at(-1)), /^Recoverable from checkpoint 2\.\d+, after a rollback$/, ["wrong-checksum"]],
+  "a torn manifest": [(root) => edit(named(root, ".manifest").at(-1), (bytes) => bytes.subarray(0, 30)), /after a rollback$/, ["unreadable"]],
+  "no blobs": [(root) => named(root, ".blob").forEach((blob) => fs.rmSync(blob)), /^Not recoverable/, Array(4).fill("missing")],
+  "a cut stream": [(root) => fs.truncateSync(named(root, ".segment")[0], 5000), /^1 unfinished file cannot be resumed/, ["wrong-length"]],
+  "a later format": [(root) => edit(named(root, ".manifest").at(-1), later), /later version/, ["later-version"]],
+};
+
+for (const [name, [damage, verdict, codes]] of Object.entries(CASES)) {
+  test(`with ${name}, the page reports what the command does`, async (t) => {
+    const [root, validator] = [job(t), await Validator.open(t, browser)];
+    damage(root);
+    const title = await validator.pick(root);
+    await validator.screenshot(name);
+    assert.match(title, verdict);
+    const { verify } = await validator.report();
+    assert.deepEqual(verify.findings.map((finding) => finding.code), codes);
+    assert.deepEqual(verify, commandsReport(root, codes.length ? 5 : 0));
+    assert.equal(await validator.page.locator("#findings h3").count(), codes.length);
+  });
+}
+
+test("a dropped folder is checked as a chosen one is, and a lone file is not", async (t) => {
+  const [root, validator] = [job(t), await Validator.open(t, browser)];
+  flip(named(root, ".segment")[0]);
+  assert.match(await validator.drop(root), /cannot be resumed/);
+  assert.deepEqual((await validator.report()).verify, commandsReport(root, 5));
+  assert.equal(await validator.drop(named(root, ".blob")[0]), "Drop one folder");
+});
+
+test("a local copy of an S3 prefix is checked", async (t) => {
+  const [store, root, validator] = [s3Store(), path.join(directory(t), "copy"), await Validator.open(t, browser)];
+  writeJob(store.location.slice(0, -1), directory(t));
+  assert.equal(run("rclone", ["copy", store.location.replace("s3://", "test:"), root]).status, 0);
+  assert.match(await validator.pick(root), /^Recoverable from checkpoint 3/);
+  assert.equal((await validator.report()).verify.streams_checked, 1);
+  flip(named(root, ".piece")[0]);
+  assert.match(await validator.pick(root), /cannot be resumed/);
+  assert.deepEqual((await validator.report()).verify, commandsReport(root, 5));
+});
+
+test("an empty or unrelated folder gets a plain message", async (t) => {
+  const [root, validator] = [directory(t), await Validator.open(t, browser)];
+  assert.equal(await validator.drop(root), "This folder is empty");
+  fs.writeFileSync(path.join(root, "holiday.jpg"), "not ours");
+  assert.equal(await validator.pick(root), "Nothing of onceward's is here");
+});
+
+test("a pasted handle is read, and checked against the folder", async (t) => {
+  const [root, validator] = [directory(t), await Validator.open(t, browser)];
+  const handle = Buffer.from(await (await written(connect(t, root), "out/file", "bytes")).persist());
+  const hex = handle.toString("hex");
+  for (const [text, title] of [
+    [hex.slice(0, 61), "The handle is cut short"],
+    [later(Buffer.from(handle)).toString("hex"), "Written by a later version of onceward"],
+    [`${hex.slice(0, -1)}${hex.endsWith("0") ? 1 : 0}`, "The handle is damaged"],
+    ["what is this?", "This is not a handle"],
+    [`\ufeff"${handle.toString("base64").replace(/.{64}/g, "$&\r\n")}"`, "The handle is sound"],
+  ]) {
+    assert.equal(await validator.paste(text), title);
+  }
+  flip(named(root, ".segment")[0]);
+  assert.match(await validator.pick(root), /no record to check them by/);
+  assert.match(await validator.paste(hex), /cannot be resumed/);
+});
+
+test("a name stays text on the page, and one word in the command", async (t) => {
+  const name = "<img src=x onerror=alert(1)> '$(touch hit)'";
+  const [root, validator] = [job(t, name), await Validator.open(t, browser)];
+  flip(named(root, ".blob").at(-1));
+  await validator.pick(root);
+  assert.equal(await validator.page.locator("#result img").count(), 0);
+  assert.ok((await validator.page.textContent("#findings")).includes(name));
+  const command = await validator.page.textContent("#findings .command code");
+  const cwd = path.dirname(root);
+  const ran = run("bash", ["-c", `onceward() { "$ONCEWARD_BIN" "$@"; }; ${command.replace("--dry-run", "--yes")}`], { cwd });
+  assert.equal(ran.status, 0, ran.stderr);
+  assert.deepEqual(fs.readdirSync(cwd), ["job"]);
+  assert.equal(onceward(["checkpoint", "load", path.join(root, name)]), "offset=2");
+});
+
+test("the policy stops a request that the page might try", async (t) => {
+  const { page, surprises } = await Validator.open(t, browser);
+  const broken = await page.evaluate(() => {
+    fetch("data:,").catch(() => {});
+    return new Promise((resolve) => addEventListener("securitypolicyviolation", (event) => resolve(event.effectiveDirective)));
+  });
+  assert.equal(broken, "connect-src");
+  assert.match(surprises.splice(0).join(), /Content Security Policy/);
+});
+
+for (const [name, options] of Object.entries({
+  light: { colorScheme: "light" },
+  phone: { colorScheme: "dark", viewport: { width: 360, height: 740 } },
+})) {
+  test(`the samples open by keyboard, and fit the screen: ${name}`, async (t) => {
+    const validator = await Validator.open(t, browser, options);
+    const { page } = validator;
+    const press = (...keys) => validator.after(async () => {
+      for (const key of keys) await page.keyboard.press(key);
+    });
+    await validator.screenshot(`${name} start`);
+    assert.match(await press("Tab", "Tab", "Enter"), /^Recoverable from checkpoint 4\.\d+$/);
+    assert.equal(await page.evaluate(() => document.activeElement.tagName), "H2");
+    await validator.screenshot(`${name} healthy`);
+    await page.focus("[data-sample=healthy]");
+    assert.match(await press("Tab", "Enter"), /after a rollback$/);
+    await validator.screenshot(`${name} damaged`);
+    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
+  });
+}

@@ -1,0 +1,65 @@
+//! The JavaScript package: its own tests, and what it does once it is packed and installed.
+
+use onceward::Handle;
+use onceward_tests::cli::{self, Run};
+use onceward_tests::site::Site;
+use onceward_tests::{node, servers};
+use std::io::{BufRead, BufReader, Write};
+
+fn node_test(files: &[&str]) {
+    let site = Site::minio();
+    let mut node = site.node(&["--test", "--test-concurrency=1", "--test-reporter=spec"]);
+    node.args(files.iter().map(|file| node::sources().join(format!("test/{file}.test.js"))));
+    node.envs(servers::environment(site.bucket().server.port));
+    node.envs(
+        std::env::vars().filter(|(name, _)| name.starts_with("ONCEWARD_") || name == "CHROMIUM"),
+    );
+    let ran = node.run();
+    println!("{}", String::from_utf8_lossy(&ran.stdout));
+    ran.exits(0).says("fail 0");
+}
+
+#[test]
+fn the_package_passes_its_tests() {
+    node_test(&["streams", "jobs", "manual"]);
+}
+
+#[test]
+fn the_validator_agrees_with_the_command_in_chromium() {
+    node_test(&["validator"]);
+}
+
+#[test]
+fn the_validator_checks_a_large_job() {
+    node_test(&["scale"]);
+}
+
+#[test]
+fn the_installed_package_survives_a_kill_and_shares_handles_with_rust() {
+    let site = Site::component();
+    site.install_package();
+    let script = r#"import { Client } from "onceward";
+import { buffer } from "node:stream/consumers";
+const stream = await new Client("store").recover(await buffer(process.stdin));
+await stream.write("Node, ");
+console.log(JSON.stringify([...await stream.persist()]));
+for (const lost = Buffer.alloc(100_000); ; await stream.persist()) await stream.write(lost);"#;
+    let mut node = site.node(&["--input-type=module", "--eval", script]).start();
+    node.stdin.take().unwrap().write_all(&site.persisted("a/file", b"Rust, ").to_bytes()).unwrap();
+    let printed = BufReader::new(node.stdout.take().unwrap()).lines().next();
+    onceward_tests::wait_until("it writes on", || {
+        printed.is_none()
+            || site.staged().iter().any(|name| site.read(name).unwrap().len() > 100_000)
+    });
+    let killed = cli::kill(node);
+    let theirs: Vec<u8> = serde_json::from_str(&printed.expect(&killed.stderr).unwrap()).unwrap();
+
+    let ours = site.resumed(&Handle::from_bytes(&theirs).unwrap(), b"Rust").seal().unwrap();
+    let commit = r#"import { Client } from "onceward";
+import { buffer } from "node:stream/consumers";
+await new Client("store").commit(await buffer(process.stdin));"#;
+    site.node(&["--input-type=module", "--eval", commit]).feed(&ours.handle().to_bytes()).exits(0);
+    site.assert_holds("a/file", b"Rust, Node, Rust");
+    site.assert_only(&["a/file"]);
+    assert!(site.scratch("node_modules/onceward/dist/validator.html").exists());
+}
