@@ -1,9 +1,14 @@
 //! Timing contenders fairly: shuffled order, a sync between runs, medians.
 
+mod chart;
+
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::Instant;
 
-/// One run. Memory and processor time are known only for a process of its own.
+static SPEEDS: Mutex<Vec<chart::Speeds>> = Mutex::new(Vec::new());
+
+/// One run.
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
     pub seconds: f64,
@@ -11,17 +16,40 @@ pub struct Sample {
     pub peak_mib: f64,
 }
 
+/// Work in this process, whose memory includes the benchmark's own.
 pub fn time(work: impl FnOnce()) -> Sample {
-    let began = Instant::now();
+    watch(std::process::id(), work)
+}
+
+/// Work that a running process does.
+pub fn watch(process: u32, work: impl FnOnce()) -> Sample {
+    let read = |name: &str| std::fs::read_to_string(format!("/proc/{process}/{name}")).unwrap();
+    let cpu_seconds = || {
+        let stat = read("stat");
+        let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+    };
+    reset_peak(process);
+    let (cpu_before, began) = (cpu_seconds(), Instant::now());
     work();
-    Sample { seconds: began.elapsed().as_secs_f64(), ..Sample::default() }
+    let (seconds, status) = (began.elapsed().as_secs_f64(), read("status"));
+    let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+    Sample {
+        seconds,
+        cpu_seconds: cpu_seconds() - cpu_before,
+        peak_mib: peak.parse::<f64>().unwrap() / 1024.0,
+    }
+}
+
+fn reset_peak(process: u32) {
+    std::fs::write(format!("/proc/{process}/clear_refs"), "5").unwrap();
 }
 
 /// Runs a command, which must succeed.
 #[expect(clippy::zombie_processes, reason = "wait4 reaps it, and also reports its usage")]
 pub fn process(command: &mut Command) -> Sample {
     // A child's peak starts at ours, so ours is first lowered to what we hold now.
-    std::fs::write("/proc/self/clear_refs", "5").unwrap();
+    reset_peak(std::process::id());
     let began = Instant::now();
     let child = command.stdout(Stdio::null()).spawn().unwrap();
     let mut status = 0;
@@ -42,7 +70,7 @@ pub fn process(command: &mut Command) -> Sample {
 }
 
 pub fn rounds() -> usize {
-    onceward_tests::scale("ONCEWARD_ROUNDS", 9) as usize
+    onceward_tests::scale("ONCEWARD_ROUNDS", 7) as usize
 }
 
 pub type Contender<'a> = (&'a str, &'a mut dyn FnMut() -> Sample);
@@ -65,8 +93,9 @@ pub fn compare(
         }
     }
     println!(
-        "\n{title}; rounds: {rounds}\n\n| | median | range | speed | CPU | peak memory |\n|---|---|---|---|---|---|"
+        "\n| {title} | median of {rounds} | range | speed | CPU | peak memory |\n|---|---|---|---|---|---|"
     );
+    let mut speeds = Vec::new();
     let sorted = |samples: &[Sample], field: fn(&Sample) -> f64| {
         let mut values: Vec<_> = samples.iter().map(field).collect();
         values.sort_by(f64::total_cmp);
@@ -75,24 +104,26 @@ pub fn compare(
     let baseline = sorted(&samples[0], |sample| sample.seconds)[rounds / 2];
     for ((name, _), samples) in contenders.iter().zip(&samples) {
         let times = sorted(samples, |sample| sample.seconds);
-        let usage = match sorted(samples, |sample| sample.peak_mib)[rounds - 1] {
-            0.0 => " | ".into(),
-            peak => format!(
-                "{} | {peak:.0} MiB",
-                show(sorted(samples, |sample| sample.cpu_seconds)[rounds / 2])
-            ),
-        };
+        let cpu = sorted(samples, |sample| sample.cpu_seconds)[rounds / 2];
+        let peak = sorted(samples, |sample| sample.peak_mib)[rounds - 1];
         let [low, median, high] = [0, rounds / 2, rounds - 1].map(|at| times[at]);
-        println!(
-            "| {name} | {} | {} to {} | {:.2} | {usage} |",
-            show(median),
-            show(low),
-            show(high),
-            baseline / median
-        );
+        let (speed, [low, median, high]) = (baseline / median, [low, median, high].map(show));
+        let range = if rounds > 1 { format!("{low} to {high}") } else { String::new() };
+        println!("| {name} | {median} | {range} | {speed:.2} | {cpu:.2} s | {peak:.0} MiB |");
+        speeds.push((name.to_string(), speed));
     }
+    SPEEDS.lock().unwrap().push((title.into(), speeds));
+}
+
+/// The comparisons so far, as SVG.
+pub fn chart() -> String {
+    chart::draw(&SPEEDS.lock().unwrap())
 }
 
 fn show(seconds: f64) -> String {
-    if seconds < 0.1 { format!("{:.2} ms", seconds * 1e3) } else { format!("{seconds:.2} s") }
+    match seconds {
+        ..0.001 => format!("{:.0} µs", seconds * 1e6),
+        ..0.1 => format!("{:.1} ms", seconds * 1e3),
+        _ => format!("{seconds:.2} s"),
+    }
 }

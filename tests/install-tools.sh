@@ -1,9 +1,13 @@
 #!/usr/bin/env bash
 # Installs the S3 servers and the other programs that the tests read our output with, from
-# conda-forge and PyPI, unless they are there already. Prints the directory that holds them.
+# conda-forge, PyPI and npm, unless they are there already. Prints the directory that holds them.
 set -euo pipefail
 tools=${ONCEWARD_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/onceward/tools}
 programs=(minio weed rclone duckdb gzip zstd)
+packages=(minio-server seaweedfs rclone duckdb-cli gzip zstd)
+if ! command -v npm >/dev/null; then
+  programs+=(npm) packages+=(nodejs)
+fi
 if ! ls "${programs[@]/#/$tools/bin/}" >/dev/null 2>&1; then
   if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
     echo "The tests need programs from conda-forge. Install micromamba, or set ONCEWARD_TOOLS" >&2
@@ -12,12 +16,17 @@ if ! ls "${programs[@]/#/$tools/bin/}" >/dev/null 2>&1; then
   fi
   [ -d "$tools/conda-meta" ] && verb=install || verb=create
   "$conda" "$verb" --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
-    minio-server seaweedfs rclone duckdb-cli gzip zstd >&2
+    "${packages[@]}" >&2
 fi
 requirements=$(dirname "$0")/requirements.txt
 if ! cmp -s "$requirements" "$tools/python/requirements.txt"; then
   python3 -m venv "$tools/python"
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-compile --requirement "$requirements" >&2
   cp "$requirements" "$tools/python/"
+fi
+package=$(dirname "$0")/../host/js
+if ! cmp -s "$package/package-lock.json" "$package/node_modules/.installed"; then
+  PATH=$tools/bin:$PATH npm ci --prefix "$package" --silent --no-audit --ignore-scripts >&2
+  cp "$package/package-lock.json" "$package/node_modules/.installed"
 fi
 echo "$tools/bin"

@@ -2,8 +2,11 @@
 
 mod checkpoints;
 mod disk;
+mod faults;
+mod peers;
 mod s3;
 mod sink;
+mod streams;
 
 use onceward_tests::{cli, data};
 use std::io::Write;
@@ -16,20 +19,29 @@ fn main() {
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let all: &[(&str, Benchmark)] = &[
-        ("disk", disk::run),
+        ("flink", streams::beside_flink),
+        ("faults", faults::run),
+        ("recovery", streams::recovery),
+        ("languages", streams::in_other_languages),
         ("s3", s3::run),
-        ("checkpoints", checkpoints::run),
+        ("disk", disk::run),
         ("sink", sink::run),
+        ("checkpoints", checkpoints::run),
     ];
     assert!(
         wanted.iter().all(|name| all.iter().any(|known| known.0 == name)),
         "unknown benchmark in {wanted:?}"
     );
-    for (_, run) in all
+    let chart = cli::profile_directory().with_file_name("benchmarks.svg");
+    for (name, run) in all
         .iter()
         .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
     {
         run(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path());
+        // Those that follow compare sizes, or repeat what is shown.
+        if !["disk", "sink", "checkpoints"].contains(name) {
+            std::fs::write(&chart, onceward_benches::chart()).unwrap();
+        }
     }
 }
 

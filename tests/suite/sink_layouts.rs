@@ -44,6 +44,17 @@ fn a_generation_that_cannot_be_decompressed_is_a_gap_unless_it_was_shipped() {
 }
 
 #[test]
+fn two_forms_of_a_name_are_one_generation_only_if_the_newer_repeats_the_older() {
+    let spooled = |files: &str| format!("cd spool; {files}; cd ..; G --final");
+    tell(&spooled("echo a >x.log; sleep 0.02; gzip -k x.log"), "a");
+    tell(&spooled("echo a | gzip >x.log.gz; sleep 0.02; gunzip -k x.log.gz"), "a");
+    tell(&spooled("gzip </dev/null >x.log.gz; sleep 0.02; echo a >x.log"), "a");
+    let header = "h".repeat(2000);
+    let alike = format!("echo {header}b | gzip >x.log.gz; sleep 0.02; echo {header}a >x.log");
+    tell(&spooled(&alike), &format!("{header}a {header}b"));
+}
+
+#[test]
 fn short_windows_of_generations_are_no_gap() {
     tell(
         "echo a >app.log; S; R 'rotate 1' create; S; echo b >>app.log; R 'rotate 1' create; S",

@@ -10,6 +10,9 @@ export { FilesStore } from "./stores/files.js";
 export class Client extends AnyClient {
   /** Any store but a `FilesStore` needs a cross-origin isolated page. */
   constructor(store: Store) {
-    super(store, { spawn: () => webPort(new Worker(new URL("./worker/browser.js", import.meta.url), { type: "module" })) });
+    super(store, {
+      spawn: () =>
+        webPort(new Worker(new URL("./worker/browser.js", import.meta.url), { type: "module" })),
+    });
   }
 }

@@ -4,8 +4,21 @@ import type { Connection } from "./connection.js";
 import { invalid } from "./errors.js";
 import type { Ref } from "./protocol.js";
 import { Queue } from "./queue.js";
-import type { CheckpointId, CheckpointSummary, Finding, RollbackPlan, Saved, Status } from "./reports.js";
-import { startStream, streamOptions, type Handle, type Stream, type StreamOptions } from "./stream.js";
+import type {
+  CheckpointId,
+  CheckpointSummary,
+  Finding,
+  RollbackPlan,
+  Saved,
+  Status,
+} from "./reports.js";
+import {
+  startStream,
+  streamOptions,
+  type Handle,
+  type Stream,
+  type StreamOptions,
+} from "./stream.js";
 import { bytesOf, copyOf, fromHex, handleOf, settings, text, type Data } from "./values.js";
 
 const BLOCK = 1 << 20;
@@ -68,9 +81,20 @@ export class Checkpoint {
 
   async *#read({ object, size, crc32 }: StoredBlob): AsyncGenerator<Uint8Array> {
     const connection = this.#connection;
-    const reader = await connection.call<Ref>("checkpoints.BlobReader", "open", await connection.client, object, BigInt(size), crc32);
+    const reader = await connection.call<Ref>(
+      "checkpoints.BlobReader",
+      "open",
+      await connection.client,
+      object,
+      BigInt(size),
+      crc32,
+    );
     try {
-      for (let block; (block = await connection.call<Uint8Array>(reader, "read", 4 * BLOCK)).length; ) yield block;
+      for (
+        let block;
+        (block = await connection.call<Uint8Array>(reader, "read", 4 * BLOCK)).length;
+      )
+        yield block;
     } finally {
       connection.drop(reader);
     }
@@ -100,7 +124,8 @@ export class Draft {
   addBlob(name: string, source: Data | AsyncIterable<Data>): Promise<void> {
     return this.#run(async () => {
       await this.#call("beginBlob", text(name));
-      const parts = typeof source === "object" && Symbol.asyncIterator in source ? source : [source];
+      const parts =
+        typeof source === "object" && Symbol.asyncIterator in source ? source : [source];
       for await (const part of parts) await this.#send("writeBlob", part);
     });
   }
@@ -127,7 +152,8 @@ export class Draft {
 
   async #send(method: string, data: Data): Promise<void> {
     const bytes = bytesOf(data);
-    for (let at = 0; at < bytes.length; at += BLOCK) await this.#call(method, copyOf(bytes.subarray(at, at + BLOCK)));
+    for (let at = 0; at < bytes.length; at += BLOCK)
+      await this.#call(method, copyOf(bytes.subarray(at, at + BLOCK)));
   }
 
   #run<T>(step: () => Promise<T>): Promise<T> {
@@ -196,7 +222,8 @@ export class Job {
       await draft.write(state);
       for (const handle of handles.streams ?? []) await draft.addStream(handle);
       for (const handle of handles.files ?? []) await draft.addFile(handle);
-      for (const [lineage, owner] of this.#attempts) if (!owner.deref()) this.#attempts.delete(lineage);
+      for (const [lineage, owner] of this.#attempts)
+        if (!owner.deref()) this.#attempts.delete(lineage);
       return draft.save();
     });
   }
@@ -220,11 +247,15 @@ export class Job {
 
   async #admit(from: string | Handle, options: StreamOptions): Promise<Stream> {
     const build = streamOptions(options);
-    const ticket = await this.#call<{ lineage: bigint }>("admit", typeof from === "string" ? undefined : from);
+    const ticket = await this.#call<{ lineage: bigint }>(
+      "admit",
+      typeof from === "string" ? undefined : from,
+    );
     const owner = {
       check: () => this.#call("check"),
       release: async () => {
-        if (this.#attempts.get(ticket.lineage)?.deref() === owner) await this.#call("release", ticket.lineage);
+        if (this.#attempts.get(ticket.lineage)?.deref() === owner)
+          await this.#call("release", ticket.lineage);
       },
     };
     this.#attempts.set(ticket.lineage, new WeakRef(owner));
@@ -257,7 +288,13 @@ export class CheckpointStore {
   /** Fences the store's writer, and publishes what it left pending. */
   async takeOver(options: JobOptions = {}): Promise<Job> {
     const set = settings(options, { retain: "u32", assumePublished: "flag" });
-    const [job, latest] = await this.#connection.call<[Ref, string]>("checkpoints.Job", "takeOver", await this.#connection.client, this.#directory, { build: "checkpoints.JobOptions", set });
+    const [job, latest] = await this.#connection.call<[Ref, string]>(
+      "checkpoints.Job",
+      "takeOver",
+      await this.#connection.client,
+      this.#directory,
+      { build: "checkpoints.JobOptions", set },
+    );
     return new Job(this.#connection, job, this.#checkpoint(JSON.parse(latest) as Loaded | null));
   }
 
@@ -269,7 +306,11 @@ export class CheckpointStore {
   /** The retained checkpoints, oldest first. */
   async list(): Promise<CheckpointSummary[]> {
     const query = { build: "writer.Query", args: [this.#directory], set: {} };
-    const { stores } = await this.#connection.json<Status>(await this.#connection.client, "status", query);
+    const { stores } = await this.#connection.json<Status>(
+      await this.#connection.client,
+      "status",
+      query,
+    );
     return stores.find((store) => store.directory === this.#directory)?.checkpoints ?? [];
   }
 
@@ -290,7 +331,11 @@ export class CheckpointStore {
 
   /** Takes the store over and carries out a plan. */
   async rollBack(plan: RollbackPlan): Promise<Finding[]> {
-    return this.#ask("rollBack", text(plan.from, "a plan's `from`"), text(plan.to, "a plan's `to`"));
+    return this.#ask(
+      "rollBack",
+      text(plan.from, "a plan's `from`"),
+      text(plan.to, "a plan's `to`"),
+    );
   }
 
   /** Copies a checkpoint, or the latest, into a new savepoint, and says which it was. */
@@ -299,20 +344,48 @@ export class CheckpointStore {
   }
 
   /** Takes this store over, and saves a copy of a snapshot in it. `claim` then deletes the snapshot. */
-  async restore(snapshot: CheckpointStore, options: { id?: CheckpointId; claim?: boolean } = {}): Promise<Saved> {
+  async restore(
+    snapshot: CheckpointStore,
+    options: { id?: CheckpointId; claim?: boolean } = {},
+  ): Promise<Saved> {
     settings(options, { id: "text", claim: "flag" });
-    return JSON.parse(await snapshot.#copy("restore", options.id, this, options.claim ? "claim" : "no-claim")) as Saved;
+    return JSON.parse(
+      await snapshot.#copy("restore", options.id, this, options.claim ? "claim" : "no-claim"),
+    ) as Saved;
   }
 
-  async #copy(method: string, id: CheckpointId | undefined, to: CheckpointStore, ...rest: string[]): Promise<string> {
+  async #copy(
+    method: string,
+    id: CheckpointId | undefined,
+    to: CheckpointStore,
+    ...rest: string[]
+  ): Promise<string> {
     const connection = this.#connection;
-    const [from, other] = [await connection.client, await connection.clientFor(to.#connection.store)];
-    return connection.call("checkpoints", method, from, this.#directory, id, other, to.#directory, ...rest);
+    const [from, other] = [
+      await connection.client,
+      await connection.clientFor(to.#connection.store),
+    ];
+    return connection.call(
+      "checkpoints",
+      method,
+      from,
+      this.#directory,
+      id,
+      other,
+      to.#directory,
+      ...rest,
+    );
   }
 
   async #ask<T>(method: string, ...ids: (CheckpointId | undefined)[]): Promise<T> {
     ids.forEach((id) => id === undefined || text(id, "a checkpoint's id"));
-    return this.#connection.json("checkpoints", method, await this.#connection.client, this.#directory, ...ids);
+    return this.#connection.json(
+      "checkpoints",
+      method,
+      await this.#connection.client,
+      this.#directory,
+      ...ids,
+    );
   }
 
   #checkpoint(loaded: Loaded | null): Checkpoint | null {

@@ -6,7 +6,13 @@ import { toError, type Failure } from "./errors.js";
 import type { Diagnosis, GcReport, HandleSummary, Status, Verification } from "./reports.js";
 import { Sink, type SinkOptions } from "./sink.js";
 import type { Store } from "./store.js";
-import { startStream, streamOptions, type Handle, type Stream, type StreamOptions } from "./stream.js";
+import {
+  startStream,
+  streamOptions,
+  type Handle,
+  type Stream,
+  type StreamOptions,
+} from "./stream.js";
 import { count, handleOf, settings, text } from "./values.js";
 
 export interface StatusOptions {
@@ -94,7 +100,12 @@ export class Client {
 
   /** The directory `key=value`, escaped so that any text gives one plain name. */
   async partitionName(key: string, value: string): Promise<string> {
-    return this.#connection.call("sinks", "partitionName", text(key, "a key"), text(value, "a value"));
+    return this.#connection.call(
+      "sinks",
+      "partitionName",
+      text(key, "a key"),
+      text(value, "a value"),
+    );
   }
 
   /** What is durable, pending and published at a target, or below a directory. */
@@ -129,7 +140,9 @@ export class Client {
   async conformance(directory = ""): Promise<void> {
     const { checks } = await this.#report<Diagnosis>("conformance", directory, {});
     const broken = checks.filter((check) => check.grade === "failed");
-    const lines = broken.map(({ name, detail, remedy }) => `\`${name}\` is broken: ${detail}. The rule: ${remedy}`);
+    const lines = broken.map(
+      ({ name, detail, remedy }) => `\`${name}\` is broken: ${detail}. The rule: ${remedy}`,
+    );
     if (lines.length) throw new Error(lines.join("\n"));
   }
 
@@ -147,6 +160,8 @@ export class Client {
   }
 
   async #report<T>(method: string, name: string, set: Record<string, unknown[]>): Promise<T> {
-    return JSON.parse(await this.#call(method, { build: "writer.Query", args: [text(name)], set })) as T;
+    return JSON.parse(
+      await this.#call(method, { build: "writer.Query", args: [text(name)], set }),
+    ) as T;
   }
 }

@@ -3,8 +3,15 @@
 export type { Checkpoint, CheckpointStore, Draft, Job, JobOptions } from "./checkpoints.js";
 export type { GcOptions, StatusOptions, VerifyOptions } from "./client.js";
 export {
-  ConflictError, DamagedError, FencedError, IndeterminateError, InvalidError, OncewardError,
-  RefusedError, UnavailableError, type Kind,
+  ConflictError,
+  DamagedError,
+  FencedError,
+  IndeterminateError,
+  InvalidError,
+  OncewardError,
+  RefusedError,
+  UnavailableError,
+  type Kind,
 } from "./errors.js";
 export type * from "./reports.js";
 export type { Sink, SinkOptions } from "./sink.js";

@@ -55,23 +55,29 @@ class Session {
     if (!served || this.end) return;
     if (message.type === "read") return (served.store as FilesStore).onRead?.(message.bytes);
     const { method, args, transfer } = message;
-    if (transfer !== undefined) return void this.#transfers.set(transfer, this.#serve(served, method, args));
+    if (transfer !== undefined)
+      return void this.#transfers.set(transfer, this.#serve(served, method, args));
     const isTransfer = method === "wait" || method === "forget";
     const reply = isTransfer ? this.#transfers.get(args[0]) : this.#serve(served, method, args);
     if (isTransfer) this.#transfers.delete(args[0]);
     const { mailbox } = served;
     if (method === "forget" || !mailbox) return;
-    reply?.then((reply) => deliver(mailbox, reply)).catch((thrown) => deliver(mailbox, faultOf(thrown)));
+    reply
+      ?.then((reply) => deliver(mailbox, reply))
+      .catch((thrown) => deliver(mailbox, faultOf(thrown)));
   }
 
   async #serve({ dispatch }: Served, method: string, args: unknown[]): Promise<Reply> {
     try {
       const value = await dispatch(method, args);
       // A method with nothing to say may return anything, such as a `Map` from `set`.
-      return /put|delete|file\.|sync|rename|remove|send$|complete|abort/.test(method) ? {} : { value };
+      return /put|delete|file\.|sync|rename|remove|send$|complete|abort/.test(method)
+        ? {}
+        : { value };
     } catch (thrown) {
       const fault = faultOf(thrown);
-      if (this.thrown.size < 100 && fault.fault !== "not-found") this.thrown.set(fault.message, thrown);
+      if (this.thrown.size < 100 && fault.fault !== "not-found")
+        this.thrown.set(fault.message, thrown);
       return fault;
     }
   }
@@ -86,7 +92,10 @@ export class Connection {
   /** The component's client for the connection's own store. */
   readonly client: Promise<Ref>;
 
-  constructor(readonly store: Store, readonly platform: Platform) {
+  constructor(
+    readonly store: Store,
+    readonly platform: Platform,
+  ) {
     const placement = this.#placement(store);
     this.#session = new Session(platform.spawn());
     unreachable.register(this, Connection.#terminator(this.#session.port));
@@ -104,11 +113,18 @@ export class Connection {
 
   #placement(store: Store): Placement {
     if (typeof store?.stat !== "function") throw invalid("expected a store");
-    const own = store instanceof FilesStore ? { place: "files" as const } : this.platform.place?.(store);
+    const own =
+      store instanceof FilesStore ? { place: "files" as const } : this.platform.place?.(store);
     if (!own && typeof SharedArrayBuffer === "undefined") {
       throw invalid("this store needs a cross-origin isolated page; only a FilesStore does not");
     }
-    return own ?? { place: "client", appends: !!store.append, limits: store.multipart && { ...store.multipart.limits } };
+    return (
+      own ?? {
+        place: "client",
+        appends: !!store.append,
+        limits: store.multipart && { ...store.multipart.limits },
+      }
+    );
   }
 
   /** Brings a store into this worker, as a copy between two stores needs. */
@@ -146,7 +162,12 @@ export class Connection {
   }
 
   /** A call that hands a buffer over, and gets it back. */
-  lend(lent: ArrayBuffer | undefined, on: Ref | string, method: string, args: unknown[]): Promise<{ value?: unknown; lent?: ArrayBuffer }> {
+  lend(
+    lent: ArrayBuffer | undefined,
+    on: Ref | string,
+    method: string,
+    args: unknown[],
+  ): Promise<{ value?: unknown; lent?: ArrayBuffer }> {
     const [session, id] = [this.#session, ++this.#lastId];
     return new Promise((resolve, reject) => {
       if (session.end) return reject(toError(session.end));
@@ -154,7 +175,9 @@ export class Connection {
       session.port.hold(true);
       session.calls.set(id, ({ failure, ...answer }) => {
         if (!failure) return resolve(answer);
-        const thrown = [...session.thrown].findLast(([words]) => words && failure.cause.includes(words));
+        const thrown = [...session.thrown].findLast(
+          ([words]) => words && failure.cause.includes(words),
+        );
         reject(toError({ ...failure, object: this.locate(failure.object) }, thrown?.[1]));
       });
     });
@@ -171,7 +194,14 @@ export class Connection {
 
   async close(): Promise<void> {
     const { kind, code, remedy } = invalid("");
-    this.#session.stop({ kind, code, remedy, object: "", cause: "", message: "the client is closed" });
+    this.#session.stop({
+      kind,
+      code,
+      remedy,
+      object: "",
+      cause: "",
+      message: "the client is closed",
+    });
     await this.#session.port.terminate();
   }
 }

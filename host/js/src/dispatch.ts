@@ -33,7 +33,8 @@ export function dispatcher(store: Store): Dispatch {
   const invoke = (on: object | undefined, name: string, args: unknown[]): unknown => {
     const method: unknown = on && Reflect.get(on, name);
     if (typeof method === "function") return Reflect.apply(method, on, args);
-    if (name !== "crc32" && name !== "removeEmptyDirectory") throw new StoreError("unsupported", `it has no ${name}()`);
+    if (name !== "crc32" && name !== "removeEmptyDirectory")
+      throw new StoreError("unsupported", `it has no ${name}()`);
   };
   return (method, args) => {
     const [part = "", name] = method.split(".");
@@ -44,7 +45,8 @@ export function dispatcher(store: Store): Dispatch {
       const file = invoke(store.append, name, rest) as AppendFile | PromiseLike<AppendFile>;
       return "then" in file ? file.then(keep) : keep(file);
     }
-    if (part !== "file") return invoke(part === "append" ? store.append : store.multipart, name, args);
+    if (part !== "file")
+      return invoke(part === "append" ? store.append : store.multipart, name, args);
     const file = files.get(number);
     if (name === "close") files.delete(number);
     return invoke(file, name, rest);

@@ -1,6 +1,7 @@
 /** One class for each kind of error, which says what to do about it. */
 
-export type Kind = "invalid" | "unavailable" | "refused" | "damaged" | "conflict" | "fenced" | "indeterminate";
+export type Kind =
+  "invalid" | "unavailable" | "refused" | "damaged" | "conflict" | "fenced" | "indeterminate";
 
 /** @internal An error as the component gives it. */
 export interface Failure {
@@ -57,7 +58,10 @@ export function toError(failure: Failure, thrown?: unknown): OncewardError {
   const { kind, code, object, remedy } = failure;
   const lead = object ? `${JSON.stringify(object)}: ` : "";
   const cause = thrown ?? failure.cause;
-  const error = new CLASSES[kind](`${lead}${failure.message}. Next: ${remedy}`, cause ? { cause } : {});
+  const error = new CLASSES[kind](
+    `${lead}${failure.message}. Next: ${remedy}`,
+    cause ? { cause } : {},
+  );
   const [expected, found] = failure.values?.map(Number) ?? [];
   const name = `${kind.charAt(0).toUpperCase()}${kind.slice(1)}Error`;
   return Object.assign(error, { name, kind, code, object, expected, found, remedy });
@@ -72,5 +76,12 @@ export function invalid(cause: string, object = ""): OncewardError {
 /** @internal */
 export function trapped(cause: string): Failure {
   const remedy = "make a new client, then recover from the last handle";
-  return { kind: "refused", code: "trapped", object: "", cause, message: `the component stopped: ${cause}`, remedy };
+  return {
+    kind: "refused",
+    code: "trapped",
+    object: "",
+    cause,
+    message: `the component stopped: ${cause}`,
+    remedy,
+  };
 }

@@ -29,5 +29,7 @@ export function collect(mailbox: SharedArrayBuffer): Reply {
   const header = new Int32Array(mailbox, 0, 2);
   while (Atomics.load(header, 0) === EMPTY) Atomics.wait(header, 0, EMPTY);
   const bytes = new Uint8Array(new Uint8Array(mailbox, HEADER, header[1]));
-  return Atomics.exchange(header, 0, EMPTY) === BYTES ? { value: bytes } : (JSON.parse(new TextDecoder().decode(bytes)) as Reply);
+  return Atomics.exchange(header, 0, EMPTY) === BYTES
+    ? { value: bytes }
+    : (JSON.parse(new TextDecoder().decode(bytes)) as Reply);
 }

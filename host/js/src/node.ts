@@ -22,12 +22,18 @@ const platform: Platform = {
     };
   },
   // A subclass has methods that the worker does not.
-  place: (store) => (store.constructor === LocalStore ? { place: "local", root: (store as LocalStore).location } : undefined),
+  place: (store) =>
+    store.constructor === LocalStore
+      ? { place: "local", root: (store as LocalStore).location }
+      : undefined,
 };
 
 export class Client extends AnyClient {
   /** Works on a store, or in a directory, which is created when something is first written. */
   constructor(store: Store | string | URL) {
-    super(typeof store === "string" || store instanceof URL ? new LocalStore(store) : store, platform);
+    super(
+      typeof store === "string" || store instanceof URL ? new LocalStore(store) : store,
+      platform,
+    );
   }
 }

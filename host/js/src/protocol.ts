@@ -25,7 +25,14 @@ export type ToWorker =
   | { type: "store"; store: number; placement: Placement; mailbox?: SharedArrayBuffer }
   | { type: "files"; store: number; files: [string, File][] }
   /** `on` is a resource, or the path of a function. `lent` goes back with the answer, to be filled again. */
-  | { type: "call"; id: number; on: Ref | string; method: string; args: unknown[]; lent?: ArrayBuffer }
+  | {
+      type: "call";
+      id: number;
+      on: Ref | string;
+      method: string;
+      args: unknown[];
+      lent?: ArrayBuffer;
+    }
   | { type: "drop"; ref: number };
 
 export type FromWorker =

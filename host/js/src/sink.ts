@@ -98,19 +98,41 @@ export class Sink {
   }
 
   /** @internal */
-  static async open(connection: Connection, directory: string, options: SinkOptions): Promise<Sink> {
+  static async open(
+    connection: Connection,
+    directory: string,
+    options: SinkOptions,
+  ): Promise<Sink> {
     const set = settings(options, {
-      name: "text", suffix: "text", header: "own", compression: "own", rollSize: "u64", rollAge: "u64",
-      rollIdle: "u64", maxOpen: "u32", state: "own", assumePublished: "flag", restore: "u64",
+      name: "text",
+      suffix: "text",
+      header: "own",
+      compression: "own",
+      rollSize: "u64",
+      rollAge: "u64",
+      rollIdle: "u64",
+      maxOpen: "u32",
+      state: "own",
+      assumePublished: "flag",
+      restore: "u64",
     });
     const { compression, suffix = "", state } = options;
     if (compression !== undefined) {
       if (compression !== "gzip") throw invalid('the compression is "gzip"');
-      [set.encoding, set.suffix] = [[compression], [suffix.endsWith(".gz") ? suffix : `${suffix}.gz`]];
+      [set.encoding, set.suffix] = [
+        [compression],
+        [suffix.endsWith(".gz") ? suffix : `${suffix}.gz`],
+      ];
     }
     set.header = [await frame(copyOf(options.header ?? ""), compression)];
     if (state) set.state = [await connection.clientFor(state[0].store), text(state[1])];
-    const [sink, position] = await connection.call<[Ref, Uint8Array?]>("sinks.Sink", "open", await connection.client, directory, { build: "sinks.SinkOptions", set });
+    const [sink, position] = await connection.call<[Ref, Uint8Array?]>(
+      "sinks.Sink",
+      "open",
+      await connection.client,
+      directory,
+      { build: "sinks.SinkOptions", set },
+    );
     return new Sink(connection, sink, options, position ?? null);
   }
 
@@ -139,7 +161,9 @@ export class Sink {
 
   /** Sets the header for the records that follow. If it is another, they start new files. */
   setHeader(header: Data): Promise<void> {
-    return this.#flushed(async () => this.#call("setHeader", await frame(copyOf(header), this.#compression)));
+    return this.#flushed(async () =>
+      this.#call("setHeader", await frame(copyOf(header), this.#compression)),
+    );
   }
 
   /** Ends every open file. The next checkpoint publishes them. */
@@ -148,14 +172,27 @@ export class Sink {
   }
 
   /** Adds a whole file that `fill` writes, for a format with a footer. If that fails, it is dropped. */
-  async writeFile(fill: (file: Stream) => Promise<unknown>, options: { partition?: string; suffix?: string } = {}): Promise<void> {
+  async writeFile(
+    fill: (file: Stream) => Promise<unknown>,
+    options: { partition?: string; suffix?: string } = {},
+  ): Promise<void> {
     settings(options, { partition: "text", suffix: "text" });
     const { partition = "", suffix = "" } = options;
-    const [target, ticket] = await this.#flushed(() => this.#call<[string, { lineage: bigint }]>("beginFile", partition, suffix));
-    const owner = { check: () => this.#call("check"), release: () => this.#call("dropFile", ticket.lineage) };
+    const [target, ticket] = await this.#flushed(() =>
+      this.#call<[string, { lineage: bigint }]>("beginFile", partition, suffix),
+    );
+    const owner = {
+      check: () => this.#call("check"),
+      release: () => this.#call("dropFile", ticket.lineage),
+    };
     let file;
     try {
-      file = await startStream(this.#connection, target, { ...streamOptions({}), set: { ticket: [ticket] } }, owner);
+      file = await startStream(
+        this.#connection,
+        target,
+        { ...streamOptions({}), set: { ticket: [ticket] } },
+        owner,
+      );
       await fill(file);
       const sealed = await file.seal();
       await this.#run(() => this.#call("addFile", sealed));
@@ -226,7 +263,13 @@ export class Sink {
   }
 
   async #send(partition: string, bytes: Uint8Array, ends: number[]): Promise<void> {
-    this.#rolled = await this.#call("write", partition, bytes, Uint32Array.from(ends), BigInt(Date.now()));
+    this.#rolled = await this.#call(
+      "write",
+      partition,
+      bytes,
+      Uint32Array.from(ends),
+      BigInt(Date.now()),
+    );
   }
 
   #save(method: string, args: () => unknown[]): Promise<Progress> {

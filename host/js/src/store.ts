@@ -9,14 +9,27 @@ export type Awaitable<T> = T | PromiseLike<T>;
 
 /** "transient" promises that nothing happened. A write that may have, or still may, is "outcome-unknown". */
 export type Fault =
-  | "not-found" | "exists" | "changed" | "no-space" | "denied" | "read-only" | "transient"
-  | "outcome-unknown" | "invalid" | "unsupported" | "failed";
+  | "not-found"
+  | "exists"
+  | "changed"
+  | "no-space"
+  | "denied"
+  | "read-only"
+  | "transient"
+  | "outcome-unknown"
+  | "invalid"
+  | "unsupported"
+  | "failed";
 
 /** A failed store call. Its message reaches users, so it holds no secret. */
 export class StoreError extends Error {
   override name = "StoreError";
 
-  constructor(readonly fault: Fault, message: string = fault, options?: ErrorOptions) {
+  constructor(
+    readonly fault: Fault,
+    message: string = fault,
+    options?: ErrorOptions,
+  ) {
     super(message, options);
   }
 }
@@ -107,7 +120,13 @@ export interface Source {
 export interface Multipart {
   readonly limits: PartLimits;
   /** Writes a whole object, and keeps `token` with it for `stat`. */
-  send(name: string, bytes: Uint8Array, crc32: number, token?: string, expected?: string): Awaitable<void>;
+  send(
+    name: string,
+    bytes: Uint8Array,
+    crc32: number,
+    token?: string,
+    expected?: string,
+  ): Awaitable<void>;
   /** Opens an upload, and gives its id. */
   begin(name: string, token?: string): Awaitable<string>;
   /** Uploads a part, numbered from 1. Gives its tag, which differs for other bytes. */

@@ -29,7 +29,12 @@ export interface Owner {
 
 /** @internal */
 export function streamOptions(options: StreamOptions): Build {
-  const rules = { overwrite: "flag", staging: "text", deferChecksums: "flag", resumeAt: "u64" } as const;
+  const rules = {
+    overwrite: "flag",
+    staging: "text",
+    deferChecksums: "flag",
+    resumeAt: "u64",
+  } as const;
   return { build: "writer.StreamOptions", set: settings(options, rules) };
 }
 
@@ -54,7 +59,10 @@ class Blocks {
   /** A failed write leaves a hole, so nothing after it may seem to succeed. */
   #failure?: Error;
 
-  constructor(readonly connection: Connection, readonly resource: Ref) {}
+  constructor(
+    readonly connection: Connection,
+    readonly resource: Ref,
+  ) {}
 
   /** Takes the bytes if there is room for them and more. */
   tryAdd(bytes: Uint8Array): boolean {
@@ -65,8 +73,9 @@ class Blocks {
   }
 
   async add(bytes: Uint8Array): Promise<void> {
-    for (let at = 0; at < bytes.length; ) {
-      const spare = this.#underWay.length >= BLOCKS_UNDER_WAY ? await this.#underWay.shift() : undefined;
+    for (let at = 0; at < bytes.length;) {
+      const spare =
+        this.#underWay.length >= BLOCKS_UNDER_WAY ? await this.#underWay.shift() : undefined;
       this.#check();
       this.#block ??= spare ? new Uint8Array(spare) : new Uint8Array(BLOCK);
       const taken = bytes.subarray(at, at + BLOCK - this.#filled);
@@ -85,8 +94,15 @@ class Blocks {
 
   #send(): void {
     if (!this.#block || !this.#filled) return;
-    const sent = this.connection.lend(this.#block.buffer, this.resource, "write", [this.#block.subarray(0, this.#filled)]);
-    this.#underWay.push(sent.then(({ lent }) => lent, (error: Error) => void (this.#failure ??= error)));
+    const sent = this.connection.lend(this.#block.buffer, this.resource, "write", [
+      this.#block.subarray(0, this.#filled),
+    ]);
+    this.#underWay.push(
+      sent.then(
+        ({ lent }) => lent,
+        (error: Error) => void (this.#failure ??= error),
+      ),
+    );
     [this.#block, this.#filled] = [undefined, 0];
   }
 
@@ -132,7 +148,8 @@ export class Stream extends WritableStream<Data> {
     if (!this.#isOpen) throw invalid("the stream is closed");
     const bytes = bytesOf(data);
     this.#position += bytes.length;
-    if (!this.#queue.isIdle || !this.#blocks.tryAdd(bytes)) await this.#run(() => this.#blocks.add(bytes));
+    if (!this.#queue.isIdle || !this.#blocks.tryAdd(bytes))
+      await this.#run(() => this.#blocks.add(bytes));
   }
 
   /** Makes everything written durable, and gives the handle that resumes from here. */
@@ -197,11 +214,21 @@ export class Stream extends WritableStream<Data> {
 }
 
 /** @internal Opens a target, or recovers a handle. */
-export async function startStream(connection: Connection, from: string | Handle, options: Build, owner?: Owner): Promise<Stream> {
+export async function startStream(
+  connection: Connection,
+  from: string | Handle,
+  options: Build,
+  owner?: Owner,
+): Promise<Stream> {
   try {
     const method = typeof from === "string" ? "open" : "recover";
     const resource = await connection.call<Ref>(await connection.client, method, from, options);
-    return new Stream(connection, resource, Number(await connection.call<bigint>(resource, "position")), owner);
+    return new Stream(
+      connection,
+      resource,
+      Number(await connection.call<bigint>(resource, "position")),
+      owner,
+    );
   } catch (error) {
     return explain(error, owner);
   }

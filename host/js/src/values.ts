@@ -10,7 +10,8 @@ const encoder = new TextEncoder();
 export function bytesOf(data: Data): Uint8Array {
   if (data instanceof Uint8Array) return data;
   if (typeof data === "string") return encoder.encode(data);
-  if (ArrayBuffer.isView(data)) return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  if (ArrayBuffer.isView(data))
+    return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   if (data instanceof ArrayBuffer) return new Uint8Array(data);
   throw invalid(`expected bytes or text, not ${data === null ? "null" : typeof data}`);
 }
@@ -30,7 +31,8 @@ export function fromHex(hex: string): Uint8Array {
 }
 
 export function text(value: string, what = "a name"): string {
-  if (typeof value !== "string" || !value.isWellFormed()) throw invalid(`${what} must be well-formed text`);
+  if (typeof value !== "string" || !value.isWellFormed())
+    throw invalid(`${what} must be well-formed text`);
   return value;
 }
 
@@ -44,16 +46,26 @@ export function count(value: number, what: string, most = Number.MAX_SAFE_INTEGE
 type Rule = "flag" | "text" | "u32" | "u64" | "own";
 
 /** The component's settings for the options that are given. Those that are "own" are left to the caller. */
-export function settings<T extends object>(options: T, rules: Record<keyof T, Rule>): Record<string, unknown[]> {
+export function settings<T extends object>(
+  options: T,
+  rules: Record<keyof T, Rule>,
+): Record<string, unknown[]> {
   const set: Record<string, unknown[]> = {};
   for (const [key, value] of Object.entries(options) as [keyof T & string, unknown][]) {
     if (!Object.hasOwn(rules, key)) throw invalid(`the option ${JSON.stringify(key)} is unknown`);
     const rule = rules[key];
     if (value === undefined || rule === "own") continue;
-    if (rule === "flag" && typeof value !== "boolean") throw invalid(`${key} must be true or false`);
+    if (rule === "flag" && typeof value !== "boolean")
+      throw invalid(`${key} must be true or false`);
     if (rule === "text") text(value as string, key);
     if (rule === "u32") count(value as number, key, 2 ** 32 - 1);
-    set[key] = [rule !== "u64" ? value : value === Infinity ? 2n ** 64n - 1n : BigInt(count(value as number, key))];
+    set[key] = [
+      rule !== "u64"
+        ? value
+        : value === Infinity
+          ? 2n ** 64n - 1n
+          : BigInt(count(value as number, key)),
+    ];
   }
   return set;
 }

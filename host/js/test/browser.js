@@ -7,18 +7,26 @@ import { chromium } from "playwright-core";
 
 const PAGE = new URL("../dist/validator.html", import.meta.url).href;
 
-export const launch = () => chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
+export const launch = () =>
+  chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
 
 export class Validator {
   /** The test fails if the page then makes any request, or logs any error. */
   static async open(t, browser, options) {
-    const context = await browser.newContext({ offline: true, viewport: { width: 1000, height: 800 }, ...options });
+    const context = await browser.newContext({
+      offline: true,
+      viewport: { width: 1000, height: 800 },
+      ...options,
+    });
     const page = await context.newPage();
     page.setDefaultTimeout(300_000);
     await page.goto(PAGE);
     const surprises = [];
     // The worker's source is a blob that the page has made in its own memory.
-    context.on("request", (request) => request.url().startsWith("blob:") || surprises.push(request.url()));
+    context.on(
+      "request",
+      (request) => request.url().startsWith("blob:") || surprises.push(request.url()),
+    );
     page.on("console", (message) => message.type() === "error" && surprises.push(message.text()));
     page.on("pageerror", (error) => surprises.push(error));
     page.on("dialog", (dialog) => surprises.push(dialog.message()));
@@ -44,7 +52,12 @@ export class Validator {
     return this.after(async () => {
       const session = await this.page.context().newCDPSession(this.page);
       for (const type of ["dragEnter", "dragOver", "drop"]) {
-        await session.send("Input.dispatchDragEvent", { type, x: 300, y: 150, data: { items: [], files, dragOperationsMask: 1 } });
+        await session.send("Input.dispatchDragEvent", {
+          type,
+          x: 300,
+          y: 150,
+          data: { items: [], files, dragOperationsMask: 1 },
+        });
       }
     });
   }
@@ -58,7 +71,10 @@ export class Validator {
   }
 
   async report() {
-    const [download] = await Promise.all([this.page.waitForEvent("download"), this.page.click("text=Download the report")]);
+    const [download] = await Promise.all([
+      this.page.waitForEvent("download"),
+      this.page.click("text=Download the report"),
+    ]);
     return JSON.parse(fs.readFileSync(await download.path(), "utf8"));
   }
 

@@ -6,7 +6,11 @@ import { FencedError, InvalidError, MemoryStore } from "onceward";
 import { connect, contents, onEveryStore, visible, written } from "./places.js";
 
 const stateOf = async (checkpoint) => String(Buffer.from(await checkpoint.readState()));
-const joined = async (client, below) => Object.entries(await visible(client, below)).sort().map(([, text]) => text).join("");
+const joined = async (client, below) =>
+  Object.entries(await visible(client, below))
+    .sort()
+    .map(([, text]) => text)
+    .join("");
 
 onEveryStore("a job resumes from its checkpoint, and its predecessor is fenced", async (client) => {
   const checkpoints = client.checkpoints("state");
@@ -77,7 +81,8 @@ onEveryStore("a sink has each record once after a crash", async (client) => {
   await first.checkpoint("25");
   await first.write("lost\n");
   const second = await client.sink("out", { rollSize: 100 });
-  for (const line of lines.slice(Number(String(Buffer.from(second.position))))) await second.write(line);
+  for (const line of lines.slice(Number(String(Buffer.from(second.position)))))
+    await second.write(line);
   await second.finish("60");
   await assert.rejects(first.checkpoint("26"), FencedError);
   assert.equal(await joined(client, "out"), lines.join(""));
@@ -89,11 +94,21 @@ test("a sink compresses, partitions and takes whole files", async (t) => {
   await assert.rejects(sink.write("1\n", "../up"), InvalidError);
   await sink.write("1\n", await client.partitionName("day", "a/b"));
   await sink.writeFile((file) => file.write("whole"), { partition: "z", suffix: ".bin" });
-  await assert.rejects(sink.writeFile(() => Promise.reject(new Error("no footer"))), /no footer/);
+  await assert.rejects(
+    sink.writeFile(() => Promise.reject(new Error("no footer"))),
+    /no footer/,
+  );
   await sink.finish("end");
   const [zipped, whole, ...rest] = Object.keys(await visible(client)).sort();
   assert.match(zipped, /^out\/day=a%2Fb\/.*\.csv\.gz$/);
-  assert.deepEqual([String(gunzipSync(await contents(client, zipped))), String(await contents(client, whole)), rest], ["id\n1\n", "whole", []]);
+  assert.deepEqual(
+    [
+      String(gunzipSync(await contents(client, zipped))),
+      String(await contents(client, whole)),
+      rest,
+    ],
+    ["id\n1\n", "whole", []],
+  );
 });
 
 test("a prepared checkpoint publishes nothing until it is committed", async (t) => {

@@ -8,13 +8,21 @@ const host = path.dirname(import.meta.dirname);
 
 for (const page of ["README.md", "docs/javascript.md"]) {
   test(`the examples of ${page} run, as one module in an empty directory`, (t) => {
-    const blocks = [...fs.readFileSync(path.join(host, "../..", page), "utf8").matchAll(/^```js\n(.*?)^```/gms)];
+    const blocks = [
+      ...fs.readFileSync(path.join(host, "../..", page), "utf8").matchAll(/^```js\n(.*?)^```/gms),
+    ];
     assert.ok(blocks.length);
     const cwd = directory(t);
     fs.mkdirSync(path.join(cwd, "node_modules"));
     fs.symlinkSync(host, path.join(cwd, "node_modules/onceward"));
-    fs.symlinkSync(path.join(host, "node_modules/@aws-sdk"), path.join(cwd, "node_modules/@aws-sdk"));
-    fs.writeFileSync(path.join(cwd, "page.mjs"), blocks.map((block) => block[1].replace('"my-bucket"', '"plain"')).join("\n"));
+    fs.symlinkSync(
+      path.join(host, "node_modules/@aws-sdk"),
+      path.join(cwd, "node_modules/@aws-sdk"),
+    );
+    fs.writeFileSync(
+      path.join(cwd, "page.mjs"),
+      blocks.map((block) => block[1].replace('"my-bucket"', '"plain"')).join("\n"),
+    );
     const ran = run(process.execPath, ["page.mjs"], { cwd });
     assert.equal(ran.status, 0, ran.stderr);
   });

@@ -36,7 +36,9 @@ export function onceward(args, { exits = 0, ...options } = {}) {
 
 export function s3Store(bucket = "plain") {
   assert.match(process.env.AWS_ENDPOINT_URL, /^http:\/\/127\.0\.0\.1:/);
-  return new S3Store(new S3Client({ forcePathStyle: true }), bucket, `js-${randomUUID()}`, { partSize: 5 << 20 });
+  return new S3Store(new S3Client({ forcePathStyle: true }), bucket, `js-${randomUUID()}`, {
+    partSize: 5 << 20,
+  });
 }
 
 /** The same store, answering each call in a later turn of the event loop. */
@@ -84,7 +86,12 @@ export async function visible(client, below = "") {
   for (const [own, { kind }] of await client.store.list(below, "")) {
     const name = below ? `${below}/${own}` : own;
     if (own.startsWith(".")) continue;
-    Object.assign(found, kind === "object" ? { [name]: String(await contents(client, name)) } : await visible(client, name));
+    Object.assign(
+      found,
+      kind === "object"
+        ? { [name]: String(await contents(client, name)) }
+        : await visible(client, name),
+    );
   }
   return found;
 }

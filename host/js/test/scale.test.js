@@ -15,14 +15,18 @@ async function writeJob(client) {
   const [stream, draft, block] = [await job.open("large"), await job.begin(), randomBytes(1 << 20)];
   for (let count = 0; count < MEBIBYTES; count++) await stream.write(block);
   await draft.addStream(await stream.persist());
-  for (let count = 0; count < BLOBS; count++) await draft.addBlob(`${count}.sst`, block.subarray(0, 1024));
+  for (let count = 0; count < BLOBS; count++)
+    await draft.addBlob(`${count}.sst`, block.subarray(0, 1024));
   await draft.save();
 }
 
 /** The most that the page's process, with its worker, has held in memory. */
 async function peakMebibytes(browser) {
-  const { processInfo } = await (await browser.newBrowserCDPSession()).send("SystemInfo.getProcessInfo");
-  const peak = ({ id }) => /VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${id}/status`, "utf8"))[1] / 1024;
+  const { processInfo } = await (
+    await browser.newBrowserCDPSession()
+  ).send("SystemInfo.getProcessInfo");
+  const peak = ({ id }) =>
+    /VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${id}/status`, "utf8"))[1] / 1024;
   return Math.max(...processInfo.filter(({ type }) => type === "renderer").map(peak));
 }
 
@@ -35,13 +39,23 @@ test("a large job is checked in bounded memory, and can be cancelled meanwhile",
   const { page } = validator;
   await page.evaluate(() => {
     window.longest = 0;
-    const note = (list) => (window.longest = Math.max(window.longest, ...list.getEntries().map((task) => task.duration)));
+    const note = (list) =>
+      (window.longest = Math.max(
+        window.longest,
+        ...list.getEntries().map((task) => task.duration),
+      ));
     new PerformanceObserver(note).observe({ type: "longtask" });
   });
   const began = performance.now();
   assert.match(await validator.pick(root), /^Recoverable from checkpoint/);
-  const [seconds, peak, longest] = [(performance.now() - began) / 1000, await peakMebibytes(browser), await page.evaluate("longest")];
-  t.diagnostic(`${MEBIBYTES} MiB and ${BLOBS} blobs: ${seconds.toFixed(1)} s, peak ${peak.toFixed(0)} MiB, longest task ${longest} ms`);
+  const [seconds, peak, longest] = [
+    (performance.now() - began) / 1000,
+    await peakMebibytes(browser),
+    await page.evaluate("longest"),
+  ];
+  t.diagnostic(
+    `${MEBIBYTES} MiB and ${BLOBS} blobs: ${seconds.toFixed(1)} s, peak ${peak.toFixed(0)} MiB, longest task ${longest} ms`,
+  );
   assert.ok(peak < 256, `${peak} MiB`);
   const { verify } = await validator.report();
   assert.equal(verify.stores[0].blobs.length, BLOBS);

@@ -6,8 +6,27 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { test } from "node:test";
 import { createGzip, gunzipSync } from "node:zlib";
-import { Client, ConflictError, DamagedError, InvalidError, MemoryStore, OncewardError, RefusedError } from "onceward";
-import { connect, contents, directory, filesBelow, onEveryStore, run, s3Store, slowed, visible, written } from "./places.js";
+import {
+  Client,
+  ConflictError,
+  DamagedError,
+  InvalidError,
+  MemoryStore,
+  OncewardError,
+  RefusedError,
+} from "onceward";
+import {
+  connect,
+  contents,
+  directory,
+  filesBelow,
+  onEveryStore,
+  run,
+  s3Store,
+  slowed,
+  visible,
+  written,
+} from "./places.js";
 
 onEveryStore("the conformance suite passes", (client) => client.conformance());
 
@@ -29,14 +48,19 @@ onEveryStore("a stream resumes from its handle and appears once", async (client)
 
 onEveryStore("a file is replaced only on request", async (client) => {
   await (await written(client, "file", "old")).commit();
-  await assert.rejects((await written(client, "file", "rude")).commit(), { constructor: ConflictError, code: "target-differs", object: /\/?file$/ });
+  await assert.rejects((await written(client, "file", "rude")).commit(), {
+    constructor: ConflictError,
+    code: "target-differs",
+    object: /\/?file$/,
+  });
   await (await written(client, "file", "new", { overwrite: true })).commit();
   assert.deepEqual(await visible(client), { file: "new" });
 });
 
 onEveryStore("a group is tried whole, and its first failure thrown", async (client) => {
   const handles = [];
-  for (const name of ["a", "b", "c"]) handles.push(await (await written(client, name, name)).seal());
+  for (const name of ["a", "b", "c"])
+    handles.push(await (await written(client, name, name)).seal());
   await client.store.put("b", new Uint8Array([33]));
   await assert.rejects(client.commitAll(handles), ConflictError);
   assert.deepEqual(await visible(client), { a: "a", b: "!", c: "c" });
@@ -51,7 +75,10 @@ test("pipeline and pipeTo fill a stream, and only commit publishes it", async (t
   await new Blob(["three"]).stream().pipeTo(plain);
   assert.deepEqual(await visible(client), {});
   await Promise.all([zipped.commit(), plain.commit()]);
-  assert.equal(`${gunzipSync(client.store.get("zipped"))} ${await contents(client, "plain")}`, "one two three");
+  assert.equal(
+    `${gunzipSync(client.store.get("zipped"))} ${await contents(client, "plain")}`,
+    "one two three",
+  );
 });
 
 test("what a failed pipeline wrote cannot be committed", async (t) => {
@@ -79,7 +106,8 @@ test("the event loop runs while the worker waits for a store", async (t) => {
   const store = new MemoryStore();
   const { rename } = store.append;
   let release;
-  store.append.rename = (...args) => new Promise((resolve) => (release = resolve)).then(() => rename(...args));
+  store.append.rename = (...args) =>
+    new Promise((resolve) => (release = resolve)).then(() => rename(...args));
   const committed = (await written(connect(t, store), "file", "x")).commit();
   while (!release) await new Promise(setImmediate);
   assert.equal(store.get("file"), undefined);
@@ -93,7 +121,14 @@ test("damage is a typed error with its fields", async (t) => {
   const handle = await (await written(client, "file", "0123456789")).persist();
   const staged = path.join(root, filesBelow(root)[0]);
   fs.truncateSync(staged, 4);
-  await assert.rejects(client.recover(handle), { constructor: DamagedError, name: "DamagedError", kind: "damaged", object: staged, expected: 10, found: 4 });
+  await assert.rejects(client.recover(handle), {
+    constructor: DamagedError,
+    name: "DamagedError",
+    kind: "damaged",
+    object: staged,
+    expected: 10,
+    found: 4,
+  });
   assert.equal((await client.verify("", { handle })).findings[0].code, "wrong-length");
   await assert.rejects(client.recover(handle.subarray(0, 20)), { code: "handle-cut" });
   await client.discard(handle);
@@ -128,9 +163,14 @@ test("what a store throws is the error's cause, and nothing after it succeeds", 
   const store = new MemoryStore();
   const { create } = store.append;
   const full = Object.assign(new Error("the card is full"), { code: "ENOSPC" });
-  store.append.create = (name) => Object.assign(create(name), { append: () => Promise.reject(full) });
+  store.append.create = (name) =>
+    Object.assign(create(name), { append: () => Promise.reject(full) });
   const stream = await written(connect(t, store), "file", "bytes");
-  await assert.rejects(stream.persist(), { constructor: RefusedError, code: "no-space", cause: full });
+  await assert.rejects(stream.persist(), {
+    constructor: RefusedError,
+    code: "no-space",
+    cause: full,
+  });
   await assert.rejects(stream.commit(), OncewardError);
   assert.equal(store.get("file"), undefined);
 });
@@ -163,6 +203,12 @@ test("a missing bucket is named as such", async (t) => {
 test("a client that is left open does not keep the process running", (t) => {
   const script = `import { Client } from "onceward"; await (await new Client(process.argv[1]).open("file")).commit();`;
   const root = directory(t);
-  assert.equal(run(process.execPath, ["--input-type=module", "-e", script, root], { cwd: import.meta.dirname, timeout: 120_000 }).status, 0);
+  assert.equal(
+    run(process.execPath, ["--input-type=module", "-e", script, root], {
+      cwd: import.meta.dirname,
+      timeout: 120_000,
+    }).status,
+    0,
+  );
   assert.deepEqual(filesBelow(root), ["file"]);
 });

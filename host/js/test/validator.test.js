@@ -16,9 +16,19 @@ function writeJob(root, scratch, store = "state") {
     const blob = path.join(scratch, "blob");
     fs.writeFileSync(blob, `blob ${round} `.repeat(500));
     const shared = round === 1 ? ["--blob", `base=${blob}`] : ["--share", "base"];
-    onceward(["checkpoint", "save", `${root}/${store}`, "--blob", `delta${round}=${blob}`, ...shared], { input: `offset=${round}` });
+    onceward(
+      ["checkpoint", "save", `${root}/${store}`, "--blob", `delta${round}=${blob}`, ...shared],
+      { input: `offset=${round}` },
+    );
   }
-  const died = run(process.env.ONCEWARD_BIN, ["write", `${root}/out/dump.sql`, "--", "sh", "-c", "seq 20000; exit 1"]);
+  const died = run(process.env.ONCEWARD_BIN, [
+    "write",
+    `${root}/out/dump.sql`,
+    "--",
+    "sh",
+    "-c",
+    "seq 20000; exit 1",
+  ]);
   assert.notEqual(died.status, 0);
 }
 
@@ -28,9 +38,13 @@ function job(t, store) {
   return root;
 }
 
-const named = (root, ending) => filesBelow(root).filter((name) => name.endsWith(ending)).map((name) => path.join(root, name));
+const named = (root, ending) =>
+  filesBelow(root)
+    .filter((name) => name.endsWith(ending))
+    .map((name) => path.join(root, name));
 const edit = (file, change) => fs.writeFileSync(file, change(fs.readFileSync(file)));
-const flip = (file) => edit(file, (bytes) => bytes.map((byte, at) => byte ^ (at === bytes.length >> 1)));
+const flip = (file) =>
+  edit(file, (bytes) => bytes.map((byte, at) => byte ^ (at === bytes.length >> 1)));
 
 function later(bytes) {
   bytes[4] = 9;
@@ -40,17 +54,39 @@ function later(bytes) {
 
 /** The command names objects from the filesystem's root, and the page from the folder. */
 function commandsReport(root, exits) {
-  const { root: base, ...report } = JSON.parse(onceward(["verify", root, "--json", "--details"], { exits }));
+  const { root: base, ...report } = JSON.parse(
+    onceward(["verify", root, "--json", "--details"], { exits }),
+  );
   return JSON.parse(JSON.stringify(report).replaceAll(`"${path.relative(base, root)}/`, '"'));
 }
 
 const CASES = {
   "nothing wrong": [() => {}, /^Recoverable from checkpoint 3\.\d+$/, []],
-  "a flipped bit in the newest blob": [(root) => flip(named(root, ".blob").at(-1)), /^Recoverable from checkpoint 2\.\d+, after a rollback$/, ["wrong-checksum"]],
-  "a torn manifest": [(root) => edit(named(root, ".manifest").at(-1), (bytes) => bytes.subarray(0, 30)), /after a rollback$/, ["unreadable"]],
-  "no blobs": [(root) => named(root, ".blob").forEach((blob) => fs.rmSync(blob)), /^Not recoverable/, Array(4).fill("missing")],
-  "a cut stream": [(root) => fs.truncateSync(named(root, ".segment")[0], 5000), /^1 unfinished file cannot be resumed/, ["wrong-length"]],
-  "a later format": [(root) => edit(named(root, ".manifest").at(-1), later), /later version/, ["later-version"]],
+  "a flipped bit in the newest blob": [
+    (root) => flip(named(root, ".blob").at(-1)),
+    /^Recoverable from checkpoint 2\.\d+, after a rollback$/,
+    ["wrong-checksum"],
+  ],
+  "a torn manifest": [
+    (root) => edit(named(root, ".manifest").at(-1), (bytes) => bytes.subarray(0, 30)),
+    /after a rollback$/,
+    ["unreadable"],
+  ],
+  "no blobs": [
+    (root) => named(root, ".blob").forEach((blob) => fs.rmSync(blob)),
+    /^Not recoverable/,
+    Array(4).fill("missing"),
+  ],
+  "a cut stream": [
+    (root) => fs.truncateSync(named(root, ".segment")[0], 5000),
+    /^1 unfinished file cannot be resumed/,
+    ["wrong-length"],
+  ],
+  "a later format": [
+    (root) => edit(named(root, ".manifest").at(-1), later),
+    /later version/,
+    ["later-version"],
+  ],
 };
 
 for (const [name, [damage, verdict, codes]] of Object.entries(CASES)) {
@@ -61,7 +97,10 @@ for (const [name, [damage, verdict, codes]] of Object.entries(CASES)) {
     await validator.screenshot(name);
     assert.match(title, verdict);
     const { verify } = await validator.report();
-    assert.deepEqual(verify.findings.map((finding) => finding.code), codes);
+    assert.deepEqual(
+      verify.findings.map((finding) => finding.code),
+      codes,
+    );
     assert.deepEqual(verify, commandsReport(root, codes.length ? 5 : 0));
     assert.equal(await validator.page.locator("#findings h3").count(), codes.length);
   });
@@ -76,7 +115,11 @@ test("a dropped folder is checked as a chosen one is, and a lone file is not", a
 });
 
 test("a local copy of an S3 prefix is checked", async (t) => {
-  const [store, root, validator] = [s3Store(), path.join(directory(t), "copy"), await Validator.open(t, browser)];
+  const [store, root, validator] = [
+    s3Store(),
+    path.join(directory(t), "copy"),
+    await Validator.open(t, browser),
+  ];
   writeJob(store.location.slice(0, -1), directory(t));
   assert.equal(run("rclone", ["copy", store.location.replace("s3://", "test:"), root]).status, 0);
   assert.match(await validator.pick(root), /^Recoverable from checkpoint 3/);
@@ -95,7 +138,9 @@ test("an empty or unrelated folder gets a plain message", async (t) => {
 
 test("a pasted handle is read, and checked against the folder", async (t) => {
   const [root, validator] = [directory(t), await Validator.open(t, browser)];
-  const handle = Buffer.from(await (await written(connect(t, root), "out/file", "bytes")).persist());
+  const handle = Buffer.from(
+    await (await written(connect(t, root), "out/file", "bytes")).persist(),
+  );
   const hex = handle.toString("hex");
   for (const [text, title] of [
     [hex.slice(0, 61), "The handle is cut short"],
@@ -120,7 +165,11 @@ test("a name stays text on the page, and one word in the command", async (t) => 
   assert.ok((await validator.page.textContent("#findings")).includes(name));
   const command = await validator.page.textContent("#findings .command code");
   const cwd = path.dirname(root);
-  const ran = run("bash", ["-c", `onceward() { "$ONCEWARD_BIN" "$@"; }; ${command.replace("--dry-run", "--yes")}`], { cwd });
+  const ran = run(
+    "bash",
+    ["-c", `onceward() { "$ONCEWARD_BIN" "$@"; }; ${command.replace("--dry-run", "--yes")}`],
+    { cwd },
+  );
   assert.equal(ran.status, 0, ran.stderr);
   assert.deepEqual(fs.readdirSync(cwd), ["job"]);
   assert.equal(onceward(["checkpoint", "load", path.join(root, name)]), "offset=2");
@@ -130,7 +179,9 @@ test("the policy stops a request that the page might try", async (t) => {
   const { page, surprises } = await Validator.open(t, browser);
   const broken = await page.evaluate(() => {
     fetch("data:,").catch(() => {});
-    return new Promise((resolve) => addEventListener("securitypolicyviolation", (event) => resolve(event.effectiveDirective)));
+    return new Promise((resolve) =>
+      addEventListener("securitypolicyviolation", (event) => resolve(event.effectiveDirective)),
+    );
   });
   assert.equal(broken, "connect-src");
   assert.match(surprises.splice(0).join(), /Content Security Policy/);
@@ -143,9 +194,10 @@ for (const [name, options] of Object.entries({
   test(`the samples open by keyboard, and fit the screen: ${name}`, async (t) => {
     const validator = await Validator.open(t, browser, options);
     const { page } = validator;
-    const press = (...keys) => validator.after(async () => {
-      for (const key of keys) await page.keyboard.press(key);
-    });
+    const press = (...keys) =>
+      validator.after(async () => {
+        for (const key of keys) await page.keyboard.press(key);
+      });
     await validator.screenshot(`${name} start`);
     assert.match(await press("Tab", "Tab", "Enter"), /^Recoverable from checkpoint 4\.\d+$/);
     assert.equal(await page.evaluate(() => document.activeElement.tagName), "H2");

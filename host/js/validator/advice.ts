@@ -21,7 +21,8 @@ export interface Remedy {
 }
 
 function storeOf({ verify }: Report, { object }: Finding): StoreHealth | undefined {
-  const holds = ({ directory }: StoreHealth) => !directory || `${object}/`.startsWith(`${directory}/`);
+  const holds = ({ directory }: StoreHealth) =>
+    !directory || `${object}/`.startsWith(`${directory}/`);
   const isStaged = /(^|\/)\.onceward(\/|$)/.test(object);
   return isStaged ? undefined : verify.stores.findLast(holds);
 }
@@ -29,15 +30,27 @@ function storeOf({ verify }: Report, { object }: Finding): StoreHealth | undefin
 export function storeVerdict(store: StoreHealth): Verdict {
   const { resumable, newest_sound: id, checkpoints } = store;
   if (!resumable && id) {
-    const detail = "The latest checkpoint is damaged. A rollback goes back to this one, and says first what the job would repeat.";
+    const detail =
+      "The latest checkpoint is damaged. A rollback goes back to this one, and says first what the job would repeat.";
     return { tone: "warn", title: `Recoverable from checkpoint ${id}, after a rollback`, detail };
   }
   if (!resumable) {
-    return { tone: "bad", title: "Not recoverable: no checkpoint is sound", detail: "Put the damaged files back from a backup, or restore a savepoint." };
+    return {
+      tone: "bad",
+      title: "Not recoverable: no checkpoint is sound",
+      detail: "Put the damaged files back from a backup, or restore a savepoint.",
+    };
   }
-  if (!id) return { tone: "note", title: "No checkpoint has been saved", detail: "A job would start from the beginning." };
+  if (!id)
+    return {
+      tone: "note",
+      title: "No checkpoint has been saved",
+      detail: "A job would start from the beginning.",
+    };
   const damaged = checkpoints.filter((checkpoint) => !checkpoint.sound).length;
-  const detail = damaged ? `The job can go on as it is, though ${plural(damaged, "older checkpoint")} cannot be used.` : "The job can go on as it is.";
+  const detail = damaged
+    ? `The job can go on as it is, though ${plural(damaged, "older checkpoint")} cannot be used.`
+    : "The job can go on as it is.";
   return { tone: "good", title: `Recoverable from checkpoint ${id}`, detail };
 }
 
@@ -45,30 +58,66 @@ export function verdict(report: Report): Verdict {
   const { verify, handle, files } = report;
   if (!files) {
     return handle
-      ? { tone: "good", title: "The handle is sound", detail: "To check the bytes that it covers, choose the folder that holds them." }
-      : { tone: "note", title: "This folder is empty", detail: "Choose the folder that the job writes to, or that holds its checkpoints." };
+      ? {
+          tone: "good",
+          title: "The handle is sound",
+          detail: "To check the bytes that it covers, choose the folder that holds them.",
+        }
+      : {
+          tone: "note",
+          title: "This folder is empty",
+          detail: "Choose the folder that the job writes to, or that holds its checkpoints.",
+        };
   }
   if (verify.findings.some((finding) => finding.code === "later-version")) {
-    return { tone: "warn", title: "Written by a later version of onceward", detail: "This page cannot read that format, which is no sign of damage. Use the validator of a newer release." };
+    return {
+      tone: "warn",
+      title: "Written by a later version of onceward",
+      detail:
+        "This page cannot read that format, which is no sign of damage. Use the validator of a newer release.",
+    };
   }
   if (verify.findings.some((finding) => finding.kind === "refused")) {
-    return { tone: "warn", title: "Some files could not be read", detail: "So there is no verdict. If a job is still writing, stop it or check a copy, and choose the folder again." };
+    return {
+      tone: "warn",
+      title: "Some files could not be read",
+      detail:
+        "So there is no verdict. If a job is still writing, stop it or check a copy, and choose the folder again.",
+    };
   }
   const stores = verify.stores.map(storeVerdict);
   const loose = verify.findings.filter((finding) => !storeOf(report, finding)).length;
-  const worst = (["bad", "warn"] as const).map((tone) => stores.find((each) => each.tone === tone)).find(Boolean);
+  const worst = (["bad", "warn"] as const)
+    .map((tone) => stores.find((each) => each.tone === tone))
+    .find(Boolean);
   const checked = `${size(verify.sound_bytes)} proved sound.`;
-  const unchecked = verify.streams_unchecked ? ` ${plural(verify.streams_unchecked, "stream")} could not be checked from here: paste a handle to check its bytes.` : "";
+  const unchecked = verify.streams_unchecked
+    ? ` ${plural(verify.streams_unchecked, "stream")} could not be checked from here: paste a handle to check its bytes.`
+    : "";
   if (worst && stores.length === 1 && !loose) return worst;
   if (worst || loose) {
     const stuck = stores.filter((each) => each.tone === "bad" || each.tone === "warn").length;
-    const parts = [stuck && plural(stuck, "checkpoint store"), loose && plural(loose, "unfinished file")].filter(Boolean);
-    return { tone: loose ? "bad" : (worst?.tone ?? "bad"), title: `${parts.join(" and ")} cannot be resumed as ${stuck + loose > 1 ? "they are" : "it is"}`, detail: "Each finding below has its next step." };
+    const parts = [
+      stuck && plural(stuck, "checkpoint store"),
+      loose && plural(loose, "unfinished file"),
+    ].filter(Boolean);
+    return {
+      tone: loose ? "bad" : (worst?.tone ?? "bad"),
+      title: `${parts.join(" and ")} cannot be resumed as ${stuck + loose > 1 ? "they are" : "it is"}`,
+      detail: "Each finding below has its next step.",
+    };
   }
   const [only] = stores;
-  if (only && stores.length === 1) return { ...only, detail: `${only.detail} ${checked}${unchecked}` };
-  if (only || verify.streams_checked) return { tone: "good", title: "Recoverable: nothing is damaged", detail: checked + unchecked };
-  if (unchecked) return { tone: "note", title: "Unfinished files, with no record to check them by", detail: unchecked.trim() };
+  if (only && stores.length === 1)
+    return { ...only, detail: `${only.detail} ${checked}${unchecked}` };
+  if (only || verify.streams_checked)
+    return { tone: "good", title: "Recoverable: nothing is damaged", detail: checked + unchecked };
+  if (unchecked)
+    return {
+      tone: "note",
+      title: "Unfinished files, with no record to check them by",
+      detail: unchecked.trim(),
+    };
   return {
     tone: "note",
     title: "Nothing of onceward's is here",
@@ -79,18 +128,34 @@ export function verdict(report: Report): Verdict {
 /** No command here changes anything before it has been looked at. */
 export function remedy(report: Report, finding: Finding): Remedy {
   const store = storeOf(report, finding);
-  if (finding.kind !== "damaged") return { text: `Next: ${finding.remedy}. Then check again:`, command: ["verify", { path: "" }] };
+  if (finding.kind !== "damaged")
+    return {
+      text: `Next: ${finding.remedy}. Then check again:`,
+      command: ["verify", { path: "" }],
+    };
   if (!store) {
-    const stream = report.verify.streams.find(({ handle }) => finding.object.includes(`-${handle.lineage}-`));
+    const stream = report.verify.streams.find(({ handle }) =>
+      finding.object.includes(`-${handle.lineage}-`),
+    );
     const path = stream?.handle.target ?? finding.object.replace(/(^|\/)\.onceward(\/.*|$)/, "");
-    const text = "Put the file back from a backup, or resume from an older handle. To give the stream up and write it again, run this, then again without --dry-run:";
+    const text =
+      "Put the file back from a backup, or resume from an older handle. To give the stream up and write it again, run this, then again without --dry-run:";
     return { text, command: ["gc", { path }, "--older-than", "0s", "--dry-run"] };
   }
   const [path, id] = [store.directory, store.newest_sound];
   if (store.resumable) {
-    return { text: "The latest checkpoint does not need this file, and later saves retire those that do. To see which are retained:", command: ["checkpoint", "list", { path }] };
+    return {
+      text: "The latest checkpoint does not need this file, and later saves retire those that do. To see which are retained:",
+      command: ["checkpoint", "list", { path }],
+    };
   }
   return id
-    ? { text: `Put the file back from a backup, or go back to checkpoint ${id}. This shows what would be repeated; with --yes for --dry-run, it is done:`, command: ["checkpoint", "rollback", { path }, "--id", id, "--dry-run"] }
-    : { text: "Put the file back from a backup, or restore a savepoint, with its location for SAVEPOINT:", command: ["checkpoint", "restore", "SAVEPOINT", { path }] };
+    ? {
+        text: `Put the file back from a backup, or go back to checkpoint ${id}. This shows what would be repeated; with --yes for --dry-run, it is done:`,
+        command: ["checkpoint", "rollback", { path }, "--id", id, "--dry-run"],
+      }
+    : {
+        text: "Put the file back from a backup, or restore a savepoint, with its location for SAVEPOINT:",
+        command: ["checkpoint", "restore", "SAVEPOINT", { path }],
+      };
 }

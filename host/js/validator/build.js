@@ -6,7 +6,14 @@ import { buildSync } from "esbuild";
 import { makeSamples } from "./samples.js";
 
 function bundle(entry, define = {}) {
-  const built = buildSync({ entryPoints: [entry], bundle: true, minify: true, write: false, define, logLevel: "error" });
+  const built = buildSync({
+    entryPoints: [entry],
+    bundle: true,
+    minify: true,
+    write: false,
+    define,
+    logLevel: "error",
+  });
   return built.outputFiles[0].text;
 }
 
@@ -24,5 +31,7 @@ export async function buildPage() {
     style: `<style>${style}</style>`,
     script: `<script>${script}</script>`,
   };
-  return fs.readFileSync("validator/page.html", "utf8").replace(/<!-- (policy|style|script) -->/g, (_, name) => parts[name]);
+  return fs
+    .readFileSync("validator/page.html", "utf8")
+    .replace(/<!-- (policy|style|script) -->/g, (_, name) => parts[name]);
 }

@@ -32,7 +32,12 @@ export function marked(tone: Tone, words = ""): HTMLElement {
 }
 
 /** Fills `list` a page at a time, since a store may hold very many. Gives the button for the next page. */
-export function paged<T>(list: HTMLElement, items: T[], draw: (item: T) => HTMLElement, first = 10): HTMLElement {
+export function paged<T>(
+  list: HTMLElement,
+  items: T[],
+  draw: (item: T) => HTMLElement,
+  first = 10,
+): HTMLElement {
   let shown = 0;
   const more = button("", () => show(200));
   const show = (count: number) => {
@@ -44,14 +49,29 @@ export function paged<T>(list: HTMLElement, items: T[], draw: (item: T) => HTMLE
   return more;
 }
 
-export function table<T>(caption: string, heads: string[], rows: T[], cells: (row: T) => Child[]): HTMLElement {
+export function table<T>(
+  caption: string,
+  heads: string[],
+  rows: T[],
+  cells: (row: T) => Child[],
+): HTMLElement {
   const body = element("tbody");
-  const more = paged(body, rows, (row) => element("tr", ...cells(row).map((cell) => element("td", cell))));
+  const more = paged(body, rows, (row) =>
+    element("tr", ...cells(row).map((cell) => element("td", cell))),
+  );
   const head = element("thead", element("tr", ...heads.map((each) => element("th", each))));
-  return element("div.stack", element("div.scroll", element("table", element("caption", caption), head, body)), more);
+  return element(
+    "div.stack",
+    element("div.scroll", element("table", element("caption", caption), head, body)),
+    more,
+  );
 }
 
 export function list<T>(items: T[], parts: (item: T) => Child[]): HTMLElement {
   const made = element("ul.stack");
-  return element("div.stack", made, paged(made, items, (item) => element("li", ...parts(item))));
+  return element(
+    "div.stack",
+    made,
+    paged(made, items, (item) => element("li", ...parts(item))),
+  );
 }

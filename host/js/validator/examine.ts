@@ -27,14 +27,19 @@ export async function examine(
   signal: AbortSignal,
   onRead: (bytes: number) => void,
 ): Promise<Report> {
-  const client = new Client(new FilesStore(folder.files, onRead), { spawn: () => webPort(new Worker(workerUrl)) });
+  const client = new Client(new FilesStore(folder.files, onRead), {
+    spawn: () => webPort(new Worker(workerUrl)),
+  });
   signal.addEventListener("abort", () => void client.close());
   try {
     return {
       folder: folder.name,
       files: folder.files.length,
       handle: handle && (await client.describe(handle)),
-      verify: await client.verify("", { details: true, handle: folder.files.length ? handle : undefined }),
+      verify: await client.verify("", {
+        details: true,
+        handle: folder.files.length ? handle : undefined,
+      }),
       status: await client.status(),
       gc: await client.gc("", { dryRun: true }),
     };

@@ -8,7 +8,10 @@ export interface Folder {
 }
 
 export function picked(list: FileList): Folder {
-  const files = [...list].map((file): [string, File] => [file.webkitRelativePath.replace(/^[^/]*\//, ""), file]);
+  const files = [...list].map((file): [string, File] => [
+    file.webkitRelativePath.replace(/^[^/]*\//, ""),
+    file,
+  ]);
   return { name: list[0]?.webkitRelativePath.split("/")[0] ?? "", files };
 }
 
@@ -25,22 +28,41 @@ async function walkHandle(directory: DirectoryHandle, lead: string, found: Found
   }
 }
 
-async function walkEntry(directory: FileSystemDirectoryEntry, lead: string, found: Found): Promise<void> {
+async function walkEntry(
+  directory: FileSystemDirectoryEntry,
+  lead: string,
+  found: Found,
+): Promise<void> {
   const reader = directory.createReader();
-  const next = () => new Promise<FileSystemEntry[]>((resolve, reject) => reader.readEntries(resolve, reject));
-  for (let entries; (entries = await next()).length; ) {
+  const next = () =>
+    new Promise<FileSystemEntry[]>((resolve, reject) => reader.readEntries(resolve, reject));
+  for (let entries; (entries = await next()).length;) {
     for (const entry of entries) {
-      if (entry.isDirectory) await walkEntry(entry as FileSystemDirectoryEntry, `${lead}${entry.name}/`, found);
-      else found(lead + entry.name, await new Promise((resolve, reject) => (entry as FileSystemFileEntry).file(resolve, reject)));
+      if (entry.isDirectory)
+        await walkEntry(entry as FileSystemDirectoryEntry, `${lead}${entry.name}/`, found);
+      else
+        found(
+          lead + entry.name,
+          await new Promise((resolve, reject) =>
+            (entry as FileSystemFileEntry).file(resolve, reject),
+          ),
+        );
     }
   }
 }
 
 /** Undefined unless exactly one folder was dropped. It must be called while the drop is dispatched. */
-export async function dropped(items: DataTransferItemList, onCount: (count: number) => void): Promise<Folder | undefined> {
+export async function dropped(
+  items: DataTransferItemList,
+  onCount: (count: number) => void,
+): Promise<Folder | undefined> {
   const [item, ...more] = [...items].filter((each) => each.kind === "file");
   const entry = item?.webkitGetAsEntry();
-  const handle = (item as { getAsFileSystemHandle?: () => Promise<DirectoryHandle | null> } | undefined)?.getAsFileSystemHandle?.().catch(() => null);
+  const handle = (
+    item as { getAsFileSystemHandle?: () => Promise<DirectoryHandle | null> } | undefined
+  )
+    ?.getAsFileSystemHandle?.()
+    .catch(() => null);
   if (!entry?.isDirectory || more.length) return undefined;
   const files: [string, File][] = [];
   const found: Found = (name, file) => onCount(files.push([name, file]));

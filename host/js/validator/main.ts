@@ -37,7 +37,10 @@ function say(tone: Verdict["tone"], title: string, detail: string): void {
 }
 
 /** Starts a check, and ends the one before. `get` gives undefined if there is no folder to check. */
-async function check(get: (signal: AbortSignal) => Folder | Promise<Folder | undefined>, handle?: Uint8Array): Promise<void> {
+async function check(
+  get: (signal: AbortSignal) => Folder | Promise<Folder | undefined>,
+  handle?: Uint8Array,
+): Promise<void> {
   running?.abort();
   const { signal } = (running = new AbortController());
   result.replaceChildren();
@@ -47,7 +50,12 @@ async function check(get: (signal: AbortSignal) => Folder | Promise<Folder | und
   try {
     const folder = await get(signal);
     signal.throwIfAborted();
-    if (!folder) return say("note", "Drop one folder", "A file alone cannot be checked. Drop the folder that holds it.");
+    if (!folder)
+      return say(
+        "note",
+        "Drop one folder",
+        "A file alone cannot be checked. Drop the folder that holds it.",
+      );
     chosen = folder;
     let read = 0;
     progress.max = Math.max(1, await totalSize(folder, signal));
@@ -60,7 +68,11 @@ async function check(get: (signal: AbortSignal) => Folder | Promise<Folder | und
     if (signal.aborted) return;
     const title = error instanceof OncewardError ? TITLES[error.code] : undefined;
     const words = visible(error instanceof Error ? error.message : String(error));
-    say(title ? "bad" : "warn", title ?? "The check could not be made", `${words.charAt(0).toUpperCase()}${words.slice(1)}`);
+    say(
+      title ? "bad" : "warn",
+      title ?? "The check could not be made",
+      `${words.charAt(0).toUpperCase()}${words.slice(1)}`,
+    );
   }
 }
 
@@ -86,23 +98,38 @@ picker.addEventListener("change", () => {
 });
 // Some browsers report an empty folder so.
 picker.addEventListener("cancel", () => {
-  if (working.hidden && !result.hasChildNodes()) say("note", "No files were chosen", "If you chose a folder, it is empty.");
+  if (working.hidden && !result.hasChildNodes())
+    say("note", "No files were chosen", "If you chose a folder, it is empty.");
 });
 
 for (const sample of document.querySelectorAll<HTMLElement>("[data-sample]")) {
   const name = sample.dataset.sample ?? "";
-  const files = () => (SAMPLES[name] ?? []).map(([own, digits]): [string, File] => [own, new File([fromBase64(digits)], own)]);
-  sample.addEventListener("click", () => void check(() => ({ name: `${name}-sample`, files: files(), isSample: true })));
+  const files = () =>
+    (SAMPLES[name] ?? []).map(([own, digits]): [string, File] => [
+      own,
+      new File([fromBase64(digits)], own),
+    ]);
+  sample.addEventListener(
+    "click",
+    () => void check(() => ({ name: `${name}-sample`, files: files(), isSample: true })),
+  );
 }
 
 byId("paste").addEventListener("submit", (event) => {
   event.preventDefault();
   const handle = parseHandle(pasted.value);
-  if (!handle) return say("bad", "This is not a handle", "Paste all of it, in hex or Base64. In hex it starts with 4f574844.");
+  if (!handle)
+    return say(
+      "bad",
+      "This is not a handle",
+      "Paste all of it, in hex or Base64. In hex it starts with 4f574844.",
+    );
   void check(() => (chosen.isSample ? { name: "", files: [] } : chosen), handle);
 });
 
-byId("cancel").addEventListener("click", () => say("note", "Cancelled", "Nothing was changed, and there is no verdict."));
+byId("cancel").addEventListener("click", () =>
+  say("note", "Cancelled", "Nothing was changed, and there is no verdict."),
+);
 
 const dragging = (isOver: boolean) => document.body.classList.toggle("dragging", isOver);
 addEventListener("dragleave", () => dragging(false));

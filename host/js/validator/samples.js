@@ -33,7 +33,11 @@ export async function makeSamples() {
   healthy.set(`${last(".manifest")}.0123456789abcdef.tmp`, new Uint8Array(96));
   const damaged = new Map(healthy);
   damaged.set(last(".segment"), healthy.get(last(".segment")).slice(0, 900));
-  damaged.set(last(".blob"), healthy.get(last(".blob")).map((byte) => byte ^ 1));
-  const listed = (files) => [...files].map(([name, bytes]) => [name, Buffer.from(bytes).toString("base64")]);
+  damaged.set(
+    last(".blob"),
+    healthy.get(last(".blob")).map((byte) => byte ^ 1),
+  );
+  const listed = (files) =>
+    [...files].map(([name, bytes]) => [name, Buffer.from(bytes).toString("base64")]);
   return { healthy: listed(healthy), damaged: listed(damaged) };
 }

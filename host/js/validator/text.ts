@@ -12,7 +12,9 @@ export function plural(count: number, noun: string): string {
 
 export function size(bytes: number): string {
   const unit = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  return unit ? `${(bytes / 1024 ** unit).toFixed(1)} ${" KMGT".charAt(unit)}iB` : plural(bytes, "byte");
+  return unit
+    ? `${(bytes / 1024 ** unit).toFixed(1)} ${" KMGT".charAt(unit)}iB`
+    : plural(bytes, "byte");
 }
 
 /** Spells out the characters that would hide, or reorder what is around them. */
@@ -24,14 +26,18 @@ export function visible(name: string): string {
 export function quote(word: string): string {
   if (/^[\w@%+:,./-]+$/.test(word)) return word;
   if (visible(word) === word) return `'${word.replaceAll("'", "'\\''")}'`;
-  const octal = (hidden: string) => [...new TextEncoder().encode(hidden)].map((byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
+  const octal = (hidden: string) =>
+    [...new TextEncoder().encode(hidden)]
+      .map((byte) => `\\${byte.toString(8).padStart(3, "0")}`)
+      .join("");
   return `$'${word.replace(/[\\']/g, "\\$&").replace(HIDDEN, octal)}'`;
 }
 
 /** Hex or Base64, also with the quotes, spaces and line breaks that come with a copy. */
 export function parseHandle(pasted: string): Uint8Array | undefined {
   const bare = pasted.replace(/[\s"',]/g, "").replace(/^(0x|\\x)/, "");
-  if (/^[0-9a-f]+$/i.test(bare)) return Uint8Array.from(bare.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+  if (/^[0-9a-f]+$/i.test(bare))
+    return Uint8Array.from(bare.match(/../g) ?? [], (pair) => parseInt(pair, 16));
   const digits = bare.replaceAll("-", "+").replaceAll("_", "/").replace(/=+$/, "");
   if (!/^[a-z0-9+/]+$/i.test(digits)) return undefined;
   // A cut one may end in a digit that holds no whole byte.

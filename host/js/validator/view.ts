@@ -1,6 +1,12 @@
 /** A report, as the page shows it. */
 
-import type { ByteRange, Finding, HandleSummary, StoreHealth, StreamHealth } from "../src/reports.js";
+import type {
+  ByteRange,
+  Finding,
+  HandleSummary,
+  StoreHealth,
+  StreamHealth,
+} from "../src/reports.js";
 import { remedy, storeVerdict, verdict, type Command, type Verdict } from "./advice.js";
 import { button, element, list, marked, name, paged, table, type Child } from "./dom.js";
 import type { Report } from "./examine.js";
@@ -12,7 +18,9 @@ const COLUMNS = 6;
 
 export function showVerdict({ tone, title, detail }: Verdict, ...more: Child[]): HTMLElement {
   const heading = Object.assign(element("h2", marked(tone), title), { tabIndex: -1 });
-  return Object.assign(element(`section.${tone}`, heading, element("p", detail), ...more), { id: "verdict" });
+  return Object.assign(element(`section.${tone}`, heading, element("p", detail), ...more), {
+    id: "verdict",
+  });
 }
 
 /** The page cannot know where the folder is, so commands follow a field that the user can correct. */
@@ -20,18 +28,31 @@ class Commands {
   readonly #location: HTMLInputElement;
 
   constructor(folder: string) {
-    this.#location = Object.assign(document.createElement("input"), { id: "location", value: `./${folder}`, spellcheck: false });
+    this.#location = Object.assign(document.createElement("input"), {
+      id: "location",
+      value: `./${folder}`,
+      spellcheck: false,
+    });
   }
 
   field(): HTMLElement {
-    return element("label", element("small", "Where this folder is, for the commands. For a copy of S3, give the s3:// URL."), this.#location);
+    return element(
+      "label",
+      element(
+        "small",
+        "Where this folder is, for the commands. For a copy of S3, give the s3:// URL.",
+      ),
+      this.#location,
+    );
   }
 
   show(command: Command): HTMLElement {
     const line = element("code");
     const spell = () => {
       const root = this.#location.value.replace(/(?<=.)\/+$/, "").replace(/^-/, "./-") || ".";
-      const words = command.map((word) => (typeof word === "string" ? word : word.path ? `${root}/${word.path}` : root));
+      const words = command.map((word) =>
+        typeof word === "string" ? word : word.path ? `${root}/${word.path}` : root,
+      );
       line.textContent = ["onceward", ...words.map(quote)].join(" ");
     };
     this.#location.addEventListener("input", spell);
@@ -43,8 +64,12 @@ class Commands {
       };
       // Where the page may not use the clipboard, the selection is ready for the user's own copy.
       getSelection()?.selectAllChildren(line);
-      const copying = navigator.clipboard?.writeText(line.textContent) ?? Promise.reject(new Error());
-      copying.then(() => say("Copied"), () => say("Selected"));
+      const copying =
+        navigator.clipboard?.writeText(line.textContent) ?? Promise.reject(new Error());
+      copying.then(
+        () => say("Copied"),
+        () => say("Selected"),
+      );
     });
     copy.ariaLive = "polite";
     return element("div.command", line, copy);
@@ -54,29 +79,58 @@ class Commands {
 function showFinding(report: Report, commands: Commands, finding: Finding): Child[] {
   const { text, command } = remedy(report, finding);
   const message = visible(finding.message.charAt(0).toUpperCase() + finding.message.slice(1));
-  return [element("h3", marked("bad"), message), element("small", name(finding.object), ` · ${finding.code}`), element("p", text), commands.show(command)];
+  return [
+    element("h3", marked("bad"), message),
+    element("small", name(finding.object), ` · ${finding.code}`),
+    element("p", text),
+    commands.show(command),
+  ];
 }
 
 function showStore({ status, folder }: Report, store: StoreHealth, isAlone: boolean): HTMLElement {
-  const summaries = new Map(status.stores.find((each) => each.directory === store.directory)?.checkpoints.map((each) => [each.id, each]));
+  const summaries = new Map(
+    status.stores
+      .find((each) => each.directory === store.directory)
+      ?.checkpoints.map((each) => [each.id, each]),
+  );
   const timeline = element("ol.timeline");
   const showCheckpoint = ({ id, sound }: StoreHealth["checkpoints"][number]) => {
     const summary = summaries.get(id);
-    const contents = summary && `${plural(summary.blobs, "blob")}, ${plural(summary.streams + summary.files, "file")}`;
-    const saved = summary?.saved_ms && new Date(summary.saved_ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
-    const state = marked(sound ? "good" : "bad", !sound ? "Damaged" : id === store.newest_sound ? "Newest sound" : "Sound");
-    return element(sound ? "li.good" : "li.bad", element("strong", id), state, element("small", contents ?? "Cannot be read"), !!saved && element("small", saved));
+    const contents =
+      summary &&
+      `${plural(summary.blobs, "blob")}, ${plural(summary.streams + summary.files, "file")}`;
+    const saved =
+      summary?.saved_ms &&
+      new Date(summary.saved_ms).toLocaleString(undefined, {
+        dateStyle: "medium",
+        timeStyle: "medium",
+      });
+    const state = marked(
+      sound ? "good" : "bad",
+      !sound ? "Damaged" : id === store.newest_sound ? "Newest sound" : "Sound",
+    );
+    return element(
+      sound ? "li.good" : "li.bad",
+      element("strong", id),
+      state,
+      element("small", contents ?? "Cannot be read"),
+      !!saved && element("small", saved),
+    );
   };
   const recent = store.checkpoints.slice(-12);
   const older = store.checkpoints.slice(0, -12).reverse();
   timeline.append(...recent.map(showCheckpoint));
   // A newest manifest that cannot be read names no checkpoint.
   if (!store.resumable && (recent.at(-1)?.sound ?? true)) {
-    timeline.append(element("li.bad", element("strong", "Newest"), marked("bad", "Cannot be read")));
+    timeline.append(
+      element("li.bad", element("strong", "Newest"), marked("bad", "Cannot be read")),
+    );
   }
   const earlier = element("ol.timeline");
   const ids = recent.slice(-COLUMNS).map((checkpoint) => checkpoint.id);
-  const blobs = store.blobs.toSorted((a, b) => Number(a.sound) - Number(b.sound) || b.checkpoints.length - a.checkpoints.length);
+  const blobs = store.blobs.toSorted(
+    (a, b) => Number(a.sound) - Number(b.sound) || b.checkpoints.length - a.checkpoints.length,
+  );
   const shared = blobs.filter((blob) => blob.checkpoints.length > 1).length;
   const { tone, title } = storeVerdict(store);
   return element(
@@ -84,20 +138,32 @@ function showStore({ status, folder }: Report, store: StoreHealth, isAlone: bool
     element("h2", "Checkpoints in ", name(store.directory || folder)),
     !isAlone && element("p", marked(tone, title)),
     timeline,
-    older.length > 0 && element("details", element("summary", `${number(older.length)} older, newest first`), earlier, paged(earlier, older, showCheckpoint, 60)),
+    older.length > 0 &&
+      element(
+        "details",
+        element("summary", `${number(older.length)} older, newest first`),
+        earlier,
+        paged(earlier, older, showCheckpoint, 60),
+      ),
     blobs.length > 0 &&
-      table(`${plural(blobs.length, "blob")}, ${number(shared)} shared`, ["Blob", "State", "Size", ...ids, "Used by"], blobs, (blob) => [
-        name(blob.name ?? blob.object),
-        blob.sound ? marked("good", "Sound") : marked("bad", "Damaged"),
-        size(blob.bytes),
-        ...ids.map((id) => (blob.checkpoints.includes(id) ? "●" : "–")),
-        number(blob.checkpoints.length),
-      ]),
+      table(
+        `${plural(blobs.length, "blob")}, ${number(shared)} shared`,
+        ["Blob", "State", "Size", ...ids, "Used by"],
+        blobs,
+        (blob) => [
+          name(blob.name ?? blob.object),
+          blob.sound ? marked("good", "Sound") : marked("bad", "Damaged"),
+          size(blob.bytes),
+          ...ids.map((id) => (blob.checkpoints.includes(id) ? "●" : "–")),
+          number(blob.checkpoints.length),
+        ],
+      ),
   );
 }
 
 function showStream({ handle, checkpoint, sound, ranges }: StreamHealth): Child[] {
-  const describe = ({ state, start, end }: ByteRange) => `${STATES[state]}: bytes ${number(start)} to ${number(end)}`;
+  const describe = ({ state, start, end }: ByteRange) =>
+    `${STATES[state]}: bytes ${number(start)} to ${number(end)}`;
   const bar = element("div.bar");
   for (const range of ranges.slice(0, 64)) {
     const part = Object.assign(element(`span.${range.state}`), { title: describe(range) });
@@ -106,16 +172,37 @@ function showStream({ handle, checkpoint, sound, ranges }: StreamHealth): Child[
   }
   [bar.role, bar.ariaLabel] = ["img", ranges.slice(0, 64).map(describe).join(". ")];
   const legend = Object.entries(STATES).map(([state, label]) => {
-    const bytes = ranges.reduce((sum, range) => sum + (range.state === state ? range.end - range.start : 0), 0);
+    const bytes = ranges.reduce(
+      (sum, range) => sum + (range.state === state ? range.end - range.start : 0),
+      0,
+    );
     const why = state === "ignored" ? ", written after its handle" : "";
-    return bytes > 0 && element("li", element(`span.swatch.${state}`), `${label} ${size(bytes)}${why}`);
+    return (
+      bytes > 0 && element("li", element(`span.swatch.${state}`), `${label} ${size(bytes)}${why}`)
+    );
   });
-  const empty = !sound ? "Its bytes cannot be checked." : handle.length ? "It has been published." : "It holds no bytes yet.";
+  const empty = !sound
+    ? "Its bytes cannot be checked."
+    : handle.length
+      ? "It has been published."
+      : "It holds no bytes yet.";
   return [
-    element("h3", name(handle.target), " ", sound ? marked("good", "Sound") : marked("bad", "Damaged")),
-    element("small", `${size(handle.length)} ${handle.sealed ? "sealed" : "persisted"}${checkpoint ? `, as of checkpoint ${checkpoint}` : ""}`),
+    element(
+      "h3",
+      name(handle.target),
+      " ",
+      sound ? marked("good", "Sound") : marked("bad", "Damaged"),
+    ),
+    element(
+      "small",
+      `${size(handle.length)} ${handle.sealed ? "sealed" : "persisted"}${checkpoint ? `, as of checkpoint ${checkpoint}` : ""}`,
+    ),
     ranges.length ? bar : element("p", empty),
-    ranges.length > 64 && element("small", `The bar has the first 64 of ${number(ranges.length)} ranges, and the report has all.`),
+    ranges.length > 64 &&
+      element(
+        "small",
+        `The bar has the first 64 of ${number(ranges.length)} ranges, and the report has all.`,
+      ),
     element("ul.legend", ...legend),
   ];
 }
@@ -123,50 +210,103 @@ function showStream({ handle, checkpoint, sound, ranges }: StreamHealth): Child[
 function showHandle(handle: HandleSummary): HTMLElement {
   const fields: [string, Child][] = [
     ["Target", name(handle.target)],
-    ["Durable", `${plural(handle.length, "byte")}, CRC-32 ${handle.crc32.toString(16).padStart(8, "0")}`],
+    [
+      "Durable",
+      `${plural(handle.length, "byte")}, CRC-32 ${handle.crc32.toString(16).padStart(8, "0")}`,
+    ],
     ["State", handle.sealed ? "Sealed: it only waits to be committed" : "Open: it can be resumed"],
     ["Staged in", name(handle.staging)],
     ["Written to", handle.layout === "segments" ? "A disk" : "An object store"],
   ];
-  return element("section", element("h2", "The handle"), element("dl", ...fields.flatMap(([term, value]) => [element("dt", term), element("dd", value)])));
+  return element(
+    "section",
+    element("h2", "The handle"),
+    element(
+      "dl",
+      ...fields.flatMap(([term, value]) => [element("dt", term), element("dd", value)]),
+    ),
+  );
 }
 
 function showCleanup({ gc }: Report, commands: Commands): HTMLElement {
   const dead = gc.objects.filter((entry) => entry.verdict === "dead");
   const foreign = gc.objects.filter((entry) => entry.verdict === "foreign").length;
-  const plan = dead.length ? `Cleanup would delete ${plural(dead.length, "file")}, and free ${size(gc.dead_bytes)}.` : "Cleanup would delete nothing.";
+  const plan = dead.length
+    ? `Cleanup would delete ${plural(dead.length, "file")}, and free ${size(gc.dead_bytes)}.`
+    : "Cleanup would delete nothing.";
   const kept = ` It keeps ${number(gc.objects.length - dead.length - foreign)} that may be needed${foreign ? `, and never touches the ${number(foreign)} that onceward did not write` : ""}.`;
   return element(
     "section",
     element("h2", "Cleanup"),
-    element("p", plan, kept, gc.failures.length > 0 && " It holds back wherever it cannot read what is needed."),
-    dead.length > 0 && list(dead, (entry) => [name(entry.object), element("small", `${size(entry.bytes)}, because ${entry.reason}`)]),
+    element(
+      "p",
+      plan,
+      kept,
+      gc.failures.length > 0 && " It holds back wherever it cannot read what is needed.",
+    ),
+    dead.length > 0 &&
+      list(dead, (entry) => [
+        name(entry.object),
+        element("small", `${size(entry.bytes)}, because ${entry.reason}`),
+      ]),
     dead.length > 0 && commands.show(["gc", { path: "" }]),
   );
 }
 
 function download(report: Report): void {
-  const url = URL.createObjectURL(new Blob([JSON.stringify(report, null, 2)], { type: "application/json" }));
-  Object.assign(document.createElement("a"), { href: url, download: "onceward-report.json" }).click();
+  const url = URL.createObjectURL(
+    new Blob([JSON.stringify(report, null, 2)], { type: "application/json" }),
+  );
+  Object.assign(document.createElement("a"), {
+    href: url,
+    download: "onceward-report.json",
+  }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
 export function showReport(report: Report): HTMLElement[] {
   const { findings, stores, streams } = report.verify;
   const commands = new Commands(report.folder);
-  const hasCommands = findings.length > 0 || report.gc.objects.some((entry) => entry.verdict === "dead");
-  const source = report.files > 0 && element("small", name(report.folder), ` · ${plural(report.files, "file")}`);
+  const hasCommands =
+    findings.length > 0 || report.gc.objects.some((entry) => entry.verdict === "dead");
+  const source =
+    report.files > 0 && element("small", name(report.folder), ` · ${plural(report.files, "file")}`);
   const sections = [
-    showVerdict(verdict(report), source, button("Download the report", () => download(report))),
+    showVerdict(
+      verdict(report),
+      source,
+      button("Download the report", () => download(report)),
+    ),
     report.handle && showHandle(report.handle),
-    findings.length > 0 && Object.assign(element("section", element("h2", plural(findings.length, "finding")), list(findings, (finding) => showFinding(report, commands, finding))), { id: "findings" }),
+    findings.length > 0 &&
+      Object.assign(
+        element(
+          "section",
+          element("h2", plural(findings.length, "finding")),
+          list(findings, (finding) => showFinding(report, commands, finding)),
+        ),
+        { id: "findings" },
+      ),
     hasCommands && element("section", commands.field()),
   ];
   const many = element("div.stack");
   const worstFirst = stores.toSorted((a, b) => Number(a.resumable) - Number(b.resumable));
   sections.push(
-    stores.length > 0 && element("div.stack", many, paged(many, worstFirst, (store) => showStore(report, store, stores.length === 1))),
-    streams.length > 0 && element("section", element("h2", "Unfinished files"), list(streams.toSorted((a, b) => Number(a.sound) - Number(b.sound)), showStream)),
+    stores.length > 0 &&
+      element(
+        "div.stack",
+        many,
+        paged(many, worstFirst, (store) => showStore(report, store, stores.length === 1)),
+      ),
+    streams.length > 0 &&
+      element(
+        "section",
+        element("h2", "Unfinished files"),
+        list(
+          streams.toSorted((a, b) => Number(a.sound) - Number(b.sound)),
+          showStream,
+        ),
+      ),
     report.gc.objects.length > 0 && showCleanup(report, commands),
   );
   return sections.filter((section) => !!section);

@@ -59,11 +59,12 @@ fn the_longest_names_and_note_fit_a_record_and_a_marker() {
         .record(&[0; limits::NOTE])
         .staging(&staging)
         .unwrap();
-    let mut stream = Stream::open(&store as &dyn Store, &target, &options, seed()).unwrap();
-    // The record made at open comes before the upload, and so has no id of it.
-    let handle = stream.write(&[0; limits::TAG]).and_then(|()| stream.persist()).unwrap().clone();
+    let handle =
+        Stream::open(&store as &dyn Store, &target, &options, seed()).unwrap().handle().clone();
     assert_eq!(handle.encode(&mut [0; limits::HANDLE]).unwrap(), handle.to_bytes());
-    assert!(stream::resumable(STORE, &target, &staging).unwrap()[0].handle == handle);
+    // The record comes before the upload, so only the marker has that one's id.
+    let recorded = stream::resumable(STORE, &target, &staging).unwrap().remove(0);
+    assert_eq!((recorded.handle.lineage(), recorded.note.len()), (handle.lineage(), limits::NOTE));
     assert!(get(&last(".upload")).unwrap().len() > limits::NAME + limits::TAG);
     assert!(crate::scene::calls("abort", |store| stream::discard(store, &handle).unwrap()) > 0);
 }

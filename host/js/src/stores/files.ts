@@ -17,7 +17,12 @@ export class FilesStore implements Store {
   #index?: Tree<File>;
   #slice = { name: "", offset: 0, bytes: new Uint8Array(0) };
 
-  readonly append: Append = { create: refuse, rename: refuse, syncExisting: () => undefined, syncDirectory: () => undefined };
+  readonly append: Append = {
+    create: refuse,
+    rename: refuse,
+    syncExisting: () => undefined,
+    syncDirectory: () => undefined,
+  };
 
   constructor(
     /** Each file, with its name from the store's root. */
@@ -35,10 +40,16 @@ export class FilesStore implements Store {
     const [held, end] = [this.#slice, Math.min(offset + length, file.size)];
     if (held.name !== name || offset < held.offset || end > held.offset + held.bytes.length) {
       try {
-        const bytes = new FileReaderSync().readAsArrayBuffer(file.slice(offset, offset + Math.max(length, SLICE)));
+        const bytes = new FileReaderSync().readAsArrayBuffer(
+          file.slice(offset, offset + Math.max(length, SLICE)),
+        );
         this.#slice = { name, offset, bytes: new Uint8Array(bytes) };
       } catch (cause) {
-        throw new StoreError("failed", "the browser cannot read it, perhaps because it has changed since it was chosen", { cause });
+        throw new StoreError(
+          "failed",
+          "the browser cannot read it, perhaps because it has changed since it was chosen",
+          { cause },
+        );
       }
       this.onRead?.(this.#slice.bytes.length);
     }
@@ -59,7 +70,11 @@ export class FilesStore implements Store {
 
   #tree(): Tree<File> {
     if (!this.#index) {
-      this.#index = new Tree((file) => ({ kind: "object", size: file.size, modified: file.lastModified }));
+      this.#index = new Tree((file) => ({
+        kind: "object",
+        size: file.size,
+        modified: file.lastModified,
+      }));
       for (const [name, file] of this.files) this.#index.set(name, file);
     }
     return this.#index;

@@ -51,7 +51,12 @@ function readFully(descriptor: number, buffer: Uint8Array, offset: number): Uint
 /** The version is spelled as the Rust host spells it, since it is kept in handles. */
 function describe(file: string): Metadata {
   const found = fs.lstatSync(file, { bigint: true });
-  const [inode, size, seconds, nanoseconds] = [found.ino, found.size, found.ctimeNs / 10n ** 9n, found.ctimeNs % 10n ** 9n].map((each) => each.toString(16));
+  const [inode, size, seconds, nanoseconds] = [
+    found.ino,
+    found.size,
+    found.ctimeNs / 10n ** 9n,
+    found.ctimeNs % 10n ** 9n,
+  ].map((each) => each.toString(16));
   return {
     kind: found.isFile() ? "object" : found.isDirectory() ? "directory" : "other",
     size: Number(found.size),
@@ -75,8 +80,14 @@ function replace(from: string, to: string, version: string): void {
   const isMac = process.platform === "darwin";
   opened(path.dirname(to), O_RDONLY | (isMac ? MACOS_O_EXLOCK : 0), (directory) => {
     // Node has no `flock`. A lock that a child takes on our descriptor is ours until we close it.
-    if (!isMac && spawnSync("flock", ["3"], { stdio: ["ignore", "ignore", "ignore", directory] }).status !== 0) {
-      throw new StoreError("unsupported", "overwriting needs the `flock` program, and a filesystem with locks");
+    if (
+      !isMac &&
+      spawnSync("flock", ["3"], { stdio: ["ignore", "ignore", "ignore", directory] }).status !== 0
+    ) {
+      throw new StoreError(
+        "unsupported",
+        "overwriting needs the `flock` program, and a filesystem with locks",
+      );
     }
     if (describe(to).version !== version) throw new StoreError("changed");
     const old = fs.lstatSync(to);
@@ -95,7 +106,8 @@ class LocalFile implements AppendFile {
   append(bytes: Uint8Array): void {
     fs.writeFileSync(this.descriptor, bytes);
     this.#unsynced += bytes.length;
-    if (this.#unsynced >= EARLY_SYNC && !this.#isSyncing && process.platform === "linux") this.#syncEarly();
+    if (this.#unsynced >= EARLY_SYNC && !this.#isSyncing && process.platform === "linux")
+      this.#syncEarly();
   }
 
   sync(): void {
@@ -110,7 +122,9 @@ class LocalFile implements AppendFile {
 
   /** Linux reports a write error once to each opening of a file, so this one hides none from ours. */
   #syncEarly(): void {
-    const other = unless(["ENOENT", "EACCES", "EMFILE"], () => fs.openSync(`/proc/self/fd/${this.descriptor}`, O_RDONLY));
+    const other = unless(["ENOENT", "EACCES", "EMFILE"], () =>
+      fs.openSync(`/proc/self/fd/${this.descriptor}`, O_RDONLY),
+    );
     [this.#unsynced, this.#isSyncing] = [0, true];
     if (other === undefined) return;
     fs.fdatasync(other, () => {
@@ -148,7 +162,8 @@ export class LocalStore implements Store {
 
   constructor(root: string | URL) {
     const scheme = /^[a-z0-9]+:\/\//i.exec(String(root))?.[0];
-    if (scheme && scheme !== "file://") throw invalid('this is not a directory; for S3, use the store in "onceward/s3"', scheme);
+    if (scheme && scheme !== "file://")
+      throw invalid('this is not a directory; for S3, use the store in "onceward/s3"', scheme);
     this.location = path.resolve(scheme ? fileURLToPath(root) : String(root));
   }
 
@@ -174,7 +189,9 @@ export class LocalStore implements Store {
   }
 
   read(name: string, offset: number, length: number): Uint8Array {
-    return opened(this.#path(name), PLAINLY, (descriptor) => readFully(descriptor, new Uint8Array(length), offset));
+    return opened(this.#path(name), PLAINLY, (descriptor) =>
+      readFully(descriptor, new Uint8Array(length), offset),
+    );
   }
 
   stat(name: string): Metadata {
@@ -184,11 +201,17 @@ export class LocalStore implements Store {
   list(directory: string, prefix: string): [string, Metadata][] {
     const root = this.#path(directory);
     const names = unless(["ENOENT"], () => fs.readdirSync(root)) ?? [];
-    return names.filter((own) => own.startsWith(prefix)).flatMap((own): [string, Metadata][] => {
-      const found = unless(["ENOENT"], () => describe(path.join(root, own)));
-      // A name that is not UTF-8 cannot be found by its decoded form.
-      return found ? [[own, found]] : own.includes("\ufffd") ? [[own, { kind: "other", size: 0 }]] : [];
-    });
+    return names
+      .filter((own) => own.startsWith(prefix))
+      .flatMap((own): [string, Metadata][] => {
+        const found = unless(["ENOENT"], () => describe(path.join(root, own)));
+        // A name that is not UTF-8 cannot be found by its decoded form.
+        return found
+          ? [[own, found]]
+          : own.includes("\ufffd")
+            ? [[own, { kind: "other", size: 0 }]]
+            : [];
+      });
   }
 
   delete(name: string): void {
@@ -197,7 +220,10 @@ export class LocalStore implements Store {
 
   /** Checks the name itself too: a component is not trusted to stay below the root. */
   #path(name: string): string {
-    if (name && name.split("/").some((part) => ["", ".", ".."].includes(part) || part.includes("\0"))) {
+    if (
+      name &&
+      name.split("/").some((part) => ["", ".", ".."].includes(part) || part.includes("\0"))
+    ) {
       throw new StoreError("invalid", "the name leaves the store's root");
     }
     return path.join(this.location, name);

@@ -13,7 +13,11 @@ class MemoryFile {
   append(more: Uint8Array): void {
     const { length, buffer } = this.bytes;
     const end = length + more.length;
-    const grown = new Uint8Array(end <= buffer.byteLength ? buffer : new ArrayBuffer(Math.max(end, 2 * length)), 0, end);
+    const grown = new Uint8Array(
+      end <= buffer.byteLength ? buffer : new ArrayBuffer(Math.max(end, 2 * length)),
+      0,
+      end,
+    );
     if (grown.buffer !== buffer) grown.set(this.bytes);
     grown.set(more, length);
     [this.bytes, this.modified] = [grown, Date.now()];
@@ -26,7 +30,10 @@ class MemoryFile {
 
 export class MemoryStore implements Store {
   readonly #files = new Tree<MemoryFile>(({ number, bytes, modified }) => ({
-    kind: "object", size: bytes.length, modified, version: `${number}-${bytes.length}`,
+    kind: "object",
+    size: bytes.length,
+    modified,
+    version: `${number}-${bytes.length}`,
   }));
 
   readonly append: Append = {

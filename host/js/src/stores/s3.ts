@@ -2,7 +2,14 @@
 
 import * as s3 from "@aws-sdk/client-s3";
 import { invalid } from "../errors.js";
-import { StoreError, type Fault, type Metadata, type Multipart, type Store, type Upload } from "../store.js";
+import {
+  StoreError,
+  type Fault,
+  type Metadata,
+  type Multipart,
+  type Store,
+  type Upload,
+} from "../store.js";
 import { settings } from "../values.js";
 
 export interface S3Options {
@@ -20,22 +27,44 @@ export interface S3Options {
 
 const TOKEN = "onceward-token";
 const MIN_PART = 5 << 20;
-const BY_NAME: Record<string, Fault> = { NoSuchBucket: "invalid", InvalidPart: "changed", RequestTimeout: "transient", CredentialsProviderError: "denied", ExpiredToken: "denied" };
-const BY_STATUS: Record<number, Fault> = { 401: "denied", 403: "denied", 404: "not-found", 408: "transient", 409: "transient", 412: "changed", 429: "transient", 501: "unsupported", 507: "no-space" };
+const BY_NAME: Record<string, Fault> = {
+  NoSuchBucket: "invalid",
+  InvalidPart: "changed",
+  RequestTimeout: "transient",
+  CredentialsProviderError: "denied",
+  ExpiredToken: "denied",
+};
+const BY_STATUS: Record<number, Fault> = {
+  401: "denied",
+  403: "denied",
+  404: "not-found",
+  408: "transient",
+  409: "transient",
+  412: "changed",
+  429: "transient",
+  501: "unsupported",
+  507: "no-space",
+};
 
-const statusOf = (error: unknown) => (error as Partial<s3.S3ServiceException>).$metadata?.httpStatusCode ?? 0;
+const statusOf = (error: unknown) =>
+  (error as Partial<s3.S3ServiceException>).$metadata?.httpStatusCode ?? 0;
 
 /** The SDK has made its own retries, so a write that it gives up on may have been carried out. */
 function failure(cause: unknown, isWrite: boolean, expected?: string): StoreError {
   if (cause instanceof StoreError) return cause;
   const { name = "", message = "", $metadata } = cause as Partial<s3.S3ServiceException>;
   const status = statusOf(cause);
-  let fault = BY_NAME[name] ?? BY_STATUS[status] ?? (status >= 300 && status < 500 ? "invalid" : "transient");
+  let fault =
+    BY_NAME[name] ?? BY_STATUS[status] ?? (status >= 300 && status < 500 ? "invalid" : "transient");
   if (status === 412 && expected === "") fault = "exists";
   const isAnswer = ["exists", "changed", "not-found"].includes(fault);
-  if (isWrite && (fault === "transient" || (!isAnswer && ($metadata?.attempts ?? 1) > 1))) fault = "outcome-unknown";
+  if (isWrite && (fault === "transient" || (!isAnswer && ($metadata?.attempts ?? 1) > 1)))
+    fault = "outcome-unknown";
   // A provider's own words may quote what a credential process printed.
-  const words = name === "CredentialsProviderError" ? "no credentials could be loaded" : `${status ? `HTTP ${status} ` : ""}${name} ${message}`;
+  const words =
+    name === "CredentialsProviderError"
+      ? "no credentials could be loaded"
+      : `${status ? `HTTP ${status} ` : ""}${name} ${message}`;
   return new StoreError(fault, words, { cause });
 }
 
@@ -46,12 +75,19 @@ function present<T>(value: T | undefined, what: string): T {
 
 /** Servers differ in where they quote a tag, so the component sees none quoted. */
 const unquoted = (tag?: string) => present(tag, "ETag").replaceAll('"', "");
-const guard = (expected?: string) => (expected === undefined ? {} : expected ? { IfMatch: `"${expected}"` } : { IfNoneMatch: "*" });
-const decoded = (key = "", encoding?: string) => (encoding === "url" ? decodeURIComponent(key.replaceAll("+", " ")) : key);
+const guard = (expected?: string) =>
+  expected === undefined ? {} : expected ? { IfMatch: `"${expected}"` } : { IfNoneMatch: "*" };
+const decoded = (key = "", encoding?: string) =>
+  encoding === "url" ? decodeURIComponent(key.replaceAll("+", " ")) : key;
 
 /** The marker for the next page. One that does not move would list for ever. */
-function nextPage(isTruncated: boolean | undefined, before?: string, next?: string): string | undefined {
-  if (isTruncated && (!next || next === before)) throw new StoreError("failed", "a listing is cut short and says not where it goes on");
+function nextPage(
+  isTruncated: boolean | undefined,
+  before?: string,
+  next?: string,
+): string | undefined {
+  if (isTruncated && (!next || next === before))
+    throw new StoreError("failed", "a listing is cut short and says not where it goes on");
   return isTruncated ? next : undefined;
 }
 
@@ -66,26 +102,50 @@ export class S3Store implements Store {
   #isChecked = false;
 
   constructor(client: s3.S3Client, bucket: string, prefix = "", options: S3Options = {}) {
-    settings(options, { partSize: "u32", concurrency: "u32", sse: "text", sseKmsKeyId: "text", storageClass: "text", contentType: "text" });
+    settings(options, {
+      partSize: "u32",
+      concurrency: "u32",
+      sse: "text",
+      sseKmsKeyId: "text",
+      storageClass: "text",
+      contentType: "text",
+    });
     const { partSize = 8 << 20, concurrency = 5 } = options;
-    if (partSize < MIN_PART || partSize > 64 << 20) throw invalid("the part size is from 5 MiB to 64 MiB");
+    if (partSize < MIN_PART || partSize > 64 << 20)
+      throw invalid("the part size is from 5 MiB to 64 MiB");
     this.#client = client;
     this.#bucket = bucket;
     this.#prefix = prefix && prefix.replace(/\/?$/, "/");
     this.#options = options;
     this.location = `s3://${bucket}/${this.#prefix}`;
-    this.multipart = { limits: { partSize, maxPartSize: 5 * 2 ** 30, maxParts: 10_000, concurrency }, ...this.#uploads() };
+    this.multipart = {
+      limits: { partSize, maxPartSize: 5 * 2 ** 30, maxParts: 10_000, concurrency },
+      ...this.#uploads(),
+    };
   }
 
   async put(name: string, bytes: Uint8Array): Promise<void> {
-    await this.#write(() => this.#client.send(new s3.PutObjectCommand({ ...this.#object(name), ...this.#attributes(), ...guard(""), Body: bytes })), "");
+    await this.#write(
+      () =>
+        this.#client.send(
+          new s3.PutObjectCommand({
+            ...this.#object(name),
+            ...this.#attributes(),
+            ...guard(""),
+            Body: bytes,
+          }),
+        ),
+      "",
+    );
   }
 
   read(name: string, offset: number, length: number): Promise<Uint8Array> {
     return this.#read(async () => {
       try {
         const range = `bytes=${offset}-${offset + Math.max(length, 1) - 1}`;
-        const reply = await this.#client.send(new s3.GetObjectCommand({ ...this.#object(name), Range: range }));
+        const reply = await this.#client.send(
+          new s3.GetObjectCommand({ ...this.#object(name), Range: range }),
+        );
         const bytes = await present(reply.Body, "body").transformToByteArray();
         if (offset && bytes.length) present(reply.ContentRange, "Content-Range");
         return bytes.subarray(0, length);
@@ -98,16 +158,25 @@ export class S3Store implements Store {
 
   stat(name: string): Promise<Metadata> {
     return this.#read(async () => {
-      const ask = (ChecksumMode?: "ENABLED") => this.#client.send(new s3.HeadObjectCommand({ ...this.#object(name), ChecksumMode }));
+      const ask = (ChecksumMode?: "ENABLED") =>
+        this.#client.send(new s3.HeadObjectCommand({ ...this.#object(name), ChecksumMode }));
       // The checksum of an encrypted object takes a permission of its own.
-      const head = await ask("ENABLED").catch((error: Error) => (statusOf(error) === 403 ? ask() : Promise.reject(error)));
+      const head = await ask("ENABLED").catch((error: Error) =>
+        statusOf(error) === 403 ? ask() : Promise.reject(error),
+      );
       // A checksum of the parts' checksums ends in "-<parts>".
-      const whole = head.ChecksumType !== "COMPOSITE" && head.ChecksumCRC32?.length === 8 ? atob(head.ChecksumCRC32) : undefined;
+      const whole =
+        head.ChecksumType !== "COMPOSITE" && head.ChecksumCRC32?.length === 8
+          ? atob(head.ChecksumCRC32)
+          : undefined;
       return {
         kind: "object",
         size: present(head.ContentLength, "length"),
         modified: head.LastModified?.getTime(),
-        crc32: whole === undefined ? undefined : [...whole].reduce((crc, byte) => crc * 256 + byte.charCodeAt(0), 0),
+        crc32:
+          whole === undefined
+            ? undefined
+            : [...whole].reduce((crc, byte) => crc * 256 + byte.charCodeAt(0), 0),
         version: unquoted(head.ETag),
         token: head.Metadata?.[TOKEN],
       };
@@ -123,9 +192,19 @@ export class S3Store implements Store {
         const page = await this.#listPage({ Prefix: lead + prefix, ContinuationToken: marker });
         const own = (key?: string) => decoded(key, page.EncodingType).slice(lead.length);
         for (const { Key, Size = 0, ETag, LastModified } of page.Contents ?? []) {
-          if (own(Key)) entries.push([own(Key), { kind: "object", size: Size, modified: LastModified?.getTime(), version: unquoted(ETag ?? "") }]);
+          if (own(Key))
+            entries.push([
+              own(Key),
+              {
+                kind: "object",
+                size: Size,
+                modified: LastModified?.getTime(),
+                version: unquoted(ETag ?? ""),
+              },
+            ]);
         }
-        for (const { Prefix } of page.CommonPrefixes ?? []) entries.push([own(Prefix).slice(0, -1), { kind: "directory", size: 0 }]);
+        for (const { Prefix } of page.CommonPrefixes ?? [])
+          entries.push([own(Prefix).slice(0, -1), { kind: "directory", size: 0 }]);
         marker = nextPage(page.IsTruncated, marker, page.NextContinuationToken);
       } while (marker);
       return entries;
@@ -142,20 +221,48 @@ export class S3Store implements Store {
     const checksum = async (crc32: number) =>
       (await client.config.requestChecksumCalculation()) === "WHEN_REQUIRED"
         ? {}
-        : { ChecksumCRC32: btoa(String.fromCharCode(...[24, 16, 8, 0].map((shift) => (crc32 >>> shift) & 255))) };
+        : {
+            ChecksumCRC32: btoa(
+              String.fromCharCode(...[24, 16, 8, 0].map((shift) => (crc32 >>> shift) & 255)),
+            ),
+          };
     return {
       send: (name, Body, crc32, token, expected) =>
         this.#write(async () => {
-          const input = { ...this.#object(name), ...this.#attributes(token), ...guard(expected), ...(await checksum(crc32)), Body };
+          const input = {
+            ...this.#object(name),
+            ...this.#attributes(token),
+            ...guard(expected),
+            ...(await checksum(crc32)),
+            Body,
+          };
           unquoted((await client.send(new s3.PutObjectCommand(input))).ETag);
         }, expected),
       begin: (name, token) =>
         this.#write(async () => {
-          const reply = await client.send(new s3.CreateMultipartUploadCommand({ ...this.#object(name), ...this.#attributes(token) }));
+          const reply = await client.send(
+            new s3.CreateMultipartUploadCommand({
+              ...this.#object(name),
+              ...this.#attributes(token),
+            }),
+          );
           return present(reply.UploadId, "upload id");
         }),
       sendPart: (upload, PartNumber, Body, crc32) =>
-        this.#write(async () => unquoted((await client.send(new s3.UploadPartCommand({ ...of(upload), PartNumber, Body, ...(await checksum(crc32)) }))).ETag)),
+        this.#write(async () =>
+          unquoted(
+            (
+              await client.send(
+                new s3.UploadPartCommand({
+                  ...of(upload),
+                  PartNumber,
+                  Body,
+                  ...(await checksum(crc32)),
+                }),
+              )
+            ).ETag,
+          ),
+        ),
       copyPart: (upload, PartNumber, { name, version, offset, length }) =>
         this.#write(async () => {
           const copy = new s3.UploadPartCopyCommand({
@@ -163,7 +270,8 @@ export class S3Store implements Store {
             PartNumber,
             CopySource: `${this.#bucket}/${this.#object(name).Key.split("/").map(encodeURIComponent).join("/")}`,
             // AWS takes a range only of a source above 5 MB, and a smaller one is always copied whole.
-            CopySourceRange: offset || length >= MIN_PART ? `bytes=${offset}-${offset + length - 1}` : undefined,
+            CopySourceRange:
+              offset || length >= MIN_PART ? `bytes=${offset}-${offset + length - 1}` : undefined,
             CopySourceIfMatch: version && `"${version}"`,
           });
           return unquoted((await client.send(copy)).CopyPartResult?.ETag);
@@ -171,16 +279,30 @@ export class S3Store implements Store {
       complete: (upload, tags, expected) =>
         this.#write(async () => {
           const Parts = tags.map((tag, at) => ({ PartNumber: at + 1, ETag: `"${tag}"` }));
-          unquoted((await client.send(new s3.CompleteMultipartUploadCommand({ ...of(upload), ...guard(expected), MultipartUpload: { Parts } }))).ETag);
+          unquoted(
+            (
+              await client.send(
+                new s3.CompleteMultipartUploadCommand({
+                  ...of(upload),
+                  ...guard(expected),
+                  MultipartUpload: { Parts },
+                }),
+              )
+            ).ETag,
+          );
         }, expected),
-      abort: (upload) => this.#remove(() => client.send(new s3.AbortMultipartUploadCommand(of(upload)))),
+      abort: (upload) =>
+        this.#remove(() => client.send(new s3.AbortMultipartUploadCommand(of(upload)))),
       parts: (upload) =>
         this.#read(async () => {
           const parts: [number, string][] = [];
           let marker: string | undefined;
           do {
-            const page = await client.send(new s3.ListPartsCommand({ ...of(upload), PartNumberMarker: marker }));
-            for (const part of page.Parts ?? []) parts.push([present(part.PartNumber, "part number"), unquoted(part.ETag)]);
+            const page = await client.send(
+              new s3.ListPartsCommand({ ...of(upload), PartNumberMarker: marker }),
+            );
+            for (const part of page.Parts ?? [])
+              parts.push([present(part.PartNumber, "part number"), unquoted(part.ETag)]);
             marker = nextPage(page.IsTruncated, marker, page.NextPartNumberMarker);
           } while (marker);
           return parts;
@@ -191,12 +313,31 @@ export class S3Store implements Store {
           const uploads = [];
           let marker: string | undefined;
           do {
-            const page = await client.send(new s3.ListMultipartUploadsCommand({ Bucket, Prefix: Key, EncodingType: "url", KeyMarker: marker && Key, UploadIdMarker: marker }));
+            const page = await client.send(
+              new s3.ListMultipartUploadsCommand({
+                Bucket,
+                Prefix: Key,
+                EncodingType: "url",
+                KeyMarker: marker && Key,
+                UploadIdMarker: marker,
+              }),
+            );
             const listed = page.Uploads ?? [];
-            const ours = listed.filter((upload) => upload.Key === Key || decoded(upload.Key, page.EncodingType) === Key);
-            uploads.push(...ours.map((upload) => ({ id: present(upload.UploadId, "upload id"), began: upload.Initiated?.getTime() })));
+            const ours = listed.filter(
+              (upload) => upload.Key === Key || decoded(upload.Key, page.EncodingType) === Key,
+            );
+            uploads.push(
+              ...ours.map((upload) => ({
+                id: present(upload.UploadId, "upload id"),
+                began: upload.Initiated?.getTime(),
+              })),
+            );
             // The exact key sorts before all that only start with it.
-            marker = nextPage(page.IsTruncated && ours.length === listed.length, marker, page.NextUploadIdMarker);
+            marker = nextPage(
+              page.IsTruncated && ours.length === listed.length,
+              marker,
+              page.NextUploadIdMarker,
+            );
           } while (marker);
           return uploads;
         }),
@@ -206,7 +347,10 @@ export class S3Store implements Store {
   #object(name: string): { Bucket: string; Key: string } {
     const Key = this.#prefix + name;
     // A server or a proxy may resolve dots.
-    if (new TextEncoder().encode(Key).length > 1024 || Key.split("/").some((part) => part === "." || part === "..")) {
+    if (
+      new TextEncoder().encode(Key).length > 1024 ||
+      Key.split("/").some((part) => part === "." || part === "..")
+    ) {
       throw new StoreError("invalid", "a key has at most 1,024 bytes, and no `.` or `..` part");
     }
     return { Bucket: this.#bucket, Key };
@@ -214,12 +358,28 @@ export class S3Store implements Store {
 
   #attributes(token?: string) {
     const { sse, sseKmsKeyId, storageClass, contentType } = this.#options;
-    const published = token === undefined ? {} : { Metadata: { [TOKEN]: token }, StorageClass: storageClass, ContentType: contentType };
-    return { ServerSideEncryption: sse ?? (sseKmsKeyId ? ("aws:kms" as const) : undefined), SSEKMSKeyId: sseKmsKeyId, ...published };
+    const published =
+      token === undefined
+        ? {}
+        : { Metadata: { [TOKEN]: token }, StorageClass: storageClass, ContentType: contentType };
+    return {
+      ServerSideEncryption: sse ?? (sseKmsKeyId ? ("aws:kms" as const) : undefined),
+      SSEKMSKeyId: sseKmsKeyId,
+      ...published,
+    };
   }
 
-  async #listPage(input: Partial<s3.ListObjectsV2CommandInput>): Promise<s3.ListObjectsV2CommandOutput> {
-    const page = await this.#client.send(new s3.ListObjectsV2Command({ Bucket: this.#bucket, Delimiter: "/", EncodingType: "url", ...input }));
+  async #listPage(
+    input: Partial<s3.ListObjectsV2CommandInput>,
+  ): Promise<s3.ListObjectsV2CommandOutput> {
+    const page = await this.#client.send(
+      new s3.ListObjectsV2Command({
+        Bucket: this.#bucket,
+        Delimiter: "/",
+        EncodingType: "url",
+        ...input,
+      }),
+    );
     // Anything else that parses as an empty listing would hide what is stored.
     if (!page.Name) throw new StoreError("invalid", "the endpoint does not answer as S3 does");
     return page;
@@ -236,14 +396,20 @@ export class S3Store implements Store {
   }
 
   #read<T>(request: () => Promise<T>): Promise<T> {
-    return this.#checkBucket().then(request).catch((error) => Promise.reject(failure(error, false)));
+    return this.#checkBucket()
+      .then(request)
+      .catch((error) => Promise.reject(failure(error, false)));
   }
 
   #write<T>(request: () => Promise<T>, expected?: string): Promise<T> {
-    return this.#checkBucket().then(request).catch((error) => Promise.reject(failure(error, true, expected)));
+    return this.#checkBucket()
+      .then(request)
+      .catch((error) => Promise.reject(failure(error, true, expected)));
   }
 
   async #remove(request: () => Promise<unknown>): Promise<void> {
-    await this.#write(request).catch((error: StoreError) => error.fault === "not-found" || Promise.reject(error));
+    await this.#write(request).catch(
+      (error: StoreError) => error.fault === "not-found" || Promise.reject(error),
+    );
   }
 }

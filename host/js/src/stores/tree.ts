@@ -22,7 +22,10 @@ export class Tree<T> {
   set(name: string, object: T | null): void {
     const [directory, own] = split(name);
     if (directory && !this.#directories.has(directory)) this.set(directory, null);
-    this.#directories.set(directory, (this.#directories.get(directory) ?? new Map<string, T | null>()).set(own, object));
+    this.#directories.set(
+      directory,
+      (this.#directories.get(directory) ?? new Map<string, T | null>()).set(own, object),
+    );
   }
 
   delete(name: string): void {
@@ -34,17 +37,25 @@ export class Tree<T> {
   }
 
   stat(name: string): Metadata {
-    return this.#directories.has(name) ? { kind: "directory", size: 0 } : this.describe(this.get(name));
+    return this.#directories.has(name)
+      ? { kind: "directory", size: 0 }
+      : this.describe(this.get(name));
   }
 
   list(directory: string, prefix: string): [string, Metadata][] {
-    const entries = [...(this.#directories.get(directory) ?? [])].filter(([own]) => own.startsWith(prefix));
-    return entries.map(([own, object]) => [own, object === null ? { kind: "directory", size: 0 } : this.describe(object)]);
+    const entries = [...(this.#directories.get(directory) ?? [])].filter(([own]) =>
+      own.startsWith(prefix),
+    );
+    return entries.map(([own, object]) => [
+      own,
+      object === null ? { kind: "directory", size: 0 } : this.describe(object),
+    ]);
   }
 
   *names(): Generator<string> {
     for (const [directory, entries] of this.#directories) {
-      for (const [own, object] of entries) if (object !== null) yield directory ? `${directory}/${own}` : own;
+      for (const [own, object] of entries)
+        if (object !== null) yield directory ? `${directory}/${own}` : own;
     }
   }
 }

@@ -5,5 +5,6 @@ import { serve } from "./engine.js";
 
 serve({
   post: (message, transfer) => postMessage(message, { transfer }),
-  listen: (receive) => addEventListener("message", (event: MessageEvent<ToWorker>) => receive(event.data)),
+  listen: (receive) =>
+    addEventListener("message", (event: MessageEvent<ToWorker>) => receive(event.data)),
 });

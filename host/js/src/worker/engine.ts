@@ -24,26 +24,36 @@ function compile(name: string): WebAssembly.Module {
 
 export function serve(port: Port<FromWorker, ToWorker>, local?: (root: string) => Store): void {
   const random = { getRandomU64: () => crypto.getRandomValues(new BigUint64Array(1))[0] };
-  const component = instantiate(compile, { "onceward:core/storage": storage, "wasi:random/random": random } as unknown as ImportObject);
+  const component = instantiate(compile, {
+    "onceward:core/storage": storage,
+    "wasi:random/random": random,
+  } as unknown as ImportObject);
   const stores = new Map<unknown, () => Channel>();
   const files = new Map<number, [string, File][]>();
   const resources = new Map<number, Resource>();
   let lastRef = 0;
 
-  const find = (path: string) => path.split(".").reduce<unknown>((on, name) => Reflect.get(on as object, name), component) as Resource;
+  const find = (path: string) =>
+    path
+      .split(".")
+      .reduce<unknown>((on, name) => Reflect.get(on as object, name), component) as Resource;
 
   function resolve(value: unknown, made: Resource[]): unknown {
     if (typeof value !== "object" || value === null) return value;
     if ("ref" in value) {
       const resource = resources.get((value as Ref).ref);
-      if (!resource) throw Object.assign(new Error(), { payload: { ...invalid(""), cause: "", message: "it has ended" } });
+      if (!resource)
+        throw Object.assign(new Error(), {
+          payload: { ...invalid(""), cause: "", message: "it has ended" },
+        });
       return resource;
     }
     if (!("build" in value)) return value;
     const { build, args = [], set } = value as Build;
     const built = Reflect.construct(find(build) as unknown as new () => Resource, args) as Resource;
     made.push(built);
-    for (const [setting, values] of Object.entries(set)) built[setting]?.(...values.map((each) => resolve(each, made)));
+    for (const [setting, values] of Object.entries(set))
+      built[setting]?.(...values.map((each) => resolve(each, made)));
     return built;
   }
 
@@ -54,25 +64,37 @@ export function serve(port: Port<FromWorker, ToWorker>, local?: (root: string) =
     return { ref: lastRef };
   }
 
-  function call({ on, method, args, lent }: Extract<ToWorker, { type: "call" }>, made: Resource[]): unknown {
+  function call(
+    { on, method, args, lent }: Extract<ToWorker, { type: "call" }>,
+    made: Resource[],
+  ): unknown {
     if (method === "connect") {
-      return Reflect.construct(component.writer.Client, [new storage.Store(stores.get(args[0])!())]);
+      return Reflect.construct(component.writer.Client, [
+        new storage.Store(stores.get(args[0])!()),
+      ]);
     }
     const target = typeof on === "string" ? find(on) : (resolve(on, made) as Resource);
     if (!lent) return target[method]?.(...args.map((each) => resolve(each, made)));
     const bytes = args[0] as Uint8Array;
-    for (let at = 0; at < bytes.length; at += WRITE) target[method]?.(bytes.subarray(at, at + WRITE));
+    for (let at = 0; at < bytes.length; at += WRITE)
+      target[method]?.(bytes.subarray(at, at + WRITE));
   }
 
   function channelTo({ store, placement, mailbox }: Extract<ToWorker, { type: "store" }>): Channel {
     if (placement.place !== "client") {
       const onRead = (bytes: number) => port.post({ type: "read", store, bytes });
-      const own = placement.place === "local" ? local!(placement.root) : new FilesStore(files.get(store) ?? [], onRead);
+      const own =
+        placement.place === "local"
+          ? local!(placement.root)
+          : new FilesStore(files.get(store) ?? [], onRead);
       return { appends: !!own.append, call: dispatcher(own), start: () => undefined };
     }
     const post = (method: string, args: unknown[], transfer?: number) => {
       const bytes = args.filter((each) => each instanceof Uint8Array);
-      port.post({ type: "store", store, method, args, transfer }, bytes.map((each) => each.buffer as ArrayBuffer));
+      port.post(
+        { type: "store", store, method, args, transfer },
+        bytes.map((each) => each.buffer as ArrayBuffer),
+      );
     };
     const call = (method: string, args: unknown[]) => {
       post(method, args);

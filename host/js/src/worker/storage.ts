@@ -34,9 +34,12 @@ function wrong(what: string): never {
 }
 
 const asText = (value: unknown): string => (typeof value === "string" ? value : wrong("text"));
-const asCount = (value: unknown): number => (Number.isSafeInteger(value) && Number(value) >= 0 ? Number(value) : wrong("a count"));
-const asTime = (value?: number | null) => (value == null ? undefined : BigInt(Math.max(0, Math.floor(value))));
-const expected = (condition?: Wit.Condition) => condition && (condition.tag === "version" ? condition.val : "");
+const asCount = (value: unknown): number =>
+  Number.isSafeInteger(value) && Number(value) >= 0 ? Number(value) : wrong("a count");
+const asTime = (value?: number | null) =>
+  value == null ? undefined : BigInt(Math.max(0, Math.floor(value)));
+const expected = (condition?: Wit.Condition) =>
+  condition && (condition.tag === "version" ? condition.val : "");
 
 function metadata({ kind, size, modified, crc32, version, token }: Metadata): Wit.Metadata {
   return {
@@ -76,7 +79,13 @@ class Store extends Part {
   }
 
   read(name: string, offset: bigint, length: number): Uint8Array {
-    return this.ask((bytes: unknown) => (bytes instanceof Uint8Array ? bytes : wrong("bytes")), "read", name, Number(offset), length);
+    return this.ask(
+      (bytes: unknown) => (bytes instanceof Uint8Array ? bytes : wrong("bytes")),
+      "read",
+      name,
+      Number(offset),
+      length,
+    );
   }
 
   stat(name: string): Wit.Metadata {
@@ -84,7 +93,12 @@ class Store extends Part {
   }
 
   list(directory: string, prefix: string): Listing {
-    return this.ask((entries: [string, Metadata][]) => new Listing(entries), "list", directory, prefix);
+    return this.ask(
+      (entries: [string, Metadata][]) => new Listing(entries),
+      "list",
+      directory,
+      prefix,
+    );
   }
 
   delete(name: string): void {
@@ -139,7 +153,14 @@ class Append extends Part {
   }
 
   crc32(name: string, offset: bigint, length: bigint, crc: number): number | undefined {
-    return this.ask((crc?: number) => (crc == null ? undefined : asCount(crc)), "append.crc32", name, Number(offset), Number(length), crc);
+    return this.ask(
+      (crc?: number) => (crc == null ? undefined : asCount(crc)),
+      "append.crc32",
+      name,
+      Number(offset),
+      Number(length),
+      crc,
+    );
   }
 }
 
@@ -166,13 +187,21 @@ class File extends Part {
 class Transfer extends Part {
   readonly #number = ++lastNumber;
 
-  constructor(channel: Channel, readonly method: string, args: unknown[]) {
+  constructor(
+    channel: Channel,
+    readonly method: string,
+    args: unknown[],
+  ) {
     super(channel);
     channel.start(method, args, this.#number);
   }
 
   wait(): string {
-    return this.ask((tag) => (this.method.endsWith("Part") ? asText(tag) : ""), "wait", this.#number);
+    return this.ask(
+      (tag) => (this.method.endsWith("Part") ? asText(tag) : ""),
+      "wait",
+      this.#number,
+    );
   }
 
   [DISPOSE](): void {
@@ -196,8 +225,20 @@ class Multipart extends Part {
     this.#exclusion = "proven";
   }
 
-  send(name: string, bytes: Uint8Array, crc32: number, token?: string, condition?: Wit.Condition): Transfer {
-    return new Transfer(this.channel, "multipart.send", [name, bytes, crc32, token, expected(condition)]);
+  send(
+    name: string,
+    bytes: Uint8Array,
+    crc32: number,
+    token?: string,
+    condition?: Wit.Condition,
+  ): Transfer {
+    return new Transfer(this.channel, "multipart.send", [
+      name,
+      bytes,
+      crc32,
+      token,
+      expected(condition),
+    ]);
   }
 
   begin(name: string, token?: string): string {
@@ -208,7 +249,11 @@ class Multipart extends Part {
     return new Transfer(this.channel, "multipart.sendPart", [upload, number, bytes, crc32]);
   }
 
-  copyPart(upload: Wit.Upload, number: number, { name, version, offset, length }: Wit.Source): Transfer {
+  copyPart(
+    upload: Wit.Upload,
+    number: number,
+    { name, version, offset, length }: Wit.Source,
+  ): Transfer {
     const source = { name, version, offset: Number(offset), length: Number(length) };
     return new Transfer(this.channel, "multipart.copyPart", [upload, number, source]);
   }
@@ -222,18 +267,26 @@ class Multipart extends Part {
   }
 
   parts(upload: Wit.Upload): [number, string][] {
-    return this.ask((parts: unknown[][]) => parts.map(([number, tag]): [number, string] => [asCount(number), asText(tag)]), "multipart.parts", upload);
+    return this.ask(
+      (parts: unknown[][]) =>
+        parts.map(([number, tag]): [number, string] => [asCount(number), asText(tag)]),
+      "multipart.parts",
+      upload,
+    );
   }
 
   uploads(name: string): [string, bigint | undefined][] {
-    const convert = (open: { id: string; began?: number }[]) => open.map(({ id, began }): [string, bigint | undefined] => [asText(id), asTime(began)]);
+    const convert = (open: { id: string; began?: number }[]) =>
+      open.map(({ id, began }): [string, bigint | undefined] => [asText(id), asTime(began)]);
     return this.ask(convert, "multipart.uploads", name);
   }
 
   deleteMany(names: string[]): Wit.Result<void, Wit.StoreError>[] {
     const results: Wit.Result<void, Wit.StoreError>[] = [];
     for (let at = 0; at < names.length; at += AT_ONCE) {
-      for (const deletion of names.slice(at, at + AT_ONCE).map((name) => new Transfer(this.channel, "delete", [name]))) {
+      for (const deletion of names
+        .slice(at, at + AT_ONCE)
+        .map((name) => new Transfer(this.channel, "delete", [name]))) {
         try {
           deletion.wait();
           results.push({ tag: "ok", val: undefined });

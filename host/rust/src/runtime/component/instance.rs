@@ -38,15 +38,13 @@ fn trapped(error: &wasmtime::Error) -> Error {
     Error::new(Code::Trapped, "").with_cause(&error.root_cause().to_string())
 }
 
-impl From<writer::Error> for Error {
-    fn from(error: writer::Error) -> Self {
-        let code = Code::from_name(&error.code).unwrap_or(Code::Trapped);
-        let converted = Self::new(code, &error.object).with_cause(&error.cause);
-        error
-            .values
-            .into_iter()
-            .fold(converted, |error, (expected, found)| error.with_values(expected, found))
-    }
+pub(super) fn failure(error: writer::Error) -> Error {
+    let code = Code::from_name(&error.code).unwrap_or(Code::Trapped);
+    let converted = Error::new(code, &error.object).with_cause(&error.cause);
+    error
+        .values
+        .into_iter()
+        .fold(converted, |error, (expected, found)| error.with_values(expected, found))
 }
 
 pub(super) fn parse<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
@@ -125,7 +123,7 @@ impl Lease {
         let answer = calls(&instance.exports, &mut instance.host, instance.client)
             .map_err(|error| trapped(&error))?;
         self.instance = Some(instance);
-        answer.map_err(Into::into)
+        answer.map_err(failure)
     }
 
     pub fn json<T: serde::de::DeserializeOwned>(

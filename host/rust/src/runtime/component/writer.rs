@@ -2,7 +2,7 @@
 
 use super::bindings::Onceward;
 use super::embed::writer::{self as wit, GuestClient};
-use super::instance::{Answer, Host, Pool, Remote, lend};
+use super::instance::{Answer, Host, Pool, Remote, failure, lend};
 use crate::report::{Diagnosis, GcReport, Query, Status, Verification};
 use crate::runtime::{Core, CoreStream, Elsewhere, OpenedSink};
 use crate::{Handle, Options, Outcome, Result, Resumable};
@@ -102,7 +102,7 @@ impl Core for Pool {
         let results = self
             .lease()?
             .call(|exports, host, this| client(exports).call_commit_all(host, this, &handles))?;
-        Ok(results.into_iter().map(|result| result.map(Into::into).map_err(Into::into)).collect())
+        Ok(results.into_iter().map(|result| result.map(Into::into).map_err(failure)).collect())
     }
 
     fn discard(&self, handle: &Handle) -> Result<()> {
