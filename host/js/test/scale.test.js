@@ -1,5 +1,3 @@
-// ONCEWARD_VALIDATOR_SCALE=10 makes this a stream of 2 GiB and a store of 10,000 blobs.
-
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
@@ -7,8 +5,7 @@ import { test } from "node:test";
 import { launch, Validator } from "./browser.js";
 import { connect, directory } from "./places.js";
 
-const SCALE = Number(process.env.ONCEWARD_VALIDATOR_SCALE ?? 1);
-const [MEBIBYTES, BLOBS] = [Math.ceil(204.8 * SCALE), 1000 * SCALE];
+const [MEBIBYTES, BLOBS] = [2048, 10_000];
 
 async function writeJob(client) {
   const job = await client.checkpoints("state").takeOver();
@@ -20,14 +17,19 @@ async function writeJob(client) {
   await draft.save();
 }
 
-/** The most that the page's process, with its worker, has held in memory. */
-async function peakMebibytes(browser) {
+/** The peak of the page's process, with its worker, and how much of that is Chromium's shared code. */
+async function memory(browser) {
   const { processInfo } = await (
     await browser.newBrowserCDPSession()
   ).send("SystemInfo.getProcessInfo");
-  const peak = ({ id }) =>
-    /VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${id}/status`, "utf8"))[1] / 1024;
-  return Math.max(...processInfo.filter(({ type }) => type === "renderer").map(peak));
+  const measure = ({ id }) => {
+    const status = fs.readFileSync(`/proc/${id}/status`, "utf8");
+    return [/VmHWM:\s*(\d+)/, /RssFile:\s*(\d+)/].map((field) => field.exec(status)[1] >> 10);
+  };
+  return processInfo
+    .filter(({ type }) => type === "renderer")
+    .map(measure)
+    .sort((a, b) => b[0] - a[0])[0];
 }
 
 test("a large job is checked in bounded memory, and can be cancelled meanwhile", async (t) => {
@@ -38,25 +40,21 @@ test("a large job is checked in bounded memory, and can be cancelled meanwhile",
   t.after(() => browser.close());
   const { page } = validator;
   await page.evaluate(() => {
-    window.longest = 0;
-    const note = (list) =>
-      (window.longest = Math.max(
-        window.longest,
-        ...list.getEntries().map((task) => task.duration),
-      ));
-    new PerformanceObserver(note).observe({ type: "longtask" });
+    const longest = (window.longest = { frame: 0, script: 0 });
+    new PerformanceObserver((list) => {
+      for (const { duration, scripts } of list.getEntries()) {
+        longest.frame = Math.max(longest.frame, duration);
+        longest.script = Math.max(longest.script, ...scripts.map((script) => script.duration));
+      }
+    }).observe({ type: "long-animation-frame" });
   });
   const began = performance.now();
   assert.match(await validator.pick(root), /^Recoverable from checkpoint/);
-  const [seconds, peak, longest] = [
-    (performance.now() - began) / 1000,
-    await peakMebibytes(browser),
-    await page.evaluate("longest"),
-  ];
+  const [milliseconds, [peak, code]] = [performance.now() - began, await memory(browser)];
   t.diagnostic(
-    `${MEBIBYTES} MiB and ${BLOBS} blobs: ${seconds.toFixed(1)} s, peak ${peak.toFixed(0)} MiB, longest task ${longest} ms`,
+    JSON.stringify({ milliseconds, peak, code, longest: await page.evaluate("longest") }),
   );
-  assert.ok(peak < 256, `${peak} MiB`);
+  assert.ok(peak - code < 256, `${peak} MiB, of which ${code} are Chromium's code`);
   const { verify } = await validator.report();
   assert.equal(verify.stores[0].blobs.length, BLOBS);
   assert.ok(verify.sound_bytes >= MEBIBYTES * 2 ** 20 + BLOBS * 1024);

@@ -61,16 +61,16 @@ function commandsReport(root, exits) {
 }
 
 const CASES = {
-  "nothing wrong": [() => {}, /^Recoverable from checkpoint 3\.\d+$/, []],
+  "nothing wrong": [() => {}, /^Recoverable from checkpoint 3-1$/, []],
   "a flipped bit in the newest blob": [
     (root) => flip(named(root, ".blob").at(-1)),
-    /^Recoverable from checkpoint 2\.\d+, after a rollback$/,
+    /^Recoverable from checkpoint 2-1, after a rollback$/,
     ["wrong-checksum"],
   ],
   "a torn manifest": [
     (root) => edit(named(root, ".manifest").at(-1), (bytes) => bytes.subarray(0, 30)),
     /after a rollback$/,
-    ["unreadable"],
+    ["wrong-length"],
   ],
   "no blobs": [
     (root) => named(root, ".blob").forEach((blob) => fs.rmSync(blob)),
@@ -199,7 +199,7 @@ for (const [name, options] of Object.entries({
         for (const key of keys) await page.keyboard.press(key);
       });
     await validator.screenshot(`${name} start`);
-    assert.match(await press("Tab", "Tab", "Enter"), /^Recoverable from checkpoint 4\.\d+$/);
+    assert.match(await press("Tab", "Tab", "Enter"), /^Recoverable from checkpoint 4-1$/);
     assert.equal(await page.evaluate(() => document.activeElement.tagName), "H2");
     await validator.screenshot(`${name} healthy`);
     await page.focus("[data-sample=healthy]");

@@ -151,7 +151,7 @@ export function remedy(report: Report, finding: Finding): Remedy {
   }
   return id
     ? {
-        text: `Put the file back from a backup, or go back to checkpoint ${id}. This shows what would be repeated; with --yes for --dry-run, it is done:`,
+        text: `Put the file back from a backup, or go back to checkpoint ${id}. This shows what the job would repeat, and how to go back:`,
         command: ["checkpoint", "rollback", { path }, "--id", id, "--dry-run"],
       }
     : {

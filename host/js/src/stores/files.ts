@@ -8,12 +8,35 @@ declare const FileReaderSync: new () => { readAsArrayBuffer(blob: Blob): ArrayBu
 /** Each slice is a call to the browser's own process, so small reads share one. */
 const SLICE = 2 << 20;
 
+/** About what the browser keeps of each read beside its bytes, until it collects garbage. */
+const LITTER_OF_A_READ = 16 << 10;
+const MOST_LITTER = 8 << 20;
+const BALLAST = 128 << 20;
+
+/**
+ * A worker that never waits is seldom collected, and Chromium then holds hundreds of megabytes of old
+ * reads. A large buffer that is never touched takes no memory, and makes it collect.
+ */
+class SliceReader {
+  #litter = 0;
+  ballast?: ArrayBuffer;
+
+  read(file: File, offset: number, length: number): Uint8Array<ArrayBuffer> {
+    const part = offset || file.size > length ? file.slice(offset, offset + length) : file;
+    const bytes = new FileReaderSync().readAsArrayBuffer(part);
+    this.#litter += bytes.byteLength + LITTER_OF_A_READ;
+    if (this.#litter >= MOST_LITTER) [this.#litter, this.ballast] = [0, new ArrayBuffer(BALLAST)];
+    return new Uint8Array(bytes);
+  }
+}
+
 function refuse(): never {
   throw new StoreError("read-only");
 }
 
 /** Its methods run in the client's worker, where files can be read synchronously. */
 export class FilesStore implements Store {
+  readonly #reader = new SliceReader();
   #index?: Tree<File>;
   #slice = { name: "", offset: 0, bytes: new Uint8Array(0) };
 
@@ -40,10 +63,11 @@ export class FilesStore implements Store {
     const [held, end] = [this.#slice, Math.min(offset + length, file.size)];
     if (held.name !== name || offset < held.offset || end > held.offset + held.bytes.length) {
       try {
-        const bytes = new FileReaderSync().readAsArrayBuffer(
-          file.slice(offset, offset + Math.max(length, SLICE)),
-        );
-        this.#slice = { name, offset, bytes: new Uint8Array(bytes) };
+        this.#slice = {
+          name,
+          offset,
+          bytes: this.#reader.read(file, offset, Math.max(length, SLICE)),
+        };
       } catch (cause) {
         throw new StoreError(
           "failed",
