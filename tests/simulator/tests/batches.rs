@@ -120,3 +120,46 @@ fn replacing_deletes_the_files_of_batches_and_stops_at_any_other() {
         assert!(get("out/_SUCCESS").is_some());
     });
 }
+
+#[test]
+fn a_replacement_stops_at_a_directory_with_a_name_that_we_cannot_make() {
+    on_both(|| {
+        crate::scene::set(&format!("out/{}/.hidden", "d".repeat(limits::NAME)), b"");
+        let mut replacing = batch(1);
+        replacing.replace = true;
+        fails(commit(&replacing, "a", &[]), Code::ForeignFile);
+    });
+}
+
+#[test]
+fn a_record_with_a_foreign_name_or_too_high_a_number_is_not_believed() {
+    use crate::scene::{edit, last, refusing, reseal};
+    for (old, new) in
+        [(&b"part-"[..], &b"mine-"[..]), (&77u64.to_le_bytes(), &u64::MAX.to_le_bytes())]
+    {
+        crate::start_on(true);
+        commit(&batch(0), "a", &[stage(&batch(0), "")]).unwrap();
+        let mut replacing = batch(77);
+        replacing.replace = true;
+        let undeleting = refusing(&["delete"], onceward_core::store::Fault::Denied);
+        fails(replacing.commit(&undeleting, "a", &[], seed()), Code::Denied);
+        let state = onceward_core::checkpoint::load(
+            STORE,
+            last(".manifest").split("/manifests").next().unwrap(),
+            None,
+        );
+        let onceward_core::checkpoint::CheckpointState::Inline(state) =
+            state.unwrap().unwrap().state
+        else {
+            panic!()
+        };
+        let swap = |bytes: &mut Vec<u8>, old: &[u8], new: &[u8]| {
+            let at = bytes.windows(old.len()).position(|window| window == old).unwrap();
+            bytes[at..at + old.len()].copy_from_slice(new);
+        };
+        let mut forged = state.clone();
+        reseal(&mut forged, |bytes| swap(bytes, old, new));
+        edit(&last(".manifest"), |bytes| reseal(bytes, |bytes| swap(bytes, &state, &forged)));
+        fails(batch(0).last_recorded(STORE), Code::Unreadable);
+    }
+}

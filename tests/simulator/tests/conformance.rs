@@ -86,3 +86,36 @@ fn each_rule_catches_an_adapter_that_breaks_it() {
 fn a_failure_names_the_rule_and_what_was_seen() {
     diagnose(true, |call| (call == "list").then_some(Lie::Cut(1000))).assert_sound();
 }
+
+#[test]
+fn a_store_may_refuse_odd_names_and_fold_case_but_must_take_dots() {
+    let grade = |refused: &'static str, fault| {
+        let (puts, order) =
+            (std::cell::Cell::new(0), [".dot", "Case", "a b", "a#?&=", "a%20b", "a+b", "case"]);
+        let diagnosis = diagnose(true, |call| {
+            // The trial begins with its first name, which no other trial uses.
+            let has_begun =
+                || world(|world| world.names().iter().any(|name| name.ends_with("/.dot")));
+            let is_due = call == "put"
+                && has_begun()
+                && order.get(puts.replace(puts.get() + 1) + 1) == Some(&refused);
+            is_due.then_some(Lie::Fail(fault))
+        });
+        diagnosis.checks.into_iter().find(|check| check.name == "names-are-exact").unwrap().grade
+    };
+    assert_ne!(grade("a#?&=", Fault::Invalid), Grade::Failed);
+    assert_ne!(grade("case", Fault::Exists), Grade::Failed);
+    assert_eq!(grade("case", Fault::Denied), Grade::Failed);
+    assert_eq!(grade("a b", Fault::Exists), Grade::Failed);
+}
+
+#[test]
+fn a_right_checksum_shortcut_passes() {
+    let bytes = Vec::from_iter((0..510).map(|at| (at % 251) as u8));
+    let asked = std::cell::Cell::new(false);
+    let right = |call: &str| {
+        (call == "crc32" && !asked.replace(true))
+            .then(|| Lie::Number(crc32fast::hash(&bytes).into()))
+    };
+    diagnose(true, right).assert_sound();
+}

@@ -213,3 +213,32 @@ fn only_names_in_our_exact_format_are_ours() {
     assert_eq!(serde_json::from_str::<CheckpointId>("\"3-17\"").unwrap(), id);
     fails("3".parse::<CheckpointId>(), Code::BadArgument);
 }
+
+#[test]
+fn a_handle_with_a_full_chain_reads_back() {
+    start_on(true);
+    let mut handle = persisted("file", &Options::new(), b"a");
+    for _ in 0..limits::INHERITED {
+        let mut stream = recover(&handle, &Options::new()).unwrap();
+        handle = stream.write(b"a").and_then(|()| stream.persist()).unwrap().clone();
+    }
+    assert_eq!(Handle::from_bytes(&handle.to_bytes()), Ok(handle));
+    assert_eq!(staged().len(), limits::INHERITED + 1);
+}
+
+#[test]
+fn a_full_chain_is_folded_as_far_as_its_links_are_short() {
+    // The bytes that the next recovery copies, after attempts that wrote so many each.
+    let copied = |last: [usize; 3]| {
+        start_on(true);
+        let mut handle = persisted("file", &Options::new(), &[0; 1000]);
+        for length in std::iter::repeat_n(1000, limits::INHERITED - 3).chain(last) {
+            let mut stream = recover(&handle, &Options::new()).unwrap();
+            handle =
+                stream.write(&vec![0; length]).and_then(|()| stream.persist()).unwrap().clone();
+        }
+        recover(&handle, &Options::new()).unwrap();
+        get(&crate::scene::last(".segment")).unwrap().len()
+    };
+    assert_eq!([copied([100, 21, 10]), copied([100, 20, 10]), copied([60, 20, 10])], [10, 30, 90]);
+}

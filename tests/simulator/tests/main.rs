@@ -4,6 +4,7 @@ mod batches;
 mod buckets;
 mod checkpoint_damage;
 mod checkpoints;
+mod cleanup;
 mod commits;
 mod compact;
 mod conformance;

@@ -324,3 +324,99 @@ fn names_and_partitions_are_checked_up_to_their_limits() {
     }
     assert_eq!(partition_name(".a.b", ".\n é"), "%2Ea.b=.%0A é");
 }
+
+#[test]
+fn with_its_state_elsewhere_a_sink_stages_beside_its_output() {
+    on_both(|| {
+        let open = || {
+            Sink::open(STORE, "out", Some((STORE, "apart")), &SinkOptions::default(), seed())
+                .unwrap()
+        };
+        let mut sink = open();
+        sink.write("", b"record", &[], 0).and_then(|_| sink.checkpoint(b"1", 0)).unwrap();
+        assert!(!staged().is_empty());
+        assert!(staged().iter().all(|name| name.starts_with("out/.onceward-staging-")));
+        let home = names_ending(".manifest")[0].split("/manifests").next().unwrap().to_owned();
+        let options = checkpoint::JobOptions::new();
+        let refusal =
+            fails(checkpoint::Job::take_over(STORE, &home, &options, seed()), Code::BadArgument);
+        assert!(refusal.cause().contains("output is elsewhere"), "{refusal}");
+        open().finish(b"1").unwrap();
+        assert_eq!(part(1).as_deref(), Some("record"));
+    });
+}
+
+#[test]
+fn strays_are_looked_for_only_where_a_partition_can_be() {
+    start_on(true);
+    set(&format!("out/.hidden/part-{:020}", 0), b"");
+    open(|_| ()).unwrap();
+}
+
+#[test]
+fn a_checkpoint_that_changes_nothing_still_commits_what_was_prepared() {
+    start_on(true);
+    let mut sink = open(|_| ()).unwrap();
+    sink.checkpoint(b"same", 0).and_then(|_| sink.prepare(1, b"other", 0)).unwrap();
+    sink.commit(1)
+        .and_then(|_| sink.prepare(2, b"other", 0))
+        .and_then(|()| sink.checkpoint(b"other", 0))
+        .unwrap();
+    assert_eq!(open(|_| ()).unwrap().position(), Some(&b"other"[..]));
+}
+
+#[test]
+fn a_file_is_filled_to_its_last_byte_across_writes_and_within_one() {
+    start_on(true);
+    let mut sink = open(|options| options.roll_size = 10).unwrap();
+    sink.write("", b"aaaa", &[], 0).unwrap();
+    sink.write("", b"bbbbbbcccddddeeefff", &[6, 9, 13, 16, 19], 0).unwrap();
+    sink.finish(b"").unwrap();
+    assert_eq!([1, 2, 3].map(|number| part(number).unwrap()), ["aaaabbbbbb", "cccddddeee", "fff"]);
+}
+
+#[test]
+fn the_file_that_was_written_longest_ago_makes_room() {
+    start_on(true);
+    let mut sink = open(|options| options.max_open = 2).unwrap();
+    for partition in ["a", "b", "a", "c"] {
+        sink.write(partition, b"x", &[], 0).unwrap();
+    }
+    let published = sink.checkpoint(b"", 0).unwrap().published;
+    assert_eq!(Vec::from_iter(published.iter().map(|file| &file.target[..6])), ["out/b/"]);
+}
+
+#[test]
+fn on_a_disk_a_sealed_file_is_one_segment_and_is_copied_only_if_it_was_resumed() {
+    start_on(true);
+    let mut sink = open(|_| ()).unwrap();
+    sink.write("", b"fresh", &[], 0).and_then(|_| sink.roll()).unwrap();
+    assert_eq!(staged().len(), 1);
+    sink.write("", b"one ", &[], 0).and_then(|_| sink.checkpoint(b"", 0)).unwrap();
+    let mut sink = open(|_| ()).unwrap();
+    sink.write("", b"two", &[], 0).and_then(|_| sink.roll()).unwrap();
+    assert_eq!(get(&crate::scene::last(".segment")).unwrap(), b"one two");
+}
+
+#[test]
+fn without_a_rollback_an_open_file_is_never_given_up() {
+    start_on(true);
+    let mut sink = open(|_| ()).unwrap();
+    sink.write("", b"ours", &[], 0).and_then(|_| sink.checkpoint(b"", 0)).unwrap();
+    set(&format!("out/part-{:020}", 1), b"theirs");
+    fails(open(|_| ()).and_then(|mut sink| sink.finish(b"")), Code::TargetDiffers);
+    start_on(true);
+    let mut sink = open(|_| ()).unwrap();
+    sink.write("", b"ours", &[], 0).and_then(|_| sink.checkpoint(b"", 0)).unwrap();
+    staged().iter().for_each(|name| remove(name));
+    fails(open(|_| ()), Code::Missing);
+}
+
+#[test]
+fn a_reader_who_cannot_sync_still_gets_a_status() {
+    start_on(true);
+    open(|_| ()).unwrap().finish(b"end").unwrap();
+    let read_only = crate::scene::refusing(&["sync_existing"], Fault::ReadOnly);
+    let status = inspect::status(&read_only, &Query::new("")).unwrap();
+    assert_eq!((status.sinks.len(), status.findings), (1, vec![]));
+}
