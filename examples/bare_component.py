@@ -40,7 +40,11 @@ def describe(data: bytearray) -> Record:
 
 
 def stat(_: None, name: str) -> Variant:
-    return Variant("ok", describe(files[name])) if name in files else Variant("err", failure("not-found"))
+    return (
+        Variant("ok", describe(files[name]))
+        if name in files
+        else Variant("err", failure("not-found"))
+    )
 
 
 def create(_: None, name: str) -> object:
@@ -56,7 +60,11 @@ def rename(_: None, source: str, target: str, condition: object) -> object:
 
 def listing(_: None, directory: str, prefix: str) -> ResourceHost:
     entries = ((name.rpartition("/"), data) for name, data in files.items())
-    page = [(n[2], describe(data)) for n, data in entries if n[0] == directory and n[2].startswith(prefix)]
+    page = [
+        (n[2], describe(data))
+        for n, data in entries
+        if n[0] == directory and n[2].startswith(prefix)
+    ]
     return own("listing", iter([page]))
 
 
@@ -89,7 +97,7 @@ def link(engine: Engine, component: Component) -> Linker:
     linker.allow_shadowing = True
     linker.define_unknown_imports_as_traps(component)
     with linker.root() as root:
-        for name, interface in component.type.imports(engine).items():
+        for name in component.type.imports(engine):
             with root.add_instance(name) as imports:
                 if name.startswith("wasi:random/"):
                     imports.add_func("get-random-u64", lambda _: secrets.randbits(64))
@@ -124,7 +132,9 @@ def main(path: str) -> None:
 
     stream = call("[method]client.recover", client, handle, options)
     call("[method]stream.write", stream, b"world")
-    print(call("[method]stream.commit", stream), {name: bytes(data) for name, data in files.items()})
+    print(
+        call("[method]stream.commit", stream), {name: bytes(data) for name, data in files.items()}
+    )
 
 
 if __name__ == "__main__":

@@ -108,7 +108,9 @@ def _at_fault(copy: Path, report: dict[str, Any]) -> int:
 
 def keep_viable(root: Path, copy: Path, mutants: list[Mutant]) -> list[Mutant]:
     """Writes the switchable core, leaving out mutants until it compiles."""
-    check = "cargo build --locked -p onceward-core --features std --profile quick --message-format json"
+    check = (
+        "cargo build --locked -p onceward-core --features std --profile quick --message-format json"
+    )
     while True:
         _write(root, copy, mutants)
         checked = subprocess.run(check.split(), cwd=copy, capture_output=True, text=True)

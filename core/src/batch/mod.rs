@@ -44,8 +44,8 @@ pub struct Batch {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Committed {
-    /// Whether this call's files are the batch. If not, its number or a later one had been recorded,
-    /// and they are deleted.
+    /// Whether this call made the record. If not, its number or a later one had been recorded, perhaps
+    /// by an earlier try with these very files. Any of them that is not on record is deleted.
     pub recorded: bool,
     /// The files that this call saw published, also those that an earlier one left pending.
     pub published: Vec<FileSummary>,
@@ -166,7 +166,8 @@ impl Batch {
         }
         let files = if recorded { files } else { &[] };
         if recorded {
-            files.iter().try_for_each(|file| require_staged(home.store, file))?;
+            let buffer = &mut alloc::vec![0; limits::BUFFER];
+            files.iter().try_for_each(|file| require_staged(home.store, file, buffer))?;
             state.number = self.number;
             if self.replace {
                 state.replaced = replace::list(home.store, &self.directory, job.pending())?;
@@ -201,14 +202,14 @@ fn read_state(home: Directory<'_>, checkpoint: Checkpoint) -> Result<BatchState>
         .map_err(|flaw| flaw.in_object(&manifest).with_more_cause("it holds no state of batches"))
 }
 
-/// A file that is on record must be published, so one that the driver cannot see is refused first.
-fn require_staged(store: &dyn Store, file: &Handle) -> Result<()> {
-    if commit::is_gone(store, file, &mut [0; limits::MIN_BUFFER])? {
+/// A file that is on record must be published, so one that is damaged or out of sight is refused first.
+fn require_staged(store: &dyn Store, file: &Handle, buffer: &mut [u8]) -> Result<()> {
+    if commit::is_gone(store, file, buffer)? {
         return Err(Error::new(Code::Missing, file.target()).with_cause(
             "its task's bytes are not in this store, which the tasks and the driver must share",
         ));
     }
-    Ok(())
+    commit::verify(store, file, buffer)
 }
 
 fn save(

@@ -19,6 +19,8 @@ pub(super) struct Checker<'a> {
     damaged: BTreeMap<BlobKey, Error>,
     /// Streams that a later checkpoint publishes, which retires their older handles.
     published: BTreeSet<u64>,
+    /// Pending files that are sound, and that no takeover could publish.
+    conflicts: Vec<Error>,
     sound_bytes: u64,
     streams_checked: u64,
     streams_unchecked: u64,
@@ -59,6 +61,7 @@ impl<'a> Checker<'a> {
             sound,
             damaged,
             published,
+            conflicts: Vec::new(),
             sound_bytes: 0,
             streams_checked: 0,
             streams_unchecked: 0,
@@ -138,6 +141,10 @@ impl<'a> Checker<'a> {
         let staged = commit::verify(store, &handle, self.buffer());
         if staged.is_ok() {
             self.sound_bytes = self.sound_bytes.saturating_add(handle.length());
+            if is_file && index.home == self.directory.path {
+                let conflict = commit::obstacle(store, &handle, self.buffer())?;
+                self.conflicts.extend(conflict);
+            }
         }
         let judged = match &staged {
             Err(error)
@@ -313,6 +320,7 @@ pub(crate) fn verify(
         report.findings.extend(findings.iter().filter(is_new).map(Into::into));
         true
     })?;
+    report.findings.extend(checker.conflicts.iter().map(Into::into));
     let newest_sound =
         checkpoints.iter().find(|checkpoint| checkpoint.sound).map(|checkpoint| checkpoint.id);
     checkpoints.reverse();

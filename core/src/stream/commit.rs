@@ -141,6 +141,22 @@ pub(crate) fn is_published(store: &dyn Store, handle: &Handle, buffer: &mut [u8]
     }
 }
 
+/// The conflict that a commit would meet, if any. It writes nothing.
+#[cfg(feature = "alloc")]
+pub(crate) fn obstacle(
+    store: &dyn Store,
+    handle: &Handle,
+    buffer: &mut [u8],
+) -> Result<Option<Error>> {
+    let look = || store.stat(&handle.target).found_at(&handle.target);
+    let Some(target) = look()?.filter(|target| !is_seen(handle, target)) else {
+        return Ok(None);
+    };
+    // A consumer may have taken our own file meanwhile.
+    let is_other = !is_published(store, handle, buffer)? && look()?.as_ref() == Some(&target);
+    Ok(is_other.then(|| conflict(handle, &target)))
+}
+
 /// Whether no trace of the handle's bytes is left.
 #[cfg(feature = "alloc")]
 pub(crate) fn is_gone(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {

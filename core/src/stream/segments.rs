@@ -247,7 +247,8 @@ impl Staged for Segments<'_> {
         for link in handle.inherited.iter().chain([&handle.head]) {
             let name = handle.place().object(link.attempt, Role::Segment);
             let state = state_of(check_range(store, &name, start, link.end, !is_sound, buffer))?;
-            let size = store.stat(&name).map_or(0, |found| found.size);
+            let found = store.stat(&name).needed_at(&name).map(|found| found.size);
+            let size = state_of(found.clone()).and(Ok(found.unwrap_or(0)))?;
             let held = start.offset.saturating_add(size);
             map.add(start.offset..held.min(link.end.offset), state, &name);
             map.add(held..link.end.offset, RangeState::Missing, &name);

@@ -21,11 +21,20 @@ class Batch:
         stream = native.open_in_batch(self._key, partition, task, suffix)
         return BinaryFile(stream, native.location_of(self._key[0]), is_kept=False, publishes=False)
 
-    def commit(self, run: str, files: Iterable[bytes], *, replace: bool = False, assume_published: bool = False) -> Report:
+    def commit(
+        self,
+        run: str,
+        files: Iterable[bytes],
+        *,
+        replace: bool = False,
+        assume_published: bool = False,
+    ) -> Report:
         """For the driver: publishes `files` as this batch, unless its number has been recorded.
 
         `run` names this life of the driver; its first commit fences the runs before it. With `replace`,
         the files of earlier batches are then deleted. It can be repeated after any failure.
         """
         handles: list[bytes] = [Handle(file) for file in files]
-        return report(self._connect().commit_batch(self._key, run, handles, replace, assume_published))
+        return report(
+            self._connect().commit_batch(self._key, run, handles, replace, assume_published)
+        )

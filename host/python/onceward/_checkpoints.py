@@ -55,7 +55,11 @@ class Checkpoint:
     def open_state(self) -> io.BufferedIOBase:
         """The state as a file, for one that is large."""
         state = self._fields["state"]
-        return self._open(state["blob"]) if "blob" in state else io.BytesIO(bytes.fromhex(state["inline"]))
+        return (
+            self._open(state["blob"])
+            if "blob" in state
+            else io.BytesIO(bytes.fromhex(state["inline"]))
+        )
 
     def open_blob(self, name: str) -> io.BufferedIOBase:
         """One of its blobs, as a file."""
@@ -118,35 +122,54 @@ class Job:
         self.latest = latest
 
     @overload
-    def open(self, name: Location, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]) -> BinaryFile: ...
+    def open(
+        self, name: Location, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]
+    ) -> BinaryFile: ...
     @overload
     def open(self, name: Location, mode: TextMode, **options: Unpack[OpenOptions]) -> TextFile: ...
-    def open(self, name: Location, mode: str = "wb", **options: Unpack[OpenOptions]) -> BinaryFile | TextFile:
+    def open(
+        self, name: Location, mode: str = "wb", **options: Unpack[OpenOptions]
+    ) -> BinaryFile | TextFile:
         """Starts a file that is staged in the store. Its name is from the client's root.
 
         Cleanup spares it while the object lives, and after that if the next checkpoint has it.
         """
         target = check_name(name)
         shown = self._connect().location_of(target)
-        return _files.start(lambda each: self._native.open(target, each), shown, mode, options, publishes=False)
+        return _files.start(
+            lambda each: self._native.open(target, each), shown, mode, options, publishes=False
+        )
 
     @overload
-    def recover(self, handle: bytes, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]) -> BinaryFile: ...
+    def recover(
+        self, handle: bytes, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]
+    ) -> BinaryFile: ...
     @overload
-    def recover(self, handle: bytes, mode: TextMode, **options: Unpack[OpenOptions]) -> TextFile: ...
-    def recover(self, handle: bytes, mode: str = "wb", **options: Unpack[OpenOptions]) -> BinaryFile | TextFile:
+    def recover(
+        self, handle: bytes, mode: TextMode, **options: Unpack[OpenOptions]
+    ) -> TextFile: ...
+    def recover(
+        self, handle: bytes, mode: str = "wb", **options: Unpack[OpenOptions]
+    ) -> BinaryFile | TextFile:
         """Goes on with one of a checkpoint's streams, on the same terms."""
         saved = Handle(handle)
         shown = self._connect().location_of(saved.target)
         return _files.start(
-            lambda each: self._native.recover(saved, each), shown, mode, options, is_kept=True, publishes=False
+            lambda each: self._native.recover(saved, each),
+            shown,
+            mode,
+            options,
+            is_kept=True,
+            publishes=False,
         )
 
     def begin(self) -> Draft:
         """Starts a checkpoint. Only one is under way at a time."""
         return Draft(self._native.begin())
 
-    def save(self, state: ReadableBuffer, *, streams: Iterable[bytes] = (), files: Iterable[bytes] = ()) -> Report:
+    def save(
+        self, state: ReadableBuffer, *, streams: Iterable[bytes] = (), files: Iterable[bytes] = ()
+    ) -> Report:
         """Saves a checkpoint that has no blobs, in one call."""
         with self.begin() as draft:
             draft.write(state)
@@ -210,10 +233,14 @@ class CheckpointStore:
         """Copies a checkpoint, or the latest, into a new savepoint, and says which it was."""
         return self._connect().savepoint(self._directory, checkpoint, to._connect(), to._directory)
 
-    def restore(self, snapshot: CheckpointStore, checkpoint: str | None = None, *, claim: bool = False) -> Report:
+    def restore(
+        self, snapshot: CheckpointStore, checkpoint: str | None = None, *, claim: bool = False
+    ) -> Report:
         """Takes this store over, and saves a copy of a snapshot in it. `claim` then deletes that."""
         source = snapshot._connect()
-        return report(source.restore(snapshot._directory, checkpoint, self._connect(), self._directory, claim))
+        return report(
+            source.restore(snapshot._directory, checkpoint, self._connect(), self._directory, claim)
+        )
 
     def list(self) -> list[Report]:
         """The retained checkpoints, oldest first."""

@@ -30,7 +30,9 @@ class Client:
     inherited by a fork, and pickled.
     """
 
-    def __init__(self, root: Location | Store, storage_options: StorageOptions | None = None) -> None:
+    def __init__(
+        self, root: Location | Store, storage_options: StorageOptions | None = None
+    ) -> None:
         if isinstance(root, Store):
             self._connect = Connection(Root(root))
         else:
@@ -46,23 +48,37 @@ class Client:
         return f"<onceward.Client {self._connect().location_of('')!r}>"
 
     @overload
-    def open(self, name: Location, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]) -> BinaryFile: ...
+    def open(
+        self, name: Location, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]
+    ) -> BinaryFile: ...
     @overload
     def open(self, name: Location, mode: TextMode, **options: Unpack[OpenOptions]) -> TextFile: ...
-    def open(self, name: Location, mode: str = "wb", **options: Unpack[OpenOptions]) -> BinaryFile | TextFile:
+    def open(
+        self, name: Location, mode: str = "wb", **options: Unpack[OpenOptions]
+    ) -> BinaryFile | TextFile:
         """Starts a new file. A clean exit from `with`, or `commit()`, publishes it."""
         native, target = self._connect(), check_name(name)
-        return _files.start(lambda each: native.open(target, each), native.location_of(target), mode, options)
+        return _files.start(
+            lambda each: native.open(target, each), native.location_of(target), mode, options
+        )
 
     @overload
-    def recover(self, handle: bytes, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]) -> BinaryFile: ...
+    def recover(
+        self, handle: bytes, mode: BinaryMode = "wb", **options: Unpack[OpenOptions]
+    ) -> BinaryFile: ...
     @overload
-    def recover(self, handle: bytes, mode: TextMode, **options: Unpack[OpenOptions]) -> TextFile: ...
-    def recover(self, handle: bytes, mode: str = "wb", **options: Unpack[OpenOptions]) -> BinaryFile | TextFile:
+    def recover(
+        self, handle: bytes, mode: TextMode, **options: Unpack[OpenOptions]
+    ) -> TextFile: ...
+    def recover(
+        self, handle: bytes, mode: str = "wb", **options: Unpack[OpenOptions]
+    ) -> BinaryFile | TextFile:
         """Checks the bytes that a handle covers, and goes on after them. It can be repeated."""
         native, saved = self._connect(), Handle(handle)
         name = native.location_of(saved.target)
-        return _files.start(lambda each: native.recover(saved, each), name, mode, options, is_kept=True)
+        return _files.start(
+            lambda each: native.recover(saved, each), name, mode, options, is_kept=True
+        )
 
     def commit(self, handle: bytes) -> bool:
         """Publishes the bytes that a handle covers. False if they were there. It can be repeated."""
@@ -137,7 +153,9 @@ class Client:
     ) -> Report:
         """Checks all that is stored there, and the bytes of `handle`. All is well with no `findings`."""
         native, saved = self._connect(), None if handle is None else Handle(handle)
-        return report(native.report("verify", check_name(name), staging=staging, saved=saved, details=details))
+        return report(
+            native.report("verify", check_name(name), staging=staging, saved=saved, details=details)
+        )
 
     def gc(
         self,
@@ -155,7 +173,9 @@ class Client:
             # No age at all means every file, even if the store's clock is ahead of ours.
             cutoff = int(max(0, time.time() - age) * 1000) if age else 2**64 - 1
         return report(
-            self._connect().report("gc", check_name(name), staging=staging, dry_run=dry_run, abandoned_before=cutoff)
+            self._connect().report(
+                "gc", check_name(name), staging=staging, dry_run=dry_run, abandoned_before=cutoff
+            )
         )
 
     def doctor(self, directory: Location = "") -> Report:

@@ -47,7 +47,9 @@ class OpenOptions(TypedDict, total=False):
 class BinaryFile(io.BufferedIOBase):
     """A file being written. Nothing is durable before `persist()`, or visible before `commit()`."""
 
-    def __init__(self, stream: _native.Stream, name: str, *, is_kept: bool, publishes: bool) -> None:
+    def __init__(
+        self, stream: _native.Stream, name: str, *, is_kept: bool, publishes: bool
+    ) -> None:
         self._stream, self._process = stream, os.getpid()
         self.name, self.mode = name, "wb"
         # Whether someone has a handle, and so may need the staged bytes.
@@ -162,7 +164,7 @@ class TextFile(io.TextIOWrapper):
     """A `BinaryFile` that takes text."""
 
     def __init__(self, binary: BinaryFile, **text: Any) -> None:
-        self._binary, self.mode = binary, "w"
+        self._binary, vars(self)["mode"] = binary, "w"
         # The wrapper asks only a seekable file where it is, and must know that to write one BOM.
         vars(binary)["seekable"] = lambda: True
         try:
@@ -226,7 +228,9 @@ def start(
         cause = f"the mode is 'wb' or 'w', not {mode!r}; recover() goes on with an unfinished file"
         raise _native.error("bad-argument", name, cause)
     if "b" in mode and any(value is not None for value in text.values()):
-        raise _native.error("bad-argument", name, "binary mode takes no encoding, errors or newline")
+        raise _native.error(
+            "bad-argument", name, "binary mode takes no encoding, errors or newline"
+        )
     if "x" in mode and options.get("overwrite"):
         raise _native.error("bad-argument", name, "mode 'x' never overwrites")
     text["encoding"] = codecs.lookup(options.get("encoding") or "utf-8").name

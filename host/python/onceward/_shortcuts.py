@@ -17,7 +17,9 @@ def locate(url: Location, options: StorageOptions | None) -> tuple[Client, str]:
     return Client._at(root), name
 
 
-def _file(url: Location, options: StorageOptions | None, handle: bytes | None = None) -> tuple[Client, str]:
+def _file(
+    url: Location, options: StorageOptions | None, handle: bytes | None = None
+) -> tuple[Client, str]:
     root, is_directory = Root.parse(url, options)
     if is_directory:
         raise _native.error("target-not-file", root.connect().location_of(""), "")
@@ -38,10 +40,28 @@ def _place(url: Location, options: StorageOptions | None) -> tuple[Client, str]:
 
 
 @overload
-def open(url: Location, mode: BinaryMode = "wb", *, storage_options: StorageOptions | None = None, **options: Unpack[OpenOptions]) -> BinaryFile: ...
+def open(
+    url: Location,
+    mode: BinaryMode = "wb",
+    *,
+    storage_options: StorageOptions | None = None,
+    **options: Unpack[OpenOptions],
+) -> BinaryFile: ...
 @overload
-def open(url: Location, mode: TextMode, *, storage_options: StorageOptions | None = None, **options: Unpack[OpenOptions]) -> TextFile: ...
-def open(url: Location, mode: Any = "wb", *, storage_options: StorageOptions | None = None, **options: Unpack[OpenOptions]) -> Any:
+def open(
+    url: Location,
+    mode: TextMode,
+    *,
+    storage_options: StorageOptions | None = None,
+    **options: Unpack[OpenOptions],
+) -> TextFile: ...
+def open(
+    url: Location,
+    mode: Any = "wb",
+    *,
+    storage_options: StorageOptions | None = None,
+    **options: Unpack[OpenOptions],
+) -> Any:
     """Starts a file at a path, `file://` or `s3://` URL.
 
     A clean exit from `with`, or `commit()`, publishes it. An exception never does, nor does `close()`.
@@ -52,10 +72,31 @@ def open(url: Location, mode: Any = "wb", *, storage_options: StorageOptions | N
 
 
 @overload
-def recover(url: Location, handle: bytes, mode: BinaryMode = "wb", *, storage_options: StorageOptions | None = None, **options: Unpack[OpenOptions]) -> BinaryFile: ...
+def recover(
+    url: Location,
+    handle: bytes,
+    mode: BinaryMode = "wb",
+    *,
+    storage_options: StorageOptions | None = None,
+    **options: Unpack[OpenOptions],
+) -> BinaryFile: ...
 @overload
-def recover(url: Location, handle: bytes, mode: TextMode, *, storage_options: StorageOptions | None = None, **options: Unpack[OpenOptions]) -> TextFile: ...
-def recover(url: Location, handle: bytes, mode: Any = "wb", *, storage_options: StorageOptions | None = None, **options: Unpack[OpenOptions]) -> Any:
+def recover(
+    url: Location,
+    handle: bytes,
+    mode: TextMode,
+    *,
+    storage_options: StorageOptions | None = None,
+    **options: Unpack[OpenOptions],
+) -> TextFile: ...
+def recover(
+    url: Location,
+    handle: bytes,
+    mode: Any = "wb",
+    *,
+    storage_options: StorageOptions | None = None,
+    **options: Unpack[OpenOptions],
+) -> Any:
     """Goes on with the file for `url`, after the bytes that a handle covers."""
     return _file(url, storage_options, handle)[0].recover(handle, mode, **options)
 
@@ -76,13 +117,25 @@ def status(url: Location, *, storage_options: StorageOptions | None = None) -> R
     return client.status(name)
 
 
-def verify(url: Location, *, handle: bytes | None = None, details: bool = False, storage_options: StorageOptions | None = None) -> Report:
+def verify(
+    url: Location,
+    *,
+    handle: bytes | None = None,
+    details: bool = False,
+    storage_options: StorageOptions | None = None,
+) -> Report:
     """See `Client.verify`."""
     client, name = _place(url, storage_options)
     return client.verify(name, handle=handle, details=details)
 
 
-def gc(url: Location, *, dry_run: bool = False, older_than: Seconds | None = None, storage_options: StorageOptions | None = None) -> Report:
+def gc(
+    url: Location,
+    *,
+    dry_run: bool = False,
+    older_than: Seconds | None = None,
+    storage_options: StorageOptions | None = None,
+) -> Report:
     """See `Client.gc`."""
     client, name = _place(url, storage_options)
     return client.gc(name, dry_run=dry_run, older_than=older_than)

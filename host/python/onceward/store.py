@@ -13,7 +13,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-__all__ = ["AppendFile", "AppendStore", "Fault", "Metadata", "MultipartStore", "Store", "StoreError"]
+__all__ = [
+    "AppendFile",
+    "AppendStore",
+    "Fault",
+    "Metadata",
+    "MultipartStore",
+    "Store",
+    "StoreError",
+]
 
 Fault = Literal[
     "not-found",
@@ -149,7 +157,7 @@ class AppendStore(Store):
         may be replaced, else `StoreError("changed")`.
         """
 
-    def remove_empty_directory(self, directory: str) -> None:  # noqa: B027
+    def remove_empty_directory(self, directory: str) -> None:
         """Removes a directory if it is empty. A store with no real directories needs none."""
 
 

@@ -36,7 +36,9 @@ class Place:
     def download(self, directory):
         if self.is_disk:
             return self.url
-        subprocess.run(["rclone", "copy", self.url.replace("s3://", "test:"), directory], check=True)
+        subprocess.run(
+            ["rclone", "copy", self.url.replace("s3://", "test:"), directory], check=True
+        )
         return str(directory)
 
 

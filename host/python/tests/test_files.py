@@ -151,7 +151,16 @@ def test_a_resumed_text_has_one_byte_order_mark(disk, encoding):
 
 def test_it_takes_any_buffer_and_any_path(disk):
     grid = numpy.arange(200_000).reshape(-1, 4)
-    buffers = [bytearray(b"a"), memoryview(b"bcd")[::2], array.array("i", [1]), grid, grid.T, b"", numpy.float32(1), numpy.empty(0)]
+    buffers = [
+        bytearray(b"a"),
+        memoryview(b"bcd")[::2],
+        array.array("i", [1]),
+        grid,
+        grid.T,
+        b"",
+        numpy.float32(1),
+        numpy.empty(0),
+    ]
     expected = [memoryview(each).tobytes() for each in buffers]
     for path in Path(disk / "é \n%20"), os.fsencode(disk / "b"), Path(disk / "c d").as_uri():
         with onceward.open(path) as file:
@@ -212,7 +221,9 @@ def test_writing_after_close_or_text_to_bytes_is_refused(disk):
         (7, {}, TypeError),
     ],
 )
-def test_a_bad_argument_is_refused_before_anything_is_written(disk, monkeypatch, url, options, raised):
+def test_a_bad_argument_is_refused_before_anything_is_written(
+    disk, monkeypatch, url, options, raised
+):
     monkeypatch.chdir(disk.url)
     with pytest.raises(raised):
         onceward.open(url, **options)
@@ -236,7 +247,11 @@ def test_a_damaged_handle_or_damaged_bytes_raise_with_their_fields(disk):
     file.write(b"bytes")
     handle = file.persist()
     flipped = handle[:20] + bytes([handle[20] ^ 1]) + handle[21:]
-    for bad, code in (handle[:-1], "handle-cut"), (flipped, "handle-corrupt"), (b"x", "handle-foreign"):
+    for bad, code in (
+        (handle[:-1], "handle-cut"),
+        (flipped, "handle-corrupt"),
+        (b"x", "handle-foreign"),
+    ):
         with pytest.raises(onceward.InvalidError) as caught:
             onceward.recover(disk / "file", bad)
         assert caught.value.code == code

@@ -85,7 +85,12 @@ def test_a_source_that_raises_spoils_the_draft_and_is_the_cause(disk):
 
 
 def test_a_sink_ships_each_record_once(place):
-    options = {"suffix": ".csv", "header": b"id\n", "compression": "gzip", "roll_age": timedelta(hours=1)}
+    options = {
+        "suffix": ".csv",
+        "header": b"id\n",
+        "compression": "gzip",
+        "roll_age": timedelta(hours=1),
+    }
     partition = onceward.partition_name("day", "a/b")
     with place.client.sink("out", **options) as sink:
         assert (sink.position, sink.wants_checkpoint) == (None, False)

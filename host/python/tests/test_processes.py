@@ -63,7 +63,10 @@ def test_other_threads_run_during_io_and_ctrl_c_ends_it():
             os.kill(os.getpid(), signal.SIGINT)
 
         threading.Thread(target=interrupt).start()
-        options = {"endpoint_url": f"http://127.0.0.1:{silent.getsockname()[1]}", "retry_for": float("inf")}
+        options = {
+            "endpoint_url": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "retry_for": float("inf"),
+        }
         with pytest.raises(KeyboardInterrupt):
             onceward.open("s3://plain/file", storage_options=options)
         connections[0].close()
@@ -78,7 +81,9 @@ print(file.persist().hex(), flush=True)
 file.write(bytes(300_000))
 os.kill(os.getpid(), 9)
 """
-    killed = subprocess.run([sys.executable, "-c", script, place / "file"], capture_output=True, text=True)
+    killed = subprocess.run(
+        [sys.executable, "-c", script, place / "file"], capture_output=True, text=True
+    )
     assert killed.returncode == -9
     onceward.commit(place / "file", bytes.fromhex(killed.stdout))
     assert place.read("file") == b"durable"

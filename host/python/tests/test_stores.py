@@ -39,11 +39,17 @@ class InDict:
         return self.get(name)[offset : offset + length]
 
     def stat(self, name):
-        return Metadata(size=len(self.get(name)), version=tag(self.get(name)), token=self.tokens.get(name, ""))
+        return Metadata(
+            size=len(self.get(name)), version=tag(self.get(name)), token=self.tokens.get(name, "")
+        )
 
     def list(self, directory, prefix):
         lead = f"{directory}/" if directory else ""
-        below = (name.removeprefix(lead).partition("/") for name in self.objects if name.startswith(lead + prefix))
+        below = (
+            name.removeprefix(lead).partition("/")
+            for name in self.objects
+            if name.startswith(lead + prefix)
+        )
         for own, slash in {parts[:2] for parts in below}:
             yield own, Metadata(kind="directory") if slash else self.stat(lead + own)
 
@@ -149,12 +155,18 @@ def test_a_wrong_store_fails_the_suite_by_its_rule():
     ],
 )
 @pytest.mark.parametrize("method", ["append", "sync"])
-def test_an_exception_in_a_store_is_the_cause_and_nothing_is_published(monkeypatch, method, raised, expected, code):
+def test_an_exception_in_a_store_is_the_cause_and_nothing_is_published(
+    monkeypatch, method, raised, expected, code
+):
     def fail(*_):
         raise raised
 
     client = onceward.Client(store := Disk())
-    monkeypatch.setattr(File, "__init__", lambda self, data: vars(self).update({"append": data.extend, method: fail}))
+    monkeypatch.setattr(
+        File,
+        "__init__",
+        lambda self, data: vars(self).update({"append": data.extend, method: fail}),
+    )
     file = client.open("file")
     file.write(b"bytes")
     with pytest.raises(expected) as caught:
@@ -186,6 +198,9 @@ def test_an_interrupt_in_a_store_stays_one_and_a_call_from_inside_does_not_hang(
                 file.persist()
             raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt), onceward.Client(store := Meddling()).open("file") as file:
+    with (
+        pytest.raises(KeyboardInterrupt),
+        onceward.Client(store := Meddling()).open("file") as file,
+    ):
         file.persist()
     assert "file" not in store.objects

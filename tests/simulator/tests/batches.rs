@@ -163,3 +163,13 @@ fn a_record_with_a_foreign_name_or_too_high_a_number_is_not_believed() {
         fails(batch(0).last_recorded(STORE), Code::Unreadable);
     }
 }
+
+#[test]
+fn a_damaged_file_is_refused_before_the_number_is_recorded() {
+    on_both(|| {
+        let damaged = stage(&batch(0), "");
+        crate::scene::flip(&crate::scene::staged()[0]);
+        fails(commit(&batch(0), "a", &[damaged]), Code::WrongChecksum);
+        assert!(commit(&batch(0), "a", &[stage(&batch(0), "")]).unwrap().recorded);
+    });
+}

@@ -327,3 +327,30 @@ fn a_marker_that_is_damaged_goes_and_one_of_a_later_release_stays() {
     );
     assert_eq!((uploads(), names_ending(".upload").len()), (0, 0));
 }
+
+#[test]
+fn no_upload_begins_without_its_marker() {
+    start(|_| ());
+    let store = refusing(&["put"], Fault::Denied);
+    fails(Stream::open(&store as &dyn Store, "file", &direct(), seed()), Code::Denied);
+    assert!(world(|world| world.bucket().uploads.is_empty()));
+    let repeated = Liar(|call: &str| (call == "put").then_some(Lie::Fail(Fault::Exists)));
+    Stream::open(&repeated as &dyn Store, "file", &direct(), seed()).unwrap();
+}
+
+#[test]
+fn a_piece_that_is_replaced_between_its_check_and_its_copy_is_not_published() {
+    start(|_| ());
+    let handle = sealed("file", &Options::new(), &bytes(3072));
+    let store = interrupted("copy_part", 0, || flip(&staged()[2]));
+    fails(stream::commit(&store, &handle, seed(), &mut [0; 8]), Code::WrongChecksum);
+    assert_eq!(get("file"), None);
+}
+
+#[test]
+fn a_stream_may_fill_its_last_part_exactly() {
+    start(|bucket| (bucket.limits.max_parts, bucket.limits.max_part_size) = (4, 1024));
+    let mut stream = open_on(STORE, "file", &Options::new(), &bytes(4000));
+    stream.commit(&mut [0; 8]).unwrap();
+    assert_eq!(get("file").unwrap(), bytes(4000));
+}

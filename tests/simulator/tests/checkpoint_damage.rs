@@ -497,3 +497,36 @@ fn gc_gives_each_object_its_verdict_and_a_dry_run_changes_nothing() {
         );
     });
 }
+
+#[test]
+fn a_pending_file_whose_target_is_taken_is_a_finding_and_no_damage() {
+    on_both(|| {
+        let mut job = job_on(STORE, "state");
+        let (file, stream) = (
+            sealed("file", &ticket(&mut job), b"ours"),
+            persisted("open", &ticket(&mut job), b"on"),
+        );
+        ["file", "open"].iter().for_each(|name| set(name, b"theirs"));
+        fails(save(&mut job, &[], &[&stream], &[&file]), Code::TargetDiffers);
+        assert_eq!(
+            (findings(), verify().stores[0].resumable),
+            (vec!["target-differs".into()], true)
+        );
+        assert_reports_tell_an_outage_from_damage();
+        set("file", b"ours");
+        assert_eq!(findings(), [""; 0]);
+        remove("file");
+        assert_eq!(findings(), [""; 0]);
+    });
+}
+
+#[test]
+fn a_pending_file_may_replace_the_target_that_it_saw() {
+    start_on(true);
+    set("file", b"old");
+    let store = refusing(&["rename"], Fault::Denied);
+    let mut job = job_on(&store, "state");
+    let file = sealed("file", &ticket(&mut job).overwrite(true), b"ours");
+    fails(save(&mut job, &[], &[], &[&file]), Code::Denied);
+    assert_eq!(findings(), [""; 0]);
+}

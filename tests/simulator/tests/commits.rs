@@ -2,6 +2,7 @@
 
 use crate::scene::*;
 use crate::{fails, get, names_ending, on_both, start_on};
+use onceward_core::inspect::{self, Query};
 use onceward_core::store::{Fault, Store};
 use onceward_core::stream::{self, Options, Outcome, Stream};
 use onceward_core::{Code, checkpoint};
@@ -362,4 +363,150 @@ fn a_checkpoints_files_stay_pending_until_their_names_are_durable() {
     fails(save(&mut job, &[], &[], &[]), Code::StoreFailed);
     fault.set(None);
     save(&mut job, &[], &[], &[]).unwrap();
+}
+
+#[test]
+fn a_target_that_was_found_is_synced_and_one_that_was_renamed_is_not_again() {
+    start_on(true);
+    let handle = sealed("file", &plain(), b"bytes");
+    let syncs = || {
+        calls("sync_existing", |store| {
+            _ = stream::commit(store, &handle, seed(), &mut [0; 8]).unwrap()
+        })
+    };
+    assert_eq!([syncs(), syncs()], [0, 1]);
+    assert_eq!(
+        calls("sync_existing", |store| drop(commit_all(store, std::slice::from_ref(&handle)))),
+        1
+    );
+}
+
+#[test]
+fn a_handle_is_refused_by_the_other_kind_of_store() {
+    start_on(true);
+    let handle = sealed("file", &plain(), b"bytes");
+    start_on(false);
+    let refusal = fails(stream::verify(STORE, &handle, &mut [0; 8]), Code::WrongStore);
+    assert!(refusal.cause().contains("a disk"));
+}
+
+#[test]
+fn a_stream_of_several_attempts_is_compared_copied_and_cut_at_the_right_offsets() {
+    on_both(|| {
+        let bytes = Vec::from_iter((0..3000).map(|at| (at % 251) as u8));
+        let mut job = job_on(STORE, "state");
+        let first = persisted("file", &ticket(&mut job), &bytes[..1500]);
+        let again = plain().ticket(&job.admit(Some(&first)).unwrap()).unwrap();
+        let mut stream = recover(&first, &again).unwrap();
+        let handle = stream.write(&bytes[1500..]).and_then(|()| stream.persist()).unwrap().clone();
+        save(&mut job, &[], &[&handle], &[]).unwrap();
+        checkpoint::savepoint((STORE, "state"), None, (STORE, "point"), seed()).unwrap();
+        assert_eq!(get(&last(".blob")).unwrap(), bytes);
+
+        let cut = recover(&handle, &plain().resume_at(2100)).unwrap().persist().unwrap().clone();
+        assert_eq!(cut.crc32(), crc32fast::hash(&bytes[..2100]));
+        set("file", &bytes);
+        assert_eq!(commit(&handle), Ok(Outcome::AlreadyPublished));
+    });
+}
+
+#[test]
+fn each_recovery_is_ordered_after_all_before_it_and_a_commit_spares_the_later() {
+    start_on(true);
+    let handle = persisted("file", &plain(), b"a");
+    let [second, third] = [b"b", b"c"].map(|more| {
+        let mut stream = recover(&handle, &plain()).unwrap();
+        stream.write(more).and_then(|()| stream.persist()).unwrap().clone()
+    });
+    commit(&third).unwrap();
+    assert_eq!(staged(), [""; 0]);
+    fails(commit(&second), Code::TargetDiffers);
+
+    let mut job = job_on(STORE, "state");
+    let first = persisted("other", &ticket(&mut job), b"a");
+    let again = plain().ticket(&job.admit(Some(&first)).unwrap()).unwrap();
+    let mut rival = recover(&first, &again).unwrap();
+    rival.write(b"rival").and_then(|()| rival.persist()).unwrap();
+    commit(&first).unwrap();
+    assert_eq!(get(&last(".segment")).unwrap(), b"rival");
+}
+
+#[test]
+fn a_recovery_makes_a_record_at_once_and_syncs_nothing_without_one() {
+    start_on(true);
+    let handle = persisted("file", &plain(), b"a");
+    let syncs = |options: &Options| {
+        calls("sync", |store| {
+            drop(Stream::recover(store, handle.clone(), options, seed(), &mut [0; 8]).unwrap())
+        })
+    };
+    assert_eq!((syncs(&plain()), names_ending(".resume").len()), (0, 0));
+    assert_eq!((syncs(&plain().record(b"note")), names_ending(".resume").len()), (1, 1));
+}
+
+#[test]
+fn a_record_is_put_once_for_each_chunk_and_its_failure_is_told() {
+    start_on(false);
+    let mut stream = open_on(STORE, "file", &plain().record(b""), &[0; 2100]);
+    let mut persist = |length: usize| {
+        stream.write(&vec![0; length]).and_then(|()| stream.persist()).unwrap();
+        last(".resume")
+    };
+    let records = [0, 0, 100, 872, 5].map(&mut persist);
+    assert_eq!(
+        Vec::from_iter(records.windows(2).map(|pair| pair[0] == pair[1])),
+        [true, true, false, true]
+    );
+
+    start_on(true);
+    let (lie, recorded) = (std::cell::RefCell::new(None), plain().record(b""));
+    let store =
+        onceward_simulator::liar::Liar(|call: &str| lie.borrow().clone().filter(|_| call == "put"));
+    let mut stream = open_on(&store, "file", &recorded, b"bytes");
+    for (told, code) in
+        [(Lie::Fail(Fault::NoSpace), Code::NoSpace), (Lie::LoseReply, Code::OutcomeUnknown)]
+    {
+        lie.replace(Some(told));
+        fails(stream.persist(), code);
+    }
+    lie.replace(None);
+    stream.persist().unwrap();
+    assert_no_outage_misleads(|store| stream::resumable(store, "file", ""));
+    fails(stream::resumable(&refusing(&["read"], Fault::Denied), "file", ""), Code::Denied);
+}
+
+#[test]
+fn a_record_outlives_the_bytes_that_could_not_be_deleted() {
+    start_on(true);
+    let handle = persisted("file", &plain().record(b""), b"bytes");
+    let is_first = Cell::new(true);
+    let store = onceward_simulator::liar::Liar(|call: &str| {
+        (call == "delete" && is_first.take()).then_some(Lie::Fail(Fault::Denied))
+    });
+    fails(stream::discard(&store, &handle), Code::Denied);
+    assert_eq!((staged().len(), names_ending(".resume").len()), (1, 1));
+}
+
+#[test]
+fn an_outage_while_the_target_is_compared_is_no_verdict() {
+    on_both(|| {
+        let mut job = job_on(STORE, "state");
+        let file = sealed("file", &ticket(&mut job), b"ours");
+        save(&mut job, &[], &[], &[&file]).unwrap();
+        set("file", b"ours");
+        assert_no_outage_misleads(|store| inspect::verify(store, &Query::new("")));
+        set("file", b"OURS");
+        fails(commit(&file), Code::TargetDiffers);
+        set("file", b"ours and more");
+        fails(recover(&file, &plain()), Code::Sealed);
+    });
+    start_on(true);
+    let handle = persisted("file", &plain(), b"ours");
+    lose_staging();
+    set("file", b"ours and more");
+    let vouching = lying(&["stat"], Lie::Cut(handle.crc32() as usize));
+    fails(
+        Stream::recover(&vouching as &dyn Store, handle, &plain(), seed(), &mut [0; 8]),
+        Code::TargetDiffers,
+    );
 }

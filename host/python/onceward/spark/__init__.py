@@ -83,7 +83,9 @@ class _JobWriter(DataSourceArrowWriter):
         self.settings, self.run = settings, str(uuid.uuid4())
         client, directory = settings.client, settings.directory
         last = client.last_batch(directory, writer=settings.name)
-        self.number = (0 if last is None else last + 1) if settings.number is None else settings.number
+        self.number = (
+            (0 if last is None else last + 1) if settings.number is None else settings.number
+        )
         self.is_skipped = False
         if settings.if_exists and (last is not None or self._holds_files()):
             if settings.if_exists == "error":
@@ -107,7 +109,9 @@ class _JobWriter(DataSourceArrowWriter):
         is_recorded = settings.commit(settings.name, self.number, self.run, files)
         if not is_recorded and settings.number is None and settings.if_exists != "ignore":
             cause = "another job has written here meanwhile; give jobs that overlap each a `name`"
-            raise _native.error("contended", settings.client._connect().location_of(settings.directory), cause)
+            raise _native.error(
+                "contended", settings.client._connect().location_of(settings.directory), cause
+            )
 
 
 class _QueryWriter(DataSourceStreamArrowWriter):
@@ -124,7 +128,9 @@ class _QueryWriter(DataSourceStreamArrowWriter):
         query, run, number = map(_context().getLocalProperty, keys)
         if not (query and run and number):
             raise _native.error("bad-argument", "", "the task is not one of a micro-batch query")
-        return _Staged(query, run, _stage(self.settings, self.settings.batch(query, int(number)), iterator))
+        return _Staged(
+            query, run, _stage(self.settings, self.settings.batch(query, int(number)), iterator)
+        )
 
     def commit(self, messages: list[WriterCommitMessage | None], batchId: int) -> None:
         if tasks := _gather(messages):

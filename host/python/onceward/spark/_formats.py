@@ -29,7 +29,9 @@ def suffix(settings: Settings) -> str:
 
 def encoder(settings: Settings, file: BinaryFile, schema: pa.Schema) -> Encoder:
     if settings.format == "parquet":
-        parquet: Encoder = pyarrow.parquet.ParquetWriter(file, schema, compression=settings.compression)
+        parquet: Encoder = pyarrow.parquet.ParquetWriter(
+            file, schema, compression=settings.compression
+        )
         return parquet
     out = pa.PythonFile(file, "w")
     if settings.compression != "none":
@@ -39,7 +41,9 @@ def encoder(settings: Settings, file: BinaryFile, schema: pa.Schema) -> Encoder:
 
 class _Csv:
     def __init__(self, settings: Settings, out: pa.NativeFile, schema: pa.Schema) -> None:
-        options = pyarrow.csv.WriteOptions(include_header=settings.header, delimiter=settings.separator)
+        options = pyarrow.csv.WriteOptions(
+            include_header=settings.header, delimiter=settings.separator
+        )
         self.out, self.writer = out, pyarrow.csv.CSVWriter(out, schema, write_options=options)
 
     def write_table(self, table: pa.Table) -> None:

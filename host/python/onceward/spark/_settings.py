@@ -21,7 +21,14 @@ _COMPRESSIONS = {
 _ALWAYS = {"path", "format", "compression", "header", "sep", "partitionby", "assumepublished"}
 _IN_A_JOB = {"name", "batchid", "ifexists"}
 _IN_A_QUERY = {"checkpointlocation", "queryname"}
-_TYPED_STORAGE = {"single_writer", "retry_for", "stall_timeout", "bwlimit", "part_size", "concurrency"}
+_TYPED_STORAGE = {
+    "single_writer",
+    "retry_for",
+    "stall_timeout",
+    "bwlimit",
+    "part_size",
+    "concurrency",
+}
 
 
 def _refuse(cause: str) -> NoReturn:
@@ -41,11 +48,15 @@ def _is_flat(kind: DataType) -> bool:
 
 
 def _storage_options(options: Mapping[str, str]) -> dict[str, object]:
-    given = {key.removeprefix("s3."): value for key, value in options.items() if key.startswith("s3.")}
+    given = {
+        key.removeprefix("s3."): value for key, value in options.items() if key.startswith("s3.")
+    }
     try:
         return {key: json.loads(it) if key in _TYPED_STORAGE else it for key, it in given.items()}
     except ValueError:
-        _refuse(f"these `s3.` options are numbers, or true or false: {', '.join(sorted(_TYPED_STORAGE))}")
+        _refuse(
+            f"these `s3.` options are numbers, or true or false: {', '.join(sorted(_TYPED_STORAGE))}"
+        )
 
 
 def _partition_columns(text: str, schema: StructType) -> tuple[str, ...]:
@@ -78,16 +89,22 @@ class Settings:
     if_exists: str
 
     @classmethod
-    def parse(cls, given: Mapping[str, str], schema: StructType, replace: bool, *, is_streaming: bool) -> Settings:
+    def parse(
+        cls, given: Mapping[str, str], schema: StructType, replace: bool, *, is_streaming: bool
+    ) -> Settings:
         options = {key.lower(): value for key, value in given.items()}
         known = _ALWAYS | (_IN_A_QUERY if is_streaming else _IN_A_JOB)
         if unknown := sorted(key for key in options.keys() - known if not key.startswith("s3.")):
-            _refuse(f"the option {unknown[0]!r} is unknown here; known are {', '.join(sorted(known))} and s3.*")
+            _refuse(
+                f"the option {unknown[0]!r} is unknown here; known are {', '.join(sorted(known))} and s3.*"
+            )
         if "path" not in options:
             _refuse("give the output directory to save() or start()")
         form = _choose(options, "format", list(_COMPRESSIONS))
         partition_by = _partition_columns(options.get("partitionby", ""), schema)
-        if form == "csv" and (nested := [field.name for field in schema.fields if not _is_flat(field.dataType)]):
+        if form == "csv" and (
+            nested := [field.name for field in schema.fields if not _is_flat(field.dataType)]
+        ):
             _refuse(f"CSV cannot hold the column {nested[0]!r}; use JSON or Parquet")
         separator, number = options.get("sep", ","), options.get("batchid")
         if len(separator.encode()) != 1 or separator in '"\r\n':
@@ -95,7 +112,11 @@ class Settings:
         if number is not None and not (number.isdecimal() and len(number) < 20):
             _refuse(f"the option `batchId` is a number from 0 up, not {number!r}")
         # Hadoop's spellings of a bucket and of a file.
-        path = options["path"].replace("s3a://", "s3://", 1) if options["path"].startswith("s3a://") else options["path"]
+        path = (
+            options["path"].replace("s3a://", "s3://", 1)
+            if options["path"].startswith("s3a://")
+            else options["path"]
+        )
         if path.startswith("file:/") and not path.startswith("file://"):
             path = path.removeprefix("file:")
         client, directory = locate(path, _storage_options(options))
@@ -120,7 +141,12 @@ class Settings:
     def commit(self, writer: str, number: int, run: str, files: list[Handle]) -> bool:
         """Whether these files are the batch."""
         batch = self.batch(writer, number)
-        report = batch.commit(run, files, replace=self.replace, assume_published=self.assume_published)
+        report = batch.commit(
+            run, files, replace=self.replace, assume_published=self.assume_published
+        )
         for failure in report["cleanup_failures"]:
-            warnings.warn(f"onceward could not delete {failure['object']!r}: {failure['message']}", stacklevel=1)
+            warnings.warn(
+                f"onceward could not delete {failure['object']!r}: {failure['message']}",
+                stacklevel=1,
+            )
         return bool(report["recorded"])

@@ -28,7 +28,9 @@ def _spell(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _partitions(rows: pa.RecordBatch, columns: tuple[str, ...]) -> Iterator[tuple[str, pa.RecordBatch]]:
+def _partitions(
+    rows: pa.RecordBatch, columns: tuple[str, ...]
+) -> Iterator[tuple[str, pa.RecordBatch]]:
     if not columns:
         yield "", rows
         return
@@ -55,7 +57,9 @@ class _Files:
         else:
             if len(self.open) >= _MOST_OPEN:
                 self.seal(next(iter(self.open)))
-            file = self.batch.open(partition=partition, task=self.task, suffix=suffix(self.settings))
+            file = self.batch.open(
+                partition=partition, task=self.task, suffix=suffix(self.settings)
+            )
             self.open[partition] = file, encoder(self.settings, file, table.schema)
         self.open[partition][1].write_table(table)
 
@@ -74,7 +78,9 @@ class _Files:
                 file.discard()
 
 
-def stage(settings: Settings, batch: Batch, task: int, batches: Iterator[pa.RecordBatch]) -> list[Handle]:
+def stage(
+    settings: Settings, batch: Batch, task: int, batches: Iterator[pa.RecordBatch]
+) -> list[Handle]:
     files = _Files(settings, batch, task)
     waiting: defaultdict[str, list[pa.RecordBatch]] = defaultdict(list)
     sizes: Counter[str] = Counter()

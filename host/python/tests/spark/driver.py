@@ -1,6 +1,6 @@
 """A streaming query on two executor processes, whose tasks fail and whose driver dies on cue.
 
-    driver.py SOURCE OUTPUT CHECKPOINT MOMENT BATCH
+driver.py SOURCE OUTPUT CHECKPOINT MOMENT BATCH
 """
 
 import os
@@ -19,7 +19,9 @@ session = os.getsid(0)
 
 def die():
     """The driver, its JVM, the executors and all Python workers, this one last."""
-    for pid in sorted(map(int, filter(str.isdigit, os.listdir("/proc"))), key=lambda pid: pid == os.getpid()):
+    for pid in sorted(
+        map(int, filter(str.isdigit, os.listdir("/proc"))), key=lambda pid: pid == os.getpid()
+    ):
         try:
             if os.getsid(pid) == session:
                 os.kill(pid, signal.SIGKILL)

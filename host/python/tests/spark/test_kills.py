@@ -18,9 +18,19 @@ def test_each_row_appears_once_through_lost_tasks_and_killed_drivers(place, tmp_
         (source / str(at)).write_text("".join(f"{row}\n" for row in range(at, ROWS, 8)))
     kills = KILLS if "ONCEWARD_SPARK_ROWS" in os.environ else [KILLS[2 if place.is_disk else 1]]
     for moment, batch in [*kills, ("never", -1)]:
-        command = [sys.executable, Path(__file__).with_name("driver.py"), source, place / "out", checkpoint, moment, str(batch)]
+        command = [
+            sys.executable,
+            Path(__file__).with_name("driver.py"),
+            source,
+            place / "out",
+            checkpoint,
+            moment,
+            str(batch),
+        ]
         with open(tmp_path / "log", "w") as log:
-            ended = subprocess.call(command, cwd=tmp_path, stdout=log, stderr=log, start_new_session=True)
+            ended = subprocess.call(
+                command, cwd=tmp_path, stdout=log, stderr=log, start_new_session=True
+            )
         assert ended == (0 if moment == "never" else -9), (tmp_path / "log").read_text()[-5000:]
         if moment == "during":
             assert 1 < sum(f"part-{batch:020}" in name for name in place.visible()) <= 9

@@ -39,7 +39,9 @@ def test_the_manual_runs(spark, tmp_path, monkeypatch):
     run_page("docs/spark.md", {"directory": str(tmp_path)})
 
 
-@pytest.mark.parametrize(("form", "compression"), [("parquet", "zstd"), ("json", "gzip"), ("csv", "none")])
+@pytest.mark.parametrize(
+    ("form", "compression"), [("parquet", "zstd"), ("json", "gzip"), ("csv", "none")]
+)
 def test_spark_reads_back_what_it_wrote(spark, disk, form, compression):
     columns = [
         "id",
@@ -52,10 +54,15 @@ def test_spark_reads_back_what_it_wrote(spark, disk, form, compression):
         "id > 1 flag",
     ]
     if form != "csv":
-        columns += ["named_struct('list', array(id), 'map', map('k', double('inf'))) nested", "x'00ff' raw"]
+        columns += [
+            "named_struct('list', array(id), 'map', map('k', double('inf'))) nested",
+            "x'00ff' raw",
+        ]
     frame = spark.range(0, 4, 1, 2).selectExpr(*columns)
     save(frame, disk / "out", format=form, compression=compression, partitionBy="odd, FLAG")
-    reader = spark.read.schema(frame.schema).options(header=True, multiLine=form == "csv", escape='"')
+    reader = spark.read.schema(frame.schema).options(
+        header=True, multiLine=form == "csv", escape='"'
+    )
     found = reader.format(form).load(disk / "out").select(frame.columns)
     assert sorted(found.collect()) == frame.collect()
     if form == "json":
@@ -75,7 +82,10 @@ def test_save_modes(spark, place, tmp_path):
 
 def test_a_failed_job_publishes_nothing_and_the_next_collects_its_files(spark, disk, tmp_path):
     with pytest.raises(Exception, match="a bad row"):
-        save(spark.range(0, 6, 1, 6).selectExpr("if(id = 5, raise_error('a bad row'), id) id"), disk / "out")
+        save(
+            spark.range(0, 6, 1, 6).selectExpr("if(id = 5, raise_error('a bad row'), id) id"),
+            disk / "out",
+        )
     assert disk.visible() == []
     assert any("/staged/" in name for name in disk.names())
     for _ in range(2):
@@ -87,8 +97,14 @@ def test_a_failed_job_publishes_nothing_and_the_next_collects_its_files(spark, d
 def test_a_fresh_checkpoint_starts_again_and_complete_mode_replaces(spark, disk, tmp_path):
     def run(checkpoint, name, change=lambda rows: rows, mode="append"):
         rows = spark.readStream.option("maxFilesPerTrigger", 1).text(str(tmp_path / "source"))
-        writer = change(rows.selectExpr("bigint(value) id")).writeStream.format("onceward").outputMode(mode)
-        writer = writer.option("checkpointLocation", str(tmp_path / checkpoint)).queryName(checkpoint)
+        writer = (
+            change(rows.selectExpr("bigint(value) id"))
+            .writeStream.format("onceward")
+            .outputMode(mode)
+        )
+        writer = writer.option("checkpointLocation", str(tmp_path / checkpoint)).queryName(
+            checkpoint
+        )
         writer.trigger(availableNow=True).start(disk / name).awaitTermination()
 
     (tmp_path / "source").mkdir()
@@ -137,7 +153,9 @@ def test_a_bad_option_is_refused_on_the_driver(disk, options):
 
 def test_a_task_with_many_partitions_keeps_few_files_open(disk, monkeypatch):
     monkeypatch.setattr(_task, "_MOST_WAITING", 20_000)
-    settings = Settings.parse({"path": disk / "out", "partitionBy": "key"}, SCHEMA, False, is_streaming=False)
+    settings = Settings.parse(
+        {"path": disk / "out", "partitionBy": "key"}, SCHEMA, False, is_streaming=False
+    )
     most_open = 0
 
     def batches():
@@ -145,13 +163,25 @@ def test_a_task_with_many_partitions_keeps_few_files_open(disk, monkeypatch):
         for start in range(0, 1000, 200):
             rows = range(start, start + 200)
             yield pyarrow.record_batch({"id": rows, "key": [row % 50 for row in rows]})
-            most_open = max(most_open, sum(each.resolve().suffix == ".segment" for each in Path("/proc/self/fd").iterdir()))
+            most_open = max(
+                most_open,
+                sum(
+                    each.resolve().suffix == ".segment" for each in Path("/proc/self/fd").iterdir()
+                ),
+            )
 
     assert settings.commit("", 0, "run", _task.stage(settings, settings.batch("", 0), 0, batches()))
-    found = duckdb.sql(f"select count(*), count(distinct id), bool_and(key = id % 50) from '{disk.url}/out/*/*.parquet'")
+    found = duckdb.sql(
+        f"select count(*), count(distinct id), bool_and(key = id % 50) from '{disk.url}/out/*/*.parquet'"
+    )
     assert (found.fetchall(), most_open) == ([(1000, 1000, True)], 16)
 
 
 def test_partition_values_are_spelled_as_spark_does():
     moment = datetime.datetime(2030, 1, 2, 3, tzinfo=datetime.UTC)
-    assert list(map(_task._spell, [True, None, moment, 1.5])) == ["true", "", "2030-01-02 03:00:00", "1.5"]
+    assert list(map(_task._spell, [True, None, moment, 1.5])) == [
+        "true",
+        "",
+        "2030-01-02 03:00:00",
+        "1.5",
+    ]
