@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 /** The package, in a browser. */
 
 import { Client as AnyClient } from "./client.js";

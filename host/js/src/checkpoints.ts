@@ -115,7 +115,7 @@ export class Draft {
     this.#call = call;
   }
 
-  /** Adds bytes to the state. */
+  /** Adds bytes to the state. They must not change until the promise settles. */
   write(data: Data): Promise<void> {
     return this.#run(() => this.#send("writeState", data));
   }
@@ -215,13 +215,18 @@ export class Job {
   }
 
   /** Saves a checkpoint that has no blobs, in one call. */
-  save(state: Data, handles: { streams?: Handle[]; files?: Handle[] } = {}): Promise<Saved> {
+  async save(state: Data, handles: { streams?: Handle[]; files?: Handle[] } = {}): Promise<Saved> {
+    settings(handles, { streams: "own", files: "own" });
+    const [copy, streams, files] = [
+      copyOf(state),
+      handles.streams?.map(handleOf),
+      handles.files?.map(handleOf),
+    ];
     return this.#saves.run(async () => {
-      settings(handles, { streams: "own", files: "own" });
       const draft = await this.begin();
-      await draft.write(state);
-      for (const handle of handles.streams ?? []) await draft.addStream(handle);
-      for (const handle of handles.files ?? []) await draft.addFile(handle);
+      await draft.write(copy);
+      for (const handle of streams ?? []) await draft.addStream(handle);
+      for (const handle of files ?? []) await draft.addFile(handle);
       for (const [lineage, owner] of this.#attempts)
         if (!owner.deref()) this.#attempts.delete(lineage);
       return draft.save();

@@ -203,5 +203,8 @@ export class Connection {
       message: "the client is closed",
     });
     await this.#session.port.terminate();
+    await Promise.all(
+      this.#session.served.splice(0).map(({ dispatch }) => dispatch("release", [])),
+    );
   }
 }

@@ -27,7 +27,8 @@ export function faultOf(thrown: unknown): { fault: Fault; message: string } {
 /** Its result is a promise only if the store's is. */
 export type Dispatch = (method: string, args: unknown[]) => unknown;
 
-/** Methods are named as `stat` or `append.rename`. Those of `file` take a number that `append.create` was given. */
+/** Methods are named as `stat` or `append.rename`. Those of `file` take a number that `append.create` was given, and
+ * "release" closes them all. */
 export function dispatcher(store: Store): Dispatch {
   const files = new Map<unknown, AppendFile>();
   const invoke = (on: object | undefined, name: string, args: unknown[]): unknown => {
@@ -37,6 +38,8 @@ export function dispatcher(store: Store): Dispatch {
       throw new StoreError("unsupported", `it has no ${name}()`);
   };
   return (method, args) => {
+    if (method === "release")
+      return Promise.allSettled([...files.values()].map(async (file) => file.close()));
     const [part = "", name] = method.split(".");
     const [number, ...rest] = args;
     if (name === undefined) return invoke(store, part, args);

@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 /** The package, in Node. */
 
 import { Worker } from "node:worker_threads";

@@ -141,7 +141,10 @@ export class Sink {
     return this.#rolled + this.#gathered.size + (2 * this.#gatheredBytes) / this.#batchSize >= 4096;
   }
 
-  /** Adds one record, with its line ending. A partition is a directory, such as `day=1`. */
+  /**
+   * Adds one record, with its line ending. It must not change until the promise settles. A partition is a
+   * directory, such as `day=1`.
+   */
   async write(record: Data, partition = ""): Promise<void> {
     const bytes = bytesOf(record);
     count(bytes.length, "a record's length", MOST_IN_A_RECORD);
@@ -204,18 +207,18 @@ export class Sink {
   }
 
   /** Makes all records so far durable together with `position`, and publishes the rolled files. */
-  checkpoint(position: Data): Promise<Progress> {
-    return this.#save("checkpoint", () => [copyOf(position), BigInt(Date.now())]);
+  async checkpoint(position: Data): Promise<Progress> {
+    return this.#save("checkpoint", [copyOf(position), BigInt(Date.now())]);
   }
 
   /** Rolls and publishes every file. A later run goes on from `position`. */
-  finish(position: Data): Promise<Progress> {
-    return this.#save("finish", () => [copyOf(position)]);
+  async finish(position: Data): Promise<Progress> {
+    return this.#save("finish", [copyOf(position)]);
   }
 
   /** The first phase, for your own coordinator: as `checkpoint`, but it publishes nothing. */
   async prepare(number: number, position: Data): Promise<void> {
-    await this.#save("prepare", () => [numbered(number), copyOf(position), BigInt(Date.now())]);
+    await this.#save("prepare", [numbered(number), copyOf(position), BigInt(Date.now())]);
   }
 
   /** The second phase, for this checkpoint and those before it. */
@@ -272,9 +275,9 @@ export class Sink {
     );
   }
 
-  #save(method: string, args: () => unknown[]): Promise<Progress> {
+  #save(method: string, args: unknown[]): Promise<Progress> {
     return this.#flushed(async () => {
-      const progress = await this.#call<string | undefined>(method, ...args());
+      const progress = await this.#call<string | undefined>(method, ...args);
       this.#rolled = 0;
       return JSON.parse(progress ?? "null") as Progress;
     });

@@ -124,12 +124,21 @@ export class Stream extends WritableStream<Data> {
   #position: number;
   #isOpen = true;
   #hasEnded = false;
+  #isWriterDone = false;
 
   /** @internal */
   constructor(connection: Connection, resource: Ref, position: number, owner?: Owner) {
     super({
-      write: (data) => this.write(data),
-      close: async () => void (this.#hasEnded || (await this.seal())),
+      write: (data) =>
+        this.write(data).catch(async (error) => {
+          // A pipe does not abort a stream that has failed by itself.
+          await this[Symbol.asyncDispose]().catch(() => undefined);
+          throw error;
+        }),
+      close: async () => {
+        this.#isWriterDone = true;
+        if (!this.#hasEnded) await this.seal();
+      },
       abort: () => this[Symbol.asyncDispose](),
     });
     this.#blocks = new Blocks(connection, resource);
@@ -158,15 +167,15 @@ export class Stream extends WritableStream<Data> {
   }
 
   /** Ends the stream without publishing it, and gives the handle that does. It can be repeated. */
-  seal(): Promise<Handle> {
-    this.#isOpen = false;
+  async seal(): Promise<Handle> {
+    this.#stopWrites();
     return this.#run(() => this.#drained("seal"));
   }
 
   /** Seals and publishes. False if the same bytes were there. After a failure it can be repeated. */
   async commit(): Promise<boolean> {
     if (this.#owner) throw invalid("the stream's checkpoint publishes it");
-    this.#isOpen = false;
+    this.#stopWrites();
     return this.#run(async () => {
       const outcome = await this.#drained<string>("commit");
       this.#end();
@@ -191,6 +200,16 @@ export class Stream extends WritableStream<Data> {
       this.#end();
       await this.#owner?.release();
     });
+  }
+
+  /** A pipe that has failed says so before it aborts us, and a writer may have chunks in its queue. */
+  #stopWrites(): void {
+    if (this.locked && !this.#isWriterDone) {
+      throw invalid(
+        "a pipe or writer holds the stream and has not closed it, so it may not be whole",
+      );
+    }
+    this.#isOpen = false;
   }
 
   #run<T>(step: () => Promise<T>): Promise<T> {

@@ -121,3 +121,22 @@ test("a prepared checkpoint publishes nothing until it is committed", async (t) 
   await sink.commit(1);
   assert.equal(await joined(client), "record\n");
 });
+
+test("a position or state may be reused as soon as the call returns", async (t) => {
+  const client = connect(t, new MemoryStore());
+  const [sink, job, reused] = [
+    await client.sink("out"),
+    await client.checkpoints("state").takeOver(),
+    Buffer.from("1"),
+  ];
+  const saves = [sink.checkpoint(reused), job.save(reused)];
+  reused.write("9");
+  await Promise.all(saves);
+  assert.deepEqual(
+    [
+      String(Buffer.from((await client.sink("out")).position)),
+      await stateOf(await client.checkpoints("state").load()),
+    ],
+    ["1", "1"],
+  );
+});

@@ -94,6 +94,47 @@ test("what a failed pipeline wrote cannot be committed", async (t) => {
   assert.deepEqual(await visible(client), {});
 });
 
+test("nor can a stream whose pipe failed late or on a chunk, or whose writer is still at work", async (t) => {
+  const client = connect(t, new MemoryStore());
+  async function* large() {
+    yield* [Buffer.alloc(8 << 20), Buffer.alloc(8 << 20)];
+    throw new Error("the source died");
+  }
+  const chunks = () => ["a", {}, "b"];
+  for (const fill of [
+    (stream) => assert.rejects(pipeline(Readable.from(large()), stream)),
+    (stream) => assert.rejects(pipeline(Readable.from(chunks()), stream)),
+    (stream) => assert.rejects(ReadableStream.from(chunks()).pipeTo(stream)),
+    (stream) =>
+      void ["a", "b"].map(WritableStreamDefaultWriter.prototype.write, stream.getWriter()),
+  ]) {
+    const stream = await client.open("file");
+    await fill(stream);
+    await Promise.all(
+      [stream.commit(), stream.seal()].map((ended) => assert.rejects(ended, InvalidError)),
+    );
+  }
+  assert.deepEqual(await visible(client), {});
+});
+
+test("a file in memory is not replaced by a directory", async (t) => {
+  const client = connect(t, new MemoryStore());
+  await (await written(client, "a", "kept")).commit();
+  await assert.rejects(client.open("a/b"), RefusedError);
+  assert.deepEqual(await visible(client), { a: "kept" });
+});
+
+test("closing a client closes its store's open files", async (t) => {
+  const store = new MemoryStore();
+  const { create } = store.append;
+  const close = t.mock.fn();
+  store.append.create = (name) => Object.assign(create(name), { close });
+  const client = new Client(store);
+  await client.open("file");
+  await client.close();
+  assert.equal(close.mock.callCount(), 1);
+});
+
 test("writes that are not awaited keep their order", async (t) => {
   const client = connect(t, new MemoryStore());
   const stream = await client.open("file");

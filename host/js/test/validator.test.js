@@ -129,6 +129,26 @@ test("a local copy of an S3 prefix is checked", async (t) => {
   assert.deepEqual((await validator.report()).verify, commandsReport(root, 5));
 });
 
+test("a sound job that would not start gets no clean verdict", async (t) => {
+  const [root, validator] = [directory(t), await Validator.open(t, browser)];
+  const client = connect(t, root);
+  const job = await client.checkpoints("state").takeOver();
+  const file = await (await written(job, "file", "ours")).seal();
+  fs.writeFileSync(path.join(root, "file"), "theirs");
+  await assert.rejects(job.save("", { files: [file] }));
+  assert.match(await validator.pick(root), /another file is out of the way/);
+  assert.deepEqual((await validator.report()).verify, commandsReport(root, 5));
+  [path.join(root, "file"), ...named(root, ".segment")].forEach((name) => fs.rmSync(name));
+  assert.match(await validator.pick(root), /may not start/);
+  await client
+    .checkpoints("state")
+    .takeOver({ assumePublished: true })
+    .then((job) => job.finish());
+  await (await client.sink("out", { restore: 0 })).prepare(1, "");
+  await validator.pick(root);
+  assert.match(await validator.page.textContent("#verdict"), /prepared checkpoints/);
+});
+
 test("an empty or unrelated folder gets a plain message", async (t) => {
   const [root, validator] = [directory(t), await Validator.open(t, browser)];
   assert.equal(await validator.drop(root), "This folder is empty");

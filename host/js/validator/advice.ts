@@ -20,11 +20,23 @@ export interface Remedy {
   command: Command;
 }
 
-function storeOf({ verify }: Report, { object }: Finding): StoreHealth | undefined {
+function storeOf({ verify, handle }: Report, { object, kind }: Finding): StoreHealth | undefined {
   const holds = ({ directory }: StoreHealth) =>
     !directory || `${object}/`.startsWith(`${directory}/`);
-  const isStaged = /(^|\/)\.onceward(\/|$)/.test(object);
-  return isStaged ? undefined : verify.stores.findLast(holds);
+  const isPasted = !!handle && object.includes(`-${handle.lineage}-`);
+  const isLoose = kind === "conflict" || isPasted || /(^|\/)\.onceward(\/|$)/.test(object);
+  return isLoose ? undefined : verify.stores.findLast(holds);
+}
+
+/** What may stop a job whose checkpoints are sound. */
+function doubts({ verify, status }: Report): string[] {
+  const unseen = `${plural(verify.streams_unchecked, "unfinished file")} could not be checked from here. Choose the folder that holds both the state and the output, or paste a handle. If a consumer has taken a pending file, the job needs --assume-published.`;
+  const prepared =
+    "A sink has prepared checkpoints, so it must be opened with the number of the last one that its coordinator completed.";
+  return [
+    verify.streams_unchecked > 0 && unseen,
+    status.sinks.some((sink) => sink.prepared.length) && prepared,
+  ].filter((doubt) => doubt !== false);
 }
 
 export function storeVerdict(store: StoreHealth): Verdict {
@@ -85,6 +97,13 @@ export function verdict(report: Report): Verdict {
         "So there is no verdict. If a job is still writing, stop it or check a copy, and choose the folder again.",
     };
   }
+  if (verify.findings.length && verify.findings.every((finding) => finding.kind === "conflict")) {
+    return {
+      tone: "warn",
+      title: "Recoverable, once another file is out of the way",
+      detail: "Nothing is damaged, but the name of a file that waits to be published is taken.",
+    };
+  }
   const stores = verify.stores.map(storeVerdict);
   const loose = verify.findings.filter((finding) => !storeOf(report, finding)).length;
   const worst = (["bad", "warn"] as const)
@@ -108,6 +127,13 @@ export function verdict(report: Report): Verdict {
     };
   }
   const [only] = stores;
+  if (only && doubts(report).length) {
+    return {
+      tone: "warn",
+      title: "No damage found, but the job may not start as it is",
+      detail: doubts(report).join(" "),
+    };
+  }
   if (only && stores.length === 1)
     return { ...only, detail: `${only.detail} ${checked}${unchecked}` };
   if (only || verify.streams_checked)
@@ -138,11 +164,21 @@ export function remedy(report: Report, finding: Finding): Remedy {
       finding.object.includes(`-${handle.lineage}-`),
     );
     const path = stream?.handle.target ?? finding.object.replace(/(^|\/)\.onceward(\/.*|$)/, "");
+    if (!/(^|\/)\.onceward(\/|$)/.test(finding.object)) {
+      const text =
+        "Put the file back from a backup, or resume from an older handle. Then check again:";
+      return { text, command: ["verify", { path: "" }] };
+    }
     const text =
       "Put the file back from a backup, or resume from an older handle. To give the stream up and write it again, run this, then again without --dry-run:";
     return { text, command: ["gc", { path }, "--older-than", "0s", "--dry-run"] };
   }
   const [path, id] = [store.directory, store.newest_sound];
+  if (report.status.stores.some((each) => each.directory === path && each.savepoint)) {
+    const text =
+      "Put the file back from a backup, or make another savepoint, with its job's store for STORE:";
+    return { text, command: ["checkpoint", "savepoint", "STORE", "NEW-DIRECTORY"] };
+  }
   if (store.resumable) {
     return {
       text: "The latest checkpoint does not need this file, and later saves retire those that do. To see which are retained:",

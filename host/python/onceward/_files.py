@@ -23,6 +23,8 @@ from ._handle import Handle
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
+os.register_at_fork(after_in_child=_native.note_fork)
+
 BinaryMode = Literal["wb", "xb"]
 TextMode = Literal["w", "wt", "x", "xt"]
 
@@ -139,7 +141,7 @@ class BinaryFile(io.BufferedIOBase):
 
     def __del__(self) -> None:
         is_lost = self._publishes and not (self._has_ended or self._is_kept)
-        if is_lost and self._process == os.getpid():
+        if is_lost and self._process == os.getpid() and not self._stream.is_committed():
             message = f"{self.name!r} was never committed, so it is not published"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 

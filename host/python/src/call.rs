@@ -23,8 +23,9 @@ pub fn is_interrupted() -> bool {
 
 fn should_stop() -> bool {
     if !is_interrupted() && LAST_POLL.get().is_some_and(|last| last.elapsed() > SIGNAL_POLL) {
-        let raised = Python::attach(|py| py.check_signals()).err();
-        INTERRUPT.set(raised);
+        // A daemon thread may outlive the interpreter.
+        let Some(checked) = Python::try_attach(|py| py.check_signals()) else { return true };
+        INTERRUPT.set(checked.err());
         LAST_POLL.set(Some(Instant::now()));
     }
     is_interrupted()

@@ -20,16 +20,18 @@ pub struct Job(pub Held<checkpoint::Job>);
 impl Job {
     fn open(&self, py: Python<'_>, target: &str, options: &str) -> PyResult<Stream> {
         let options: ForStream = options::parse(options)?;
-        Ok(State::Writing(self.0.call(py, |job| job.open(target, &options.build()?))?).into())
+        let stream = self.0.call(py, |job| job.open(target, &options.build()?))?;
+        Ok(Stream(self.0.relative("file", State::Writing(stream))))
     }
 
     fn recover(&self, py: Python<'_>, saved: &[u8], options: &str) -> PyResult<Stream> {
         let (saved, options) = (handle(saved)?, options::parse::<ForStream>(options)?);
-        Ok(State::Writing(self.0.call(py, |job| job.recover(&saved, &options.build()?))?).into())
+        let stream = self.0.call(py, |job| job.recover(&saved, &options.build()?))?;
+        Ok(Stream(self.0.relative("file", State::Writing(stream))))
     }
 
     fn begin(&self, py: Python<'_>) -> PyResult<Draft> {
-        Ok(Draft(Held::new("draft", self.0.call(py, |job| job.begin())?)))
+        Ok(Draft(self.0.relative("draft", self.0.call(py, |job| job.begin())?)))
     }
 
     fn delete(&self, py: Python<'_>, checkpoint: &str) -> PyResult<String> {
@@ -51,11 +53,12 @@ struct Source(Py<PyAny>);
 
 impl Read for Source {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Python::attach(|py| {
+        let read = Python::try_attach(|py| {
             let read = self.0.bind(py).call_method1("read", (buffer.len(),));
             read.and_then(|data| crate::store::deliver(&data, buffer))
                 .map_err(|error| io::Error::other(remember(py, error)))
-        })
+        });
+        read.unwrap_or_else(|| Err(io::Error::other("Python is shutting down")))
     }
 }
 

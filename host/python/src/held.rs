@@ -3,31 +3,51 @@
 use crate::call::{blocking, invalid, raise};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
+
+/// How often this process's line has forked. Asking for its id would slow each small write.
+pub static FORKS: AtomicUsize = AtomicUsize::new(0);
+static FAMILIES: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// The families that this thread is in a call on, by which a signal handler's call is known.
+    static CALLING: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+}
 
 pub struct Held<T> {
     /// `None` once it has ended.
     value: Mutex<Option<T>>,
     what: &'static str,
     process: u32,
-    /// The thread that is in a call, by which a signal handler's call from inside it is known.
-    caller: AtomicUsize,
-}
-
-fn this_thread() -> usize {
-    thread_local!(static MARK: u8 = const { 0 });
-    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+    forks: usize,
+    /// The same for all that share a lock in the host: a job, its drafts and its files.
+    family: usize,
 }
 
 impl<T: Send> Held<T> {
     pub fn new(what: &'static str, value: T) -> Self {
-        Self { value: Mutex::new(Some(value)), what, process: std::process::id(), caller: 0.into() }
+        let (process, forks) = (std::process::id(), FORKS.load(Relaxed));
+        Self {
+            value: Mutex::new(Some(value)),
+            what,
+            process,
+            forks,
+            family: FAMILIES.fetch_add(1, Relaxed),
+        }
+    }
+
+    pub fn relative<U: Send>(&self, what: &'static str, value: U) -> Held<U> {
+        let mut relative = Held::new(what, value);
+        relative.family = self.family;
+        relative
     }
 
     /// For what needs no I/O: runs `act` with the GIL, unless a call is under way.
     pub fn quickly<R>(&self, act: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
-        act(self.value.try_lock().ok()?.as_mut()?)
+        let is_ours = self.forks == FORKS.load(Relaxed);
+        act(is_ours.then(|| self.value.try_lock().ok())??.as_mut()?)
     }
 
     pub fn call<R: Send>(
@@ -74,14 +94,14 @@ impl<T: Send> Held<T> {
             );
             return Err(raise(invalid(&cause)));
         }
-        if self.caller.load(Relaxed) == this_thread() {
+        if CALLING.with_borrow(|calling| calling.contains(&self.family)) {
             return Err(PyRuntimeError::new_err(format!("reentrant call on a {}", self.what)));
         }
         blocking(py, || {
             let mut slot = self.value.lock().unwrap_or_else(PoisonError::into_inner);
-            self.caller.store(this_thread(), Relaxed);
+            CALLING.with_borrow_mut(|calling| calling.push(self.family));
             let result = act(&mut slot);
-            self.caller.store(0, Relaxed);
+            CALLING.with_borrow_mut(Vec::pop);
             result
         })
     }

@@ -63,6 +63,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn note_fork() {
+        crate::held::FORKS.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    #[pyfunction]
     fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
         py.detach(|| onceward::cli::main(arguments))
     }

@@ -38,8 +38,13 @@ impl Sink {
     }
 
     fn end_file(&self, py: Python<'_>, file: &Stream, keep: bool) -> PyResult<()> {
-        let State::Lent(whole) = file.0.end(py, Ok)? else { return Err(raise(file.0.ended())) };
-        self.0.call(py, |sink| if keep { sink.add_file(whole) } else { sink.drop_file(whole) })
+        match file.0.end(py, Ok)? {
+            State::Lent(whole) if keep => self.0.call(py, |sink| sink.add_file(whole)),
+            State::Lent(whole) | State::Spoiled(whole) => {
+                self.0.call(py, |sink| sink.drop_file(whole))
+            }
+            _ => Err(raise(file.0.ended())),
+        }
     }
 
     fn wants_checkpoint(&self) -> bool {

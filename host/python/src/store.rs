@@ -45,7 +45,8 @@ impl PythonStore {
         if is_interrupted() {
             return Err(Fault::Transient.into());
         }
-        Python::attach(|py| act(self.store.bind(py)).map_err(|error| failure(py, error)))
+        Python::try_attach(|py| act(self.store.bind(py)).map_err(|error| failure(py, error)))
+            .unwrap_or_else(|| Err(Fault::Transient.into()))
     }
 
     fn call(&self, method: &str, arguments: impl for<'py> PyCallArgs<'py>) -> StoreResult<()> {

@@ -12,7 +12,11 @@ pub enum State {
     Writing(onceward::Stream),
     /// A sink's file, which the sink seals.
     Lent(WholeFile),
+    /// One that was given up, and that the sink has yet to drop.
+    Spoiled(WholeFile),
     Sealed(Sealed),
+    /// An interrupt may have hidden that from the caller.
+    Committed,
 }
 
 impl State {
@@ -20,7 +24,7 @@ impl State {
         match self {
             Self::Writing(stream) => Ok(stream),
             Self::Lent(file) => Ok(file.stream()),
-            Self::Sealed(_) => Err(invalid("the file is closed")),
+            _ => Err(invalid("the file is closed")),
         }
     }
 }
@@ -83,15 +87,20 @@ impl Stream {
         self.0.call_slot(py, |slot| {
             let outcome = match slot.as_mut().ok_or_else(|| self.0.ended())? {
                 State::Sealed(sealed) => sealed.commit(),
+                State::Committed => Ok(Outcome::AlreadyPublished),
                 state => state.stream()?.try_commit(),
             }?;
-            *slot = None;
+            *slot = Some(State::Committed);
             Ok(outcome == Outcome::Published)
         })
     }
 
+    fn is_committed(&self) -> bool {
+        self.0.quickly(|state| Some(matches!(state, State::Committed))).unwrap_or_default()
+    }
+
     fn discard(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.call_slot(py, |slot| match slot.take() {
+        self.0.call_slot(py, |slot| match give_up(slot) {
             Some(State::Writing(stream)) => stream.discard(),
             Some(State::Sealed(sealed)) => sealed.discard(),
             _ => Ok(()),
@@ -100,6 +109,17 @@ impl Stream {
 
     /// Lets go of it as a crash would.
     fn abandon(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.close(py)
+        self.0.call_slot(py, |slot| {
+            give_up(slot);
+            Ok(())
+        })
+    }
+}
+
+/// Empties the slot, but for a sink's file: until the sink drops that, its watermark cannot pass it.
+fn give_up(slot: &mut Option<State>) -> Option<State> {
+    match slot.take() {
+        Some(State::Lent(file) | State::Spoiled(file)) => slot.replace(State::Spoiled(file)),
+        other => other,
     }
 }

@@ -279,3 +279,17 @@ def test_the_command_is_there(disk):
     assert subprocess.run(command, input=b"one").returncode == 0
     assert subprocess.run(command, input=b"other", capture_output=True).returncode == 6
     assert disk.read("file") == b"one"
+
+
+def test_a_commit_can_be_repeated_after_it_has_succeeded(disk):
+    file = onceward.open(disk / "file")
+    assert [file.commit(), file.commit()] == [True, False]
+
+
+def test_a_group_is_tried_whole_and_its_first_failure_raised(disk):
+    handles = [disk.client.open(name).seal() for name in "abc"]
+    Path(disk / "b").write_bytes(b"theirs")
+    with pytest.raises(onceward.ConflictError):
+        disk.client.commit_all(handles)
+    os.remove(disk / "b")
+    assert disk.client.commit_all(iter(handles)) == [False, True, False]

@@ -141,3 +141,14 @@ def test_a_batch_is_published_once_and_can_replace_those_before(place):
     assert [place.read(name) for name in place.visible()] == [b"d"]
     assert place.client.last_batch("out", writer="w") == 1
     assert not [name for name in place.names() if "/staged/" in name]
+
+
+def test_a_whole_file_that_is_given_up_does_not_hold_the_watermark_back(disk):
+    with disk.client.sink("out") as sink:
+        with sink.file() as file:
+            file.discard()
+        with pytest.raises(KeyError), sink.file() as file, file:
+            raise KeyError
+        sink.write(b"record")
+        assert sink.finish(b"")["watermark"] == 3
+    assert len(disk.visible()) == 1

@@ -32,8 +32,9 @@ def test_children_stage_and_their_parent_commits(place, method):
 def test_a_forked_child_uses_the_client_and_leaves_its_parents_file_alone(place):
     def child():
         place.client.commit(stage(place.client, "child"))
-        with file, pytest.raises(onceward.InvalidError, match="process"):
-            file.persist()
+        for call in (lambda: file.write(b"small"), file.persist):
+            with file, pytest.raises(onceward.InvalidError, match="process"):
+                call()
 
     with place.client.open("parent") as file:
         file.write(b"before ")
@@ -55,6 +56,8 @@ def test_threads_share_a_file_and_no_write_is_split(disk):
 
 
 def test_other_threads_run_during_io_and_ctrl_c_ends_it():
+    # A job that a shell starts in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         connections = []
 
@@ -99,3 +102,14 @@ held[2].write(b"record")
     ended = subprocess.run([sys.executable, "-c", script, disk.url], capture_output=True, text=True)
     assert (ended.returncode, "Traceback" in ended.stderr) == (0, False), ended.stderr
     assert [name for name in disk.visible() if not name.startswith("job/")] == []
+
+
+def test_a_call_on_a_job_from_inside_its_save_is_refused_and_does_not_hang(disk):
+    class Source:
+        def read(self, _):
+            job.open("file")
+
+    with disk.client.checkpoints("state").take_over() as job:
+        with pytest.raises(onceward.Error) as raised:
+            job.begin().add_blob("blob", Source())
+        assert "reentrant" in str(raised.value.__cause__)

@@ -21,6 +21,9 @@ export class Tree<T> {
 
   set(name: string, object: T | null): void {
     const [directory, own] = split(name);
+    if (object === null ? this.find(name) !== undefined : this.#directories.has(name)) {
+      throw new StoreError("failed", "one name cannot be both a file and a directory");
+    }
     if (directory && !this.#directories.has(directory)) this.set(directory, null);
     this.#directories.set(
       directory,

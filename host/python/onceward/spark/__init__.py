@@ -86,10 +86,15 @@ class _JobWriter(DataSourceArrowWriter):
         self.number = (
             (0 if last is None else last + 1) if settings.number is None else settings.number
         )
-        self.is_skipped = False
-        if settings.if_exists and (last is not None or self._holds_files()):
+        self.is_skipped, shown = False, client._connect().location_of(directory)
+        if last is not None and self.number < last:
+            cause = f"batch {last} is on record, so `batchId` {self.number} would be dropped; use another `name`"
+            raise _native.error("bad-argument", shown, cause)
+        if settings.if_exists and self.number != last and (last is not None or self._holds_files()):
+            if last is not None:
+                # The job that wrote here may have died with only some of its files published.
+                settings.commit(settings.name, last, self.run, [])
             if settings.if_exists == "error":
-                shown = client._connect().location_of(directory)
                 raise _native.error("target-differs", shown, "the directory has been written to")
             self.is_skipped = True
 

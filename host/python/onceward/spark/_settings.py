@@ -130,7 +130,8 @@ class Settings:
             partition_by=partition_by,
             replace=replace,
             assume_published=_choose(options, "assumePublished", ("false", "true")) == "true",
-            name=options.get("name", ""),
+            # Jobs with no number take the next one, which must not use up a caller's.
+            name=options.get("name", "" if number is None else "numbered"),
             number=None if number is None else int(number),
             if_exists=_choose(options, "ifExists", ("", "error", "ignore")),
         )
@@ -139,7 +140,7 @@ class Settings:
         return self.client.batch(self.directory, number, writer=writer)
 
     def commit(self, writer: str, number: int, run: str, files: list[Handle]) -> bool:
-        """Whether these files are the batch."""
+        """Whether this call made the record."""
         batch = self.batch(writer, number)
         report = batch.commit(
             run, files, replace=self.replace, assume_published=self.assume_published

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -23,6 +25,8 @@ def _spell(value: object) -> str:
     """As Spark spells a partition's value."""
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
     if isinstance(value, datetime.datetime):
         return str(value.replace(tzinfo=None))
     return "" if value is None else str(value)

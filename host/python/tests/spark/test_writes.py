@@ -11,7 +11,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.types import StructType
 
 import onceward
-from onceward.spark import OncewardDataSource, _task
+from onceward.spark import OncewardDataSource, _Staged, _task
 from onceward.spark._settings import Settings
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -85,6 +85,7 @@ def test_a_failed_job_publishes_nothing_and_the_next_collects_its_files(spark, d
         save(
             spark.range(0, 6, 1, 6).selectExpr("if(id = 5, raise_error('a bad row'), id) id"),
             disk / "out",
+            batchId="0",
         )
     assert disk.visible() == []
     assert any("/staged/" in name for name in disk.names())
@@ -130,6 +131,34 @@ def test_of_two_jobs_that_overlap_one_fails_unless_they_have_names(disk):
     named.commit([])
     with pytest.raises(onceward.UnavailableError, match="another job"):
         second.commit([])
+
+
+def stage_rows(writer, values):
+    batch = writer.settings.batch(writer.settings.name, writer.number)
+    rows = pyarrow.record_batch({"id": range(len(values)), "key": values})
+    return [_Staged("", writer.run, _task.stage(writer.settings, batch, 0, iter([rows])))]
+
+
+@pytest.mark.parametrize("options", [{"ifExists": "ignore"}, {"ifExists": "error", "batchId": "3"}])
+def test_a_rerun_publishes_what_a_failed_job_left_on_record(disk, options):
+    writer = job_writer(disk, partitionBy="key", **options)
+    staged = stage_rows(writer, [float("inf"), float("nan")])
+    obstacle = Path(disk / "out/key=NaN")
+    obstacle.write_text("")
+    with pytest.raises(onceward.Error):
+        writer.commit(staged)
+    obstacle.unlink()
+    job_writer(disk, partitionBy="key", **options).commit([])
+    assert [name.split("/")[1] for name in disk.visible()] == ["key=Infinity", "key=NaN"]
+
+
+def test_a_numbered_job_is_dropped_only_as_a_repeat_of_the_last(disk):
+    for options in [{}, {"batchId": "0"}, {"batchId": "7"}, {"batchId": "7"}]:
+        writer = job_writer(disk, **options)
+        writer.commit(stage_rows(writer, [1]))
+    assert len(disk.visible()) == 3
+    with pytest.raises(onceward.InvalidError, match="batch 7 is on record"):
+        job_writer(disk, batchId="6")
 
 
 @pytest.mark.parametrize(
