@@ -15,11 +15,12 @@ import org.apache.flink.core.fs.local.LocalFileSystem;
 
 /** Flink's local writer. Each line of input is a request, with tabs between its words. */
 public class FlinkPeer {
-    static final RecoverableWriter WRITER = new LocalFileSystem().createRecoverableWriter();
+    static RecoverableWriter writer;
     /** Streams and handles, which the caller knows by their place here. */
     static final List<Object> KEPT = new ArrayList<>();
 
     public static void main(String[] arguments) throws Exception {
+        writer = new LocalFileSystem().createRecoverableWriter();
         var input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null; ) {
             try {
@@ -34,20 +35,20 @@ public class FlinkPeer {
         switch (words[0]) {
             case "stream" -> stream(words[1], number(words[2]), number(words[3]), number(words[4]));
             case "files" -> files(words[1], number(words[2]), number(words[3]));
-            case "open" -> KEPT.add(WRITER.open(new Path(words[1])));
+            case "open" -> KEPT.add(writer.open(new Path(words[1])));
             case "write" -> stream(words[1]).write(words[2].getBytes());
             case "persist" -> KEPT.add(stream(words[1]).persist());
             case "seal" -> KEPT.add(stream(words[1]).closeForCommit().getRecoverable());
-            case "recover" -> KEPT.add(WRITER.recover((ResumeRecoverable) kept(words[1])));
+            case "recover" -> KEPT.add(writer.recover((ResumeRecoverable) kept(words[1])));
             case "commit" ->
-                WRITER.recoverForCommit((CommitRecoverable) kept(words[1])).commitAfterRecovery();
+                writer.recoverForCommit((CommitRecoverable) kept(words[1])).commitAfterRecovery();
             default -> throw new IllegalArgumentException(words[0]);
         }
         return String.valueOf(KEPT.size() - 1);
     }
 
     static void stream(String path, int size, int count, int persistEvery) throws Exception {
-        var stream = WRITER.open(new Path(path));
+        var stream = writer.open(new Path(path));
         OutputStream out = size < 1024 ? new BufferedOutputStream(stream, 256 << 10) : stream;
         byte[] record = random(size);
         for (int written = 1; written <= count; written++) {
@@ -65,7 +66,7 @@ public class FlinkPeer {
         var committers = new ArrayList<Committer>();
         byte[] bytes = random(size);
         for (int number = 0; number < count; number++) {
-            var stream = WRITER.open(new Path(directory, "file" + number));
+            var stream = writer.open(new Path(directory, "file" + number));
             stream.write(bytes);
             committers.add(stream.closeForCommit());
         }

@@ -19,6 +19,15 @@ run(
   "src/generated",
   ...flags.split(" "),
 );
+// The bindings copy each list out of the component. A file's bytes are only lent, which is faster.
+const bindings = fs.readFileSync("src/generated/onceward.js", "utf8");
+const copy =
+  /new Uint8Array\(memory0\.buffer\.slice\((\w+), \1 \+ (\w+) \* 1\)\)(?=;\n.*\[method\]file\.write)/g;
+if (!copy.test(bindings)) throw new Error("jco's binding of file.write has changed");
+fs.writeFileSync(
+  "src/generated/onceward.js",
+  bindings.replace(copy, "new Uint8Array(memory0.buffer, $1, $2)"),
+);
 // As text in a module, they load the same way in Node, through any bundler, and from a file.
 const cores = fs.readdirSync("src/generated").filter((name) => name.endsWith(".wasm"));
 const modules = Object.fromEntries(

@@ -90,6 +90,8 @@ export function serve(port: Port<FromWorker, ToWorker>, local?: (root: string) =
       return { appends: !!own.append, call: dispatcher(own), start: () => undefined };
     }
     const post = (method: string, args: unknown[], transfer?: number) => {
+      // These alone are a view of the component's memory.
+      if (method === "file.append") args = [args[0], (args[1] as Uint8Array).slice()];
       const bytes = args.filter((each) => each instanceof Uint8Array);
       port.post(
         { type: "store", store, method, args, transfer },

@@ -8,8 +8,8 @@ use crate::store::{
     Pending, Source, StoreError, StoreResult, Upload,
 };
 use onceward_core::limits;
-use wasmtime::component::{Resource, ResourceTable};
-use wasmtime::{Result, format_err};
+use wasmtime::component::{Linker, Resource, ResourceTable, WasmList};
+use wasmtime::{Result, StoreContextMut, format_err};
 
 const PAGE: usize = 1000;
 
@@ -227,6 +227,20 @@ impl wit::HostAppend for Imports {
     fn drop(&mut self, store: Store) -> Result<()> {
         self.release(store)
     }
+}
+
+/// `file.write` once more, straight from the component's memory. The generated one copies the bytes first.
+pub(super) fn write_in_place<T: 'static>(
+    linker: &mut Linker<T>,
+    imports: fn(&T) -> &Imports,
+) -> Result<()> {
+    type Arguments = (Resource<OpenFile>, WasmList<u8>);
+    let write = move |host: StoreContextMut<'_, T>, (file, bytes): Arguments| {
+        let (disk, id) = imports(host.data()).file(&file)?;
+        answer(disk.append(id, bytes.as_le_slice(&host))).map(|answer| (answer,))
+    };
+    let mut storage = linker.allow_shadowing(true).instance("onceward:core/storage@0.1.0")?;
+    storage.func_wrap("[method]file.write", write)
 }
 
 impl wit::HostFile for Imports {

@@ -5,14 +5,42 @@ use super::embed::{self, Imports, writer};
 use crate::{Code, Error, Result, SharedStore, lock};
 use std::sync::{Arc, LazyLock, Mutex};
 use wasmtime::component::{Component, Linker, ResourceAny};
-use wasmtime::{Engine, StoreLimits, StoreLimitsBuilder};
+use wasmtime::{Engine, ResourceLimiter};
 
-/// An idle instance keeps its memory, and a new one takes well under a millisecond.
+/// An idle instance keeps its memory, so few are kept. A new one costs as much as a small file does,
+/// so more are kept while they are small.
 const IDLE: usize = 4;
+const IDLE_IF_SMALL: usize = 40;
+const SMALL: usize = 2 << 20;
 
 pub(super) struct State {
     imports: Imports,
-    limits: StoreLimits,
+    memory: Memory,
+}
+
+struct Memory {
+    size: usize,
+    limit: usize,
+}
+
+impl ResourceLimiter for Memory {
+    fn memory_growing(
+        &mut self,
+        _: usize,
+        size: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        wasmtime::ensure!(
+            size <= self.limit,
+            "its memory would grow to {size} bytes, past the limit"
+        );
+        self.size = size;
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(true)
+    }
 }
 
 pub(super) type Host = wasmtime::Store<State>;
@@ -31,6 +59,7 @@ fn link() -> wasmtime::Result<OncewardPre<State>> {
     };
     let mut linker = Linker::new(&engine);
     embed::add_to_linker(&mut linker, |state: &mut State| &mut state.imports)?;
+    super::imports::write_in_place(&mut linker, |state| &state.imports)?;
     OncewardPre::new(linker.instantiate_pre(&component)?)
 }
 
@@ -82,12 +111,9 @@ impl Pool {
     }
 
     fn start(&self, linked: &OncewardPre<State>) -> wasmtime::Result<Instance> {
-        let limits = StoreLimitsBuilder::new()
-            .memory_size(self.memory_limit)
-            .trap_on_grow_failure(true)
-            .build();
-        let mut host = Host::new(linked.engine(), State { imports: Imports::default(), limits });
-        host.limiter(|state| &mut state.limits);
+        let memory = Memory { size: 0, limit: self.memory_limit };
+        let mut host = Host::new(linked.engine(), State { imports: Imports::default(), memory });
+        host.limiter(|state| &mut state.memory);
         let exports = linked.instantiate(&mut host)?;
         let client = new_client(&exports, &mut host, &self.store)?;
         Ok(Instance { host, exports, client })
@@ -136,9 +162,11 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        let Some(instance) = self.instance.take() else { return };
+        let most = if instance.host.data().memory.size <= SMALL { IDLE_IF_SMALL } else { IDLE };
         let mut idle = lock(&self.idle);
-        if idle.len() < IDLE {
-            idle.extend(self.instance.take());
+        if idle.len() < most {
+            idle.push(instance);
         }
     }
 }
