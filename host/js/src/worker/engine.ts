@@ -12,9 +12,6 @@ import { DISPOSE, storage, type Channel } from "./storage.js";
 
 type Resource = Record<string | symbol, (...args: unknown[]) => unknown>;
 
-/** Bytes that are still in the processor's cache when they are checksummed and stored. */
-const WRITE = 256 << 10;
-
 function compile(name: string): WebAssembly.Module {
   const text = atob(modules[name] ?? "");
   const bytes = new Uint8Array(text.length);
@@ -65,7 +62,7 @@ export function serve(port: Port<FromWorker, ToWorker>, local?: (root: string) =
   }
 
   function call(
-    { on, method, args, lent }: Extract<ToWorker, { type: "call" }>,
+    { on, method, args }: Extract<ToWorker, { type: "call" }>,
     made: Resource[],
   ): unknown {
     if (method === "connect") {
@@ -74,10 +71,7 @@ export function serve(port: Port<FromWorker, ToWorker>, local?: (root: string) =
       ]);
     }
     const target = typeof on === "string" ? find(on) : (resolve(on, made) as Resource);
-    if (!lent) return target[method]?.(...args.map((each) => resolve(each, made)));
-    const bytes = args[0] as Uint8Array;
-    for (let at = 0; at < bytes.length; at += WRITE)
-      target[method]?.(bytes.subarray(at, at + WRITE));
+    return target[method]?.(...args.map((each) => resolve(each, made)));
   }
 
   function channelTo({ store, placement, mailbox }: Extract<ToWorker, { type: "store" }>): Channel {
