@@ -130,7 +130,7 @@ impl wit::GuestQuery for RefCell<Query> {
         self.borrow_mut().details = details;
     }
 
-    fn handle(&self, handle: Vec<u8>) -> Answer<()> {
+    fn check_handle(&self, handle: Vec<u8>) -> Answer<()> {
         self.borrow_mut().handle = Some(Handle::from_bytes(&handle)?);
         Ok(())
     }

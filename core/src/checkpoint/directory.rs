@@ -7,7 +7,7 @@ use crate::format::layout::{self, CheckpointId, MARKER, Stored};
 use crate::format::staged::ObjectName;
 use crate::format::{check_name, name};
 use crate::store::{At, EntryKind, Fault, Metadata, Store, access};
-use crate::{Code, Error, Result, limits, stream};
+use crate::{Code, Error, Kind, Result, limits, stream};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Directory<'a> {
@@ -49,7 +49,8 @@ impl<'a> Directory<'a> {
     }
 
     /// Runs `look` on the newest manifest's id, which is `None` only if none was ever acknowledged. A live
-    /// writer retires what it reads, so a missing object counts as damage only once that id holds still.
+    /// writer retires what it reads, and in a shared epoch a late one may put other bytes under a retired
+    /// name. So damage counts only once that id holds still.
     pub fn at_newest<T>(
         &self,
         mut look: impl FnMut(Option<CheckpointId>) -> Result<T>,
@@ -58,7 +59,7 @@ impl<'a> Directory<'a> {
         for _ in 0..limits::ROUNDS * limits::ROUNDS {
             let is_sound = if newest.is_none() { self.check_never_used() } else { Ok(()) };
             match is_sound.and_then(|()| look(newest)) {
-                Err(error) if error.code() == Code::Missing => {
+                Err(error) if error.kind() == Kind::Damaged => {
                     if core::mem::replace(&mut newest, self.newest()?) == newest {
                         return Err(error);
                     }

@@ -116,7 +116,7 @@ export class Client {
   /** Checks all that is stored there, and writes nothing. */
   async verify(name = "", options: VerifyOptions = {}): Promise<Verification> {
     const set = settings(options, { staging: "text", details: "flag", handle: "own" });
-    if (options.handle) set.handle = [handleOf(options.handle)];
+    if (options.handle) set.checkHandle = [handleOf(options.handle)];
     return this.#report("verify", name, set);
   }
 

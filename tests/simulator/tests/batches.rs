@@ -173,3 +173,15 @@ fn a_damaged_file_is_refused_before_the_number_is_recorded() {
         assert!(commit(&batch(0), "a", &[stage(&batch(0), "")]).unwrap().recorded);
     });
 }
+
+#[test]
+fn a_commit_whose_manifest_was_retired_before_it_landed_is_fenced() {
+    on_both(|| {
+        commit(&batch(0), "a", &[]).unwrap();
+        let late = stage(&batch(9), "");
+        let overtake = || (1..4).for_each(|number| drop(commit(&batch(number), "a", &[]).unwrap()));
+        let store = crate::scene::interrupted("put", 0, overtake);
+        fails(batch(9).commit(&store, "a", std::slice::from_ref(&late), seed()), Code::Fenced);
+        assert_eq!((get(late.target()), batch(0).last_recorded(STORE)), (None, Ok(Some(3))));
+    });
+}

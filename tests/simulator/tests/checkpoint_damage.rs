@@ -530,3 +530,17 @@ fn a_pending_file_may_replace_the_target_that_it_saw() {
     fails(save(&mut job, &[], &[], &[&file]), Code::Denied);
     assert_eq!(findings(), [""; 0]);
 }
+
+#[test]
+fn a_refusal_is_not_taken_for_damage() {
+    start_on(true);
+    let (_, ids) = three();
+    let honest = checkpoint::plan_rollback(STORE, "state", Some(ids[0])).unwrap();
+    let plans = with_each_read_failing(Fault::Denied, |store| {
+        checkpoint::plan_rollback(store, "state", Some(ids[0]))
+    });
+    assert!(plans.into_iter().flatten().all(|plan| plan.dropped == honest.dropped));
+    let fault = Cell::new(Some(Fault::Denied));
+    let once = Liar(|call: &str| (call == "list").then(|| fault.take()).flatten().map(Lie::Fail));
+    fails(checkpoint::load(&once, "state", Some(ids[0])), Code::Denied);
+}

@@ -510,3 +510,17 @@ fn an_outage_while_the_target_is_compared_is_no_verdict() {
         Code::TargetDiffers,
     );
 }
+
+#[test]
+fn equal_checksums_do_not_stand_in_for_the_bytes_of_a_later_attempt() {
+    // Bytes that end in their own CRC all have one checksum.
+    let whole = |text: &[u8]| [text, &crc32fast::hash(text).to_le_bytes()].concat();
+    let (ours, theirs) =
+        (whole(&[[1; 1024], [2; 1024]].concat()), whole(&[[1; 1024], [3; 1024]].concat()));
+    on_both(|| {
+        let mut stream = recover(&persisted("file", &plain(), &ours[..1024]), &plain()).unwrap();
+        let handle = stream.write(&ours[1024..]).and_then(|()| stream.persist()).unwrap().clone();
+        set("file", &theirs);
+        fails(commit(&handle), Code::TargetDiffers);
+    });
+}

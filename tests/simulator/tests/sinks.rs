@@ -420,3 +420,24 @@ fn a_reader_who_cannot_sync_still_gets_a_status() {
     let status = inspect::status(&read_only, &Query::new("")).unwrap();
     assert_eq!((status.sinks.len(), status.findings), (1, vec![]));
 }
+
+#[test]
+fn only_its_sink_publishes_the_pending_files_of_a_state_that_is_kept_apart() {
+    start_on(true);
+    let mut sink =
+        Sink::open(STORE, "out", Some((STORE, "apart")), &SinkOptions::default(), seed()).unwrap();
+    set(&format!("out/part-{:020}", 1), b"theirs");
+    fails(sink.write("", b"ours", &[], 0).and_then(|_| sink.finish(b"")), Code::TargetDiffers);
+    remove(&format!("out/part-{:020}", 1));
+    let home = names_ending(".manifest")[0].split("/manifests").next().unwrap().to_owned();
+    fails(checkpoint::delete(STORE, &home, None, seed()), Code::BadArgument);
+    assert_eq!(part(1), None);
+}
+
+#[test]
+fn a_record_that_would_overflow_starts_the_next_file_also_in_the_middle_of_a_write() {
+    start_on(true);
+    let mut sink = open(|options| options.roll_size = 10).unwrap();
+    sink.write("", b"aaaaaaaaaabbbcccdddd", &[10, 13, 16, 20], 0).unwrap();
+    assert_eq!(sink.checkpoint(b"", 0).unwrap().published.len(), 2);
+}

@@ -71,7 +71,7 @@ impl Pool {
                 .transpose()?;
             set.call_details(&mut *host, made, query.details)?;
             if let Some(handle) = &query.handle {
-                set.call_handle(&mut *host, made, &handle.to_bytes())??;
+                set.call_check_handle(&mut *host, made, &handle.to_bytes())??;
             }
             lend(host, made, |host| call(&client(exports), host, this, made))
         })
