@@ -53,11 +53,12 @@ pub(crate) use {
 use crate::{Code, Error, Kind, Result};
 
 /// What to report when a job, or one of its streams, fails. A successor's cleanup pulls objects from
-/// under it, so damage is believed only once `check`, which looks for a successor, has passed.
+/// under it, so a loss is believed only once `check`, which looks for a successor, has passed.
 pub fn explain(error: Error, check: impl FnOnce() -> Result<()>) -> Error {
     if error.kind() == Kind::Unavailable && error.code() != Code::Contended {
         return error;
     }
-    let counts = |checked: &Error| checked.kind() == Kind::Fenced || error.kind() == Kind::Damaged;
+    let is_loss = matches!(error.kind(), Kind::Damaged | Kind::Indeterminate);
+    let counts = |checked: &Error| checked.kind() == Kind::Fenced || is_loss;
     check().err().filter(counts).unwrap_or(error)
 }
