@@ -37,6 +37,7 @@ pub mod batch;
 pub mod checkpoint;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
+#[allow(rustdoc::invalid_html_tags, reason = "these comments are the command's help text")]
 pub mod cli;
 mod client;
 mod interrupt;
