@@ -17,6 +17,8 @@ const TARGET: &str = "out/deep/file";
 pub struct Streams {
     size: Size,
     options: Options,
+    /// Whether its files fit one request, which publishes them by another path.
+    is_tiny: bool,
     model: RefCell<Model>,
 }
 
@@ -62,7 +64,8 @@ impl Streams {
             world(|world| world.set(TARGET, Some(b"the old file")));
             (model.versions, model.vouched) = (vec![b"the old file".into()], 1);
         }
-        Self { size, options, model: model.into() }
+        let is_tiny = size == Size::Varied && !world(|world| world.is_disk()) && random(4) == 0;
+        Self { size, options, is_tiny, model: model.into() }
     }
 
     fn is_published(&self) -> bool {
@@ -127,6 +130,7 @@ impl Streams {
         let (start, lineage) = (bytes.len(), stream.handle().lineage());
         // The bucket takes 84 bytes or more. A direct upload's source repeats itself.
         let length = if self.size == Size::Least { 5 } else { random(12).min(84 - start) };
+        let length = if self.is_tiny { length.min(usize::from(start < 2)) } else { length };
         let length = if self.options.direct { length.min(48 - start) } else { length };
         let byte = |at: usize| {
             if self.options.direct { (lineage >> (at % 57)) as u8 } else { random(256) as u8 }
