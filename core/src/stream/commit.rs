@@ -305,7 +305,17 @@ fn holds_ours(
                 (same, false) => Ok(same),
             }
         }
+        Ok(true) => require_unreplaced(store, handle, target).map(|()| true),
         compared => compared,
+    }
+}
+
+/// Reads are not pinned to a version, so they may have met the start of a file that replaced this one.
+#[inline(never)]
+fn require_unreplaced(store: &dyn Store, handle: &Handle, target: &Metadata) -> Result<()> {
+    match &store.stat(&handle.target).found_at(&handle.target)? {
+        Some(now) if now != target => Err(Error::new(Code::Contended, &handle.target)),
+        _ => Ok(()),
     }
 }
 

@@ -78,9 +78,15 @@ fn a_fixed_set_of_seeds_breaks_no_guarantee() {
 /// Each broke a guarantee once, and lies outside the fixed set.
 #[test]
 fn seeds_that_found_a_fault_stay_sound() {
-    for (setting, seed) in
-        [(4, 30_118), (7, 30_544), (6, 80_511), (8, 123_479), (10, 122_220), (5, 165_346)]
-    {
+    for (setting, seed) in [
+        (4, 30_118),
+        (7, 30_544),
+        (6, 80_511),
+        (8, 123_479),
+        (10, 122_220),
+        (5, 165_346),
+        (1, 564_499),
+    ] {
         campaign::run_seed_in(SETTINGS[setting], seed);
     }
 }
