@@ -99,6 +99,8 @@ codes! {
         Poisoned "poisoned" "an earlier failure ended this attempt" "recover from the last handle"
         BeyondDurable "beyond-durable" "the offset lies beyond the durable bytes" "resume at or before the durable length"
         InputFailed "input-failed" "the input did not arrive whole, so nothing was published" "fix the producer, then run again"
+        BarePipe "bare-pipe" "a pipe cannot tell a dead producer from a finished one, so nothing was read" "give the producer after `--`, or say how its end is known"
+        Unsaved "unsaved" "what was written since the last checkpoint is dropped" "save a checkpoint before the end, and write it again from the last one"
     }
     Unavailable {
         Transient "transient" "the store did not answer properly" "try again; nothing is lost"
@@ -136,6 +138,8 @@ codes! {
     }
     Indeterminate {
         Gone "gone" "the staged bytes are gone, and nothing shows that they were published" "if a consumer took the file, count it as published; otherwise write it again"
+        Unconfirmed "unconfirmed" "a commit was cut short, and nothing shows any more whether it published the file" "if a consumer has the file, count it as published; if none has, delete this object and try again"
+        PartlyTaken "partly-taken" "a batch failed half way, and a consumer has taken some of its files" "finish that batch, and write this one only if it has other rows"
         Undecided "undecided" "the sink has prepared checkpoints, and only their coordinator knows their fate" "open it with the number of the last one that was completed"
     }
 }

@@ -29,6 +29,9 @@ pub const CHUNK: u32 = 64 << 20;
 /// Bytes in the note of a resume record.
 pub const NOTE: usize = 16 << 10;
 
+/// Receipts that are kept of commits outside a checkpoint store: the latest 1,000, or 16 without `alloc`.
+pub const RECEIPTS: usize = if HEAP { 1000 } else { 16 };
+
 /// Checkpoints that one store retains.
 pub const RETAINED: u32 = 10_000;
 

@@ -20,6 +20,14 @@ impl wit::GuestBatch for RefCell<Batch> {
         self.borrow_mut().replace = replace;
     }
 
+    fn replace_partitions(&self, replace: bool) {
+        self.borrow_mut().replace_partitions = replace;
+    }
+
+    fn undo_unfinished(&self, undo: bool) {
+        self.borrow_mut().undo_unfinished = undo;
+    }
+
     fn assume_published(&self, assume: bool) {
         self.borrow_mut().assume_published = assume;
     }

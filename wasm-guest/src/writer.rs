@@ -142,6 +142,10 @@ impl wit::GuestQuery for RefCell<Query> {
     fn abandoned_before(&self, time: u64) {
         self.borrow_mut().abandoned_before = Some(time);
     }
+
+    fn lineage(&self, lineage: u64) {
+        self.borrow_mut().lineage = Some(lineage);
+    }
 }
 
 pub struct Client(Rc<dyn Store>);

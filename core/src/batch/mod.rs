@@ -6,6 +6,7 @@
 //! recorded again.
 
 mod replace;
+mod undo;
 
 use crate::checkpoint::{self, Checkpoint, Directory, FileSummary, Job, JobOptions, Output};
 use crate::checkpoint::{Ticket, within};
@@ -35,8 +36,13 @@ pub struct Batch {
     pub number: u64,
     /// For the commit: the batch replaces the files of all earlier batches in the directory.
     pub replace: bool,
-    /// For the commit: a pending file of an earlier run, of which nothing is left, was published
-    /// and has been consumed.
+    /// For the commit: it replaces only those in the partitions that it has files in.
+    pub replace_partitions: bool,
+    /// For the commit: if an earlier run left a batch half published, its files are deleted, and the
+    /// rest is not published. That suits an engine that runs a failed job again under a new number.
+    pub undo_unfinished: bool,
+    /// For the commit: a pending file of an earlier run, of which nothing can tell, was published,
+    /// and a consumer has it. That batch is then finished, and never undone.
     pub assume_published: bool,
 }
 
@@ -143,10 +149,33 @@ impl Batch {
             }
             refuse_earlier(&state)?;
         }
-        let options = JobOptions::new().retain(1).assume_published(self.assume_published);
-        let (job, latest) =
+        let mut options = JobOptions::new().retain(1).assume_published(self.assume_published);
+        options.holds_pending = self.undo_unfinished && !self.assume_published;
+        let (mut job, latest) =
             Job::take_over_for(home.store, home.path, Some(Output::of_batches()), &options, seed)?;
-        Ok((job, latest.map(|latest| read_state(home, latest)).transpose()?))
+        let mut state = latest.map(|latest| read_state(home, latest)).transpose()?;
+        if let Some(state) = &mut state {
+            state.note_run(run);
+            self.settle_earlier(home, &mut job, state)
+                .map_err(|error| checkpoint::explain(error, || job.check()))?;
+        }
+        Ok((job, state))
+    }
+
+    /// Ends what an earlier run left half done.
+    fn settle_earlier(
+        &self,
+        home: Directory<'_>,
+        job: &mut Driver<'_>,
+        state: &mut BatchState,
+    ) -> Result<()> {
+        if !job.pending().is_empty() {
+            // What that batch was to replace stays, since nothing is deleted before a batch is whole.
+            state.replaced = undo::stop(home.store, &self.directory, job.pending())?;
+            job.drop_pending();
+            save(job, home, state, &[])?;
+        }
+        replace::delete(home.store, &self.directory, &core::mem::take(&mut state.replaced))
     }
 
     fn record(
@@ -160,22 +189,28 @@ impl Batch {
         let recorded = before.as_ref().is_none_or(|before| before.number < self.number);
         let (runs, replaced) = Default::default();
         let mut state = before.unwrap_or(BatchState { number: self.number, runs, replaced });
-        if state.runs.last() != Some(&run) {
-            state.runs.drain(..state.runs.len().saturating_sub(limits::RUNS - 1));
-            state.runs.push(run);
-        }
+        state.note_run(run);
         let files = if recorded { files } else { &[] };
         if recorded {
             let buffer = &mut alloc::vec![0; limits::BUFFER];
             files.iter().try_for_each(|file| require_staged(home.store, file, buffer))?;
             state.number = self.number;
-            if self.replace {
-                state.replaced = replace::list(home.store, &self.directory, job.pending())?;
-            }
+            let scope = match (self.replace, self.replace_partitions) {
+                (true, _) => [self.directory.as_str()].into(),
+                (_, true) => files.iter().map(|file| name::split(file.target()).0).collect(),
+                _ => BTreeSet::new(),
+            };
+            replace::extend(
+                home.store,
+                &self.directory,
+                &scope,
+                job.pending(),
+                &mut state.replaced,
+            )?;
         }
         let mut cleanup_failures = save(job, home, &state, files)?;
         if !state.replaced.is_empty() {
-            replace::delete(home.store, &self.directory, &state.replaced, job.pending())?;
+            replace::delete(home.store, &self.directory, &state.replaced)?;
             state.replaced.clear();
             cleanup_failures = save(job, home, &state, &[])?;
         }

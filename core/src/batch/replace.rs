@@ -15,12 +15,23 @@ fn is_hidden(own: &str) -> bool {
     own.starts_with('.') || (own.starts_with('_') && !own.contains('='))
 }
 
-/// The files of batches that are in `output` or will be, named from there. Any other file that readers
-/// see would outlive the replacement and spoil it, and is not ours to delete, so it is an error.
-pub(super) fn list(store: &dyn Store, output: &str, pending: &[Handle]) -> Result<Vec<String>> {
-    let mut files: BTreeSet<String> =
-        pending.iter().map(|file| name::below(output, file.target()).into()).collect();
-    let mut directories = Vec::from([String::from(output)]);
+/// Adds to `replaced` the files of batches that are below the directories of `scope` or will be, named
+/// from `output`. Any other file that readers see there would outlive the replacement and spoil it, and
+/// is not ours to delete, so it is an error.
+pub(super) fn extend(
+    store: &dyn Store,
+    output: &str,
+    scope: &BTreeSet<&str>,
+    pending: &[Handle],
+    replaced: &mut Vec<String>,
+) -> Result<()> {
+    let mut files: BTreeSet<String> = core::mem::take(replaced).into_iter().collect();
+    for file in pending {
+        if name::above(file.target()).any(|directory| scope.contains(directory)) {
+            files.insert(name::below(output, file.target()).into());
+        }
+    }
+    let mut directories: Vec<String> = scope.iter().copied().map(Into::into).collect();
     while let Some(directory) = directories.pop() {
         for (own, found) in access::entries(store, &directory, "")? {
             let path = name::join(&directory, &own);
@@ -38,21 +49,12 @@ pub(super) fn list(store: &dyn Store, output: &str, pending: &[Handle]) -> Resul
         }
         within(limits::REPLACED, files.len(), output, "the batch replaces too many files")?;
     }
-    Ok(files.into_iter().collect())
+    replaced.extend(files);
+    Ok(())
 }
 
-/// Deletes them for good. Nothing goes while a file is pending, which a later commit would publish again.
-pub(super) fn delete(
-    store: &dyn Store,
-    output: &str,
-    files: &[String],
-    pending: &[Handle],
-) -> Result<()> {
-    if let Some(file) = pending.first() {
-        return Err(Error::new(Code::Transient, file.target()).with_cause(
-            "its staging could not be deleted, so the files to replace are still there",
-        ));
-    }
+/// Deletes them for good.
+pub(super) fn delete(store: &dyn Store, output: &str, files: &[String]) -> Result<()> {
     let paths: Vec<_> = files.iter().map(|file| name::join(output, file)).collect();
     access::delete_all(store, &paths).into_iter().collect::<Result<()>>()?;
     let Some(disk) = store.as_append() else {

@@ -6,7 +6,8 @@ use crate::format::layout::{self, BlobKey, Stored};
 use crate::format::manifest::{BlobRef, Content, Index, State};
 use crate::inspect::{BlobHealth, CheckpointHealth, StoreHealth, StreamHealth, Verification};
 use crate::store::{At, EntryKind, Metadata, access};
-use crate::stream::commit;
+use crate::stream::occupant::{self, Occupant};
+use crate::stream::{commit, receipt};
 use crate::{Code, Error, Kind, Result, limits};
 use alloc::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use alloc::{vec, vec::Vec};
@@ -19,8 +20,10 @@ pub(super) struct Checker<'a> {
     damaged: BTreeMap<BlobKey, Error>,
     /// Streams that a later checkpoint publishes, which retires their older handles.
     published: BTreeSet<u64>,
-    /// Pending files that are sound, and that no takeover could publish.
+    /// The files, pending or open, that the job could not publish because their names are taken.
     conflicts: Vec<Error>,
+    /// Whether the checkpoint at hand is the one that the job goes on from.
+    is_latest: bool,
     sound_bytes: u64,
     streams_checked: u64,
     streams_unchecked: u64,
@@ -62,6 +65,7 @@ impl<'a> Checker<'a> {
             damaged,
             published,
             conflicts: Vec::new(),
+            is_latest: true,
             sound_bytes: 0,
             streams_checked: 0,
             streams_unchecked: 0,
@@ -141,10 +145,10 @@ impl<'a> Checker<'a> {
         let staged = commit::verify(store, &handle, self.buffer());
         if staged.is_ok() {
             self.sound_bytes = self.sound_bytes.saturating_add(handle.length());
-            if is_file && index.home == self.directory.path {
-                let conflict = commit::obstacle(store, &handle, self.buffer())?;
-                self.conflicts.extend(conflict);
-            }
+        }
+        if is_file || self.is_latest {
+            let conflict = self.obstacle(index, &handle, is_file)?;
+            self.conflicts.extend(conflict);
         }
         let judged = match &staged {
             Err(error)
@@ -163,18 +167,34 @@ impl<'a> Checker<'a> {
         judged
     }
 
+    fn occupant(&mut self, index: &Index, handle: &Handle) -> Result<Occupant> {
+        let store = self.directory.store;
+        match self.directory.reach_target(index, handle.target()) {
+            Some(target) => occupant::of(store, handle, &target, self.buffer()),
+            None => Ok(receipt::find(store, handle)?.map_or(Occupant::None, |_| Occupant::Ours)),
+        }
+    }
+
+    fn obstacle(&mut self, index: &Index, handle: &Handle, is_file: bool) -> Result<Option<Error>> {
+        // From the job's own root, a pending file is compared with its target byte by byte.
+        if is_file && index.home == self.directory.path {
+            return commit::obstacle(self.directory.store, handle, self.buffer());
+        }
+        Ok(match self.occupant(index, handle)? {
+            Occupant::Foreign(conflict) => Some(conflict),
+            _ => None,
+        })
+    }
+
     /// Staged bytes that are gone are no damage if their stream has been published.
     fn is_excused(&mut self, index: &Index, handle: &Handle, is_file: bool) -> Result<bool> {
-        let (store, at_home) = (self.directory.store, index.home == self.directory.path);
-        if !is_file {
-            let has_new_target = || {
-                let target = store.stat(handle.target()).found_at(handle.target())?;
-                Ok(target.is_some_and(|target| !commit::is_seen(handle, &target)))
-            };
-            return Ok(self.published.contains(&handle.lineage()) || (at_home && has_new_target()?));
-        }
-        if at_home && commit::is_published(store, handle, self.buffer())? {
+        let store = self.directory.store;
+        if !is_file && self.published.contains(&handle.lineage()) {
             return Ok(true);
+        }
+        let is_published = matches!(self.occupant(index, handle)?, Occupant::Ours);
+        if is_published || !is_file {
+            return Ok(is_published);
         }
         // A file of which nothing is left may have been consumed; a takeover asks about that.
         let is_gone = commit::is_gone(store, handle, self.buffer())?;
@@ -255,7 +275,9 @@ impl<'a> Checker<'a> {
                 );
                 continue;
             }
+            let known_conflicts = self.conflicts.len();
             let findings = self.checkpoint(id, &pending)?;
+            self.is_latest = false;
             // A live writer may have retired it meanwhile.
             let is_retired = || match directory.head() {
                 Err(error)
@@ -265,7 +287,9 @@ impl<'a> Checker<'a> {
                 }
                 head => Ok(head?.is_none_or(|head| !head.index.retained.contains(&id))),
             };
-            if (findings.is_empty() || !is_retired()?) && !visit(Some(id), findings) {
+            if (!findings.is_empty() || self.conflicts.len() > known_conflicts) && is_retired()? {
+                self.conflicts.truncate(known_conflicts);
+            } else if !visit(Some(id), findings) {
                 break;
             }
         }
@@ -331,6 +355,7 @@ pub(crate) fn verify(
         checkpoints,
         newest_sound,
         resumable: resumable.unwrap_or(true),
+        blocked: !checker.conflicts.is_empty(),
         blobs: blobs.into_values().collect(),
     });
     report.sound_bytes = report.sound_bytes.saturating_add(checker.sound_bytes);

@@ -80,6 +80,11 @@ impl Reach {
         }
     }
 
+    fn has_handle_of(&self, lineage: u64) -> bool {
+        let first = self.ranges.range((lineage, Attempt::default())..).next();
+        first.is_some_and(|((found, _), _)| *found == lineage)
+    }
+
     fn unless_held(&self, judgement: Judgement) -> Judgement {
         self.hold
             .filter(|_| judgement.0 == Verdict::Dead)
@@ -129,6 +134,8 @@ impl Reach {
             .is_some_and(|ranges| ranges.iter().any(needs))
         {
             (Verdict::Live, "a retained checkpoint has a handle that needs it")
+        } else if name.role.is_receipt() && self.has_handle_of(name.lineage) {
+            (Verdict::Live, "a retained checkpoint has a handle of its stream")
         } else {
             (Verdict::Dead, "no retained checkpoint needs it, and its stream is not open")
         })

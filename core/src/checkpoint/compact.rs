@@ -7,7 +7,8 @@ use crate::format::layout::{self, Stored};
 use crate::format::staged::StagedName;
 use crate::format::wire::Flaw;
 use crate::store::{At, Store, access};
-use crate::stream::{self, Options, Stream};
+use crate::stream::receipt::Holder;
+use crate::stream::{Options, Stream, commit};
 use crate::{Code, Error, Result, Seed, limits};
 
 /// The latest checkpoint of a [`CompactJob`].
@@ -108,10 +109,8 @@ impl<'a> CompactJob<'a> {
         let mut acknowledged = self.write(None, None, pending.as_ref(), buffer)?;
         self.directory.mark_used(self.next.store_id)?;
         if let Some(file) = &pending {
-            match stream::commit(self.directory.store, file, self.seed.fork(), buffer) {
-                Err(error) if !(options.assume_published && error.code() == Code::Gone) => {
-                    return Err(error);
-                }
+            match self.publish(file, buffer) {
+                Err(error) if !options.forgives(&error) => return Err(error),
                 _ => acknowledged = self.write(None, None, None, buffer)?,
             }
         }
@@ -169,13 +168,23 @@ impl<'a> CompactJob<'a> {
             let id = job.write(Some(state), stream, file, buffer)?;
             let mut acknowledged = id;
             if let Some(file) = file {
-                stream::commit(job.directory.store, file, job.seed.fork(), buffer)?;
-                // The file may be taken away now, so no takeover must look for it.
+                job.publish(file, buffer)?;
+                // Once no takeover looks for the file, its receipt can go.
                 acknowledged = job.write(None, None, None, buffer)?;
+                let is_its_own = |name: StagedName| name.lineage == file.lineage;
+                job.delete_each(layout::STAGED, &|own| {
+                    StagedName::parse(own).is_some_and(is_its_own)
+                });
             }
             job.clean(layout::MANIFESTS, acknowledged);
             Ok(id)
         })
+    }
+
+    fn publish(&mut self, file: &Handle, buffer: &mut [u8]) -> Result<()> {
+        let seed = &mut self.seed.fork();
+        let holder = Holder::Owner(&|| self.check());
+        commit::commit_for(self.directory.store, file, holder, seed, buffer).map(drop)
     }
 
     /// Fails with [`Code::Fenced`] if another writer has begun to take over.

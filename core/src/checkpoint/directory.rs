@@ -113,7 +113,11 @@ impl<'a> Directory<'a> {
             Fault::OutcomeUnknown if self.store.as_append().is_some() => {
                 Err(unknown(unsettled.message()))
             }
-            _ => is_ours().map_err(|_: Error| unknown(unsettled.message())),
+            _ => is_ours().map_err(|error: Error| match (unsettled.fault(), error.code()) {
+                // Trying again would meet the same refusal.
+                (Fault::Exists, Code::Denied) => error,
+                _ => unknown(unsettled.message()),
+            }),
         }
     }
 

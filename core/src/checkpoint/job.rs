@@ -86,9 +86,9 @@ impl<S: StoreRef + Clone> Job<S> {
         let established = Self::establish(&mut owner, options, apart, &mut latest);
         established.map_err(|error| owner.explain(error))?;
         let mut job = Self { owner, draft: None };
-        if !job.owner.next.carried.is_empty() {
-            job.owner.publish(|error| options.assume_published && error.code() == Code::Gone)?;
-            // Consumers may take the files now, so no later takeover must look for them.
+        if !job.owner.next.carried.is_empty() && !options.holds_pending {
+            job.owner.publish(|error| options.forgives(error))?;
+            // Once no later takeover looks for the files, their receipts can go.
             job.owner.write(job.owner.next.retained.clone(), None)?;
         }
         job.owner.clean();
@@ -256,6 +256,11 @@ impl<S: StoreRef + Clone> Job<S> {
     /// The files of acknowledged checkpoints that are not known to be published.
     pub(crate) fn pending(&self) -> &[Handle] {
         &self.owner.next.carried
+    }
+
+    /// From the next save on, those files are never published.
+    pub(crate) fn drop_pending(&mut self) {
+        self.owner.next.carried.clear();
     }
 
     pub(crate) fn take_published(&mut self) -> Vec<FileSummary> {

@@ -7,7 +7,7 @@ use crate::format::{Handle, name};
 use crate::store::{At, Metadata, access};
 use crate::text::Text;
 use crate::{Code, Error, Result, limits};
-use alloc::vec::Vec;
+use alloc::{string::String, vec::Vec};
 
 impl Directory<'_> {
     /// The manifests that were written, by their own or their witnesses' word; oldest first.
@@ -86,6 +86,20 @@ impl Directory<'_> {
         let staging = Text::new(&self.below(layout::STAGED))
             .filter(|_| *handle.staging == name::join(home, layout::STAGED))?;
         Some(Handle { staging, ..handle.clone() })
+    }
+
+    /// A target of the manifest, as it is named from our root. `None` if it lies outside, or if the
+    /// store has another name than its writer gave it.
+    pub fn reach_target(&self, index: &Index, target: &str) -> Option<String> {
+        fn root_of<'a>(longer: &'a str, shorter: &str) -> Option<&'a str> {
+            let root = longer.strip_suffix(shorter)?;
+            if root.is_empty() || shorter.is_empty() { Some(root) } else { root.strip_suffix('/') }
+        }
+        if let Some(writers_root) = root_of(self.path, &index.home) {
+            return Some(name::join(writers_root, target));
+        }
+        let our_root = root_of(&index.home, self.path)?;
+        target.strip_prefix(our_root)?.strip_prefix('/').map(Into::into)
     }
 
     /// Targets are named from the writer's root, so they mean nothing from another.

@@ -1,5 +1,7 @@
 //! How a store is taken over.
 
+use crate::{Code, Error};
+
 /// Settings for taking a store over.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -8,6 +10,9 @@ pub struct JobOptions {
     pub retain: Option<u32>,
     /// See [`assume_published`](Self::assume_published()).
     pub assume_published: bool,
+    /// The takeover publishes nothing, and leaves the pending files to its caller.
+    #[cfg(feature = "alloc")]
+    pub(crate) holds_pending: bool,
 }
 
 impl JobOptions {
@@ -23,10 +28,15 @@ impl JobOptions {
         self
     }
 
-    /// Settles [`Gone`](crate::Code::Gone) in this takeover, and no later: a pending file of which nothing is left was published, and has been consumed.
+    /// Settles [`Gone`](Code::Gone) and [`Unconfirmed`](Code::Unconfirmed) in this takeover, and no
+    /// later: a pending file of which nothing can tell was published, and a consumer has it.
     #[must_use]
     pub const fn assume_published(mut self, assume: bool) -> Self {
         self.assume_published = assume;
         self
+    }
+
+    pub(super) const fn forgives(&self, error: &Error) -> bool {
+        self.assume_published && matches!(error.code(), Code::Gone | Code::Unconfirmed)
     }
 }

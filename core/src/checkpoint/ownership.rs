@@ -9,9 +9,10 @@ use crate::format::manifest::{Content, Index, Manifest, State};
 use crate::format::staged::{Attempt, Place, Role};
 use crate::inspect::{Finding, GcReport};
 use crate::store::Store;
+use crate::stream::StoreRef;
 use crate::stream::group::Group;
 use crate::stream::objects::probe;
-use crate::stream::{self, StoreRef};
+use crate::stream::receipt::Holder;
 use crate::{Code, Error, Kind, Result, Seed, limits};
 use alloc::{
     collections::{BTreeMap, BTreeSet},
@@ -223,7 +224,9 @@ impl<S: StoreRef> Owner<S> {
         }
         self.next =
             Index { id: self.next.id, open: core::mem::take(&mut self.next.open), ..index.clone() };
-        self.acknowledged = Some(index);
+        // The receipts of the files that the manifest before listed are no longer needed.
+        let before = self.acknowledged.replace(index);
+        self.staged_dirty |= before.is_some_and(|before| !before.carried.is_empty());
         Ok(())
     }
 
@@ -239,10 +242,12 @@ impl<S: StoreRef> Owner<S> {
 
     /// Looks for a successor's marker.
     pub fn look_for_successor(&mut self) -> Result<()> {
-        self.fenced = self.fenced
-            || self.directory().is_fenced(self.next.id.epoch())?
-            || self.is_overtaken()?;
+        self.fenced = self.fenced || self.has_successor()?;
         self.check_owner()
+    }
+
+    fn has_successor(&self) -> Result<bool> {
+        Ok(self.directory().is_fenced(self.next.id.epoch())? || self.is_overtaken()?)
     }
 
     /// In a shared epoch, another process may have used our sequence number and retired it since.
@@ -267,23 +272,21 @@ impl<S: StoreRef> Owner<S> {
         self.staged_dirty |= !files.is_empty();
         let (mut seed, in_order) = (self.seed.fork(), self.output.is_some());
         let (mut failure, mut buffer, mut fates) = (None::<Error>, Vec::new(), Vec::new());
-        let store = self.staging().0;
-        let mut group = Group::new(store, in_order);
+        let check = || match self.has_successor()? {
+            true => Err(Error::new(Code::Fenced, &self.path)),
+            false => Ok(()),
+        };
+        let mut group = Group::new(self.staging().0, &files, Holder::Owner(&check), in_order);
         for file in &files {
-            if failure
-                .as_ref()
-                .is_some_and(|failure| in_order || failure.kind() == Kind::Unavailable)
-            {
+            let stops_all = |failure: &Error| {
+                in_order || matches!(failure.kind(), Kind::Unavailable | Kind::Fenced)
+            };
+            if failure.as_ref().is_some_and(stops_all) {
                 break;
             }
             buffer.resize(limits::BUFFER, 0);
-            // A sink's file is not done with while a stale writer could publish it again.
-            let done = group
-                .commit(file, &mut seed, &mut buffer)
-                .and_then(|_| Ok(!in_order || stream::commit::is_gone(store, file, &mut buffer)?));
-            fates.push(match done {
-                Ok(true) => Fate::Published,
-                Ok(false) => Fate::Pending,
+            fates.push(match group.commit(file, &mut seed, &mut buffer) {
+                Ok(_) => Fate::Published,
                 Err(error) if forgive(&error) => Fate::Forgiven,
                 Err(error) => {
                     failure.get_or_insert(error);

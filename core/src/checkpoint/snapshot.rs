@@ -15,6 +15,7 @@ use crate::store::{At, Store, access};
 use crate::stream::{
     Options, Stream,
     commit::{self, Take},
+    receipt,
 };
 use crate::{Code, Error, Result, Seed};
 use alloc::{string::String, vec::Vec};
@@ -103,7 +104,7 @@ impl<'a> Snapshot<'a> {
         Ok(items)
     }
 
-    /// A restored job must publish a pending file unless the target shows that it is published.
+    /// A restored job must publish a pending file unless the target or a receipt shows that it is published.
     fn is_unpublished(
         directory: Directory<'_>,
         index: &Index,
@@ -111,7 +112,11 @@ impl<'a> Snapshot<'a> {
         buffer: &mut [u8],
     ) -> Result<bool> {
         let at_home = index.home == directory.path;
-        if at_home && commit::is_published(directory.store, file, buffer)? {
+        let is_published = match at_home {
+            true => commit::is_published(directory.store, file, buffer)?,
+            false => receipt::find(directory.store, file)?.is_some(),
+        };
+        if is_published {
             return Ok(false);
         }
         match commit::is_gone(directory.store, file, buffer)? {

@@ -42,6 +42,13 @@ pub(crate) struct BatchState {
 }
 
 impl BatchState {
+    pub fn note_run(&mut self, run: u128) {
+        if self.runs.last() != Some(&run) {
+            self.runs.drain(..self.runs.len().saturating_sub(limits::RUNS - 1));
+            self.runs.push(run);
+        }
+    }
+
     pub fn parse(bytes: &[u8]) -> Result<Self, Flaw> {
         let mut body = ENVELOPE.open(bytes)?;
         let state = Self {

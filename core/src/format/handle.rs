@@ -1,7 +1,7 @@
 //! The handle: all that is needed to resume or publish a stream.
 
 use super::name::check_name;
-use super::staged::{Attempt, Mark, Place};
+use super::staged::{Attempt, Extent, Mark, Place};
 use super::wire::{Envelope, Flaw, Reader, Writer};
 use crate::text::Text;
 use crate::{Code, Error, Result, limits};
@@ -95,6 +95,11 @@ impl Handle {
         self.sealed
     }
 
+    /// Whether its commit may replace a file that was at the target.
+    pub fn replaces(&self) -> bool {
+        self.overwrite && !self.seen.is_empty()
+    }
+
     /// Whether the bytes are staged in an open upload, which the store may drop.
     pub const fn is_direct(&self) -> bool {
         #[cfg(feature = "alloc")]
@@ -110,6 +115,11 @@ impl Handle {
 
     pub(crate) fn place(&self) -> Place<'_> {
         Place { target: &self.target, staging: &self.staging, lineage: self.lineage }
+    }
+
+    pub(crate) fn extent(&self) -> Extent {
+        let last = self.ranges().last().map_or(self.head, |(_, link)| link);
+        Extent { attempt: last.attempt, length: self.length() }
     }
 
     pub(crate) fn has_attempt(&self, attempt: Attempt) -> bool {

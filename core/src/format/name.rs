@@ -6,6 +6,9 @@ use crate::{Code, Error, Result, limits};
 /// The directory beside a target that holds its staged bytes. No target may lie in one.
 pub const STAGING_DIRECTORY: &str = ".onceward";
 
+/// The directory, in a store's root or in a staging directory, that holds the latest receipts.
+pub const RECEIPTS_DIRECTORY: &str = ".onceward-receipts";
+
 /// Checks that `name` can be a target or a staging directory.
 pub fn check_name(name: &str) -> Result<()> {
     if name.len() > limits::NAME {
@@ -28,6 +31,12 @@ pub(crate) fn is_plain(part: &[u8]) -> bool {
 pub(crate) fn split(name: &str) -> (&str, &str) {
     let halves = |slash| Some((name.get(..slash)?, name.get(slash + 1..)?));
     name.bytes().rposition(|byte| byte == b'/').and_then(halves).unwrap_or(("", name))
+}
+
+/// The directories that a name lies in, from the nearest to the root.
+#[cfg(feature = "alloc")]
+pub(crate) fn above(name: &str) -> impl Iterator<Item = &str> {
+    core::iter::successors(Some(name), |name| (!name.is_empty()).then(|| split(name).0)).skip(1)
 }
 
 /// An entry of a directory, without a heap.

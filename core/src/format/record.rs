@@ -48,22 +48,29 @@ pub(crate) struct Marker {
     pub name: String,
     /// Empty in the marker that is written before the upload begins.
     pub id: String,
+    /// The id of the upload that shows whether that one has expired; empty if there is none.
+    pub canary: String,
 }
 
 impl Marker {
-    const ENVELOPE: Envelope = Envelope { magic: *b"OWUP", version: 1 };
-    pub const MAX_SIZE: usize = limits::NAME + limits::TAG + 32;
+    const ENVELOPE: Envelope = Envelope { magic: *b"OWUP", version: 2 };
+    pub const MAX_SIZE: usize = limits::NAME + 2 * limits::TAG + 32;
 
     pub fn emit(&self) -> Vec<u8> {
         Self::ENVELOPE.to_vec(&|out| {
             out.text(&self.name);
             out.text(&self.id);
+            out.text(&self.canary);
         })
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self, Flaw> {
         let mut body = Self::ENVELOPE.open(bytes)?;
-        let marker = Self { name: body.text()?.into(), id: body.text()?.into() };
+        let name = body.text()?.into();
+        let id = body.text()?.into();
+        // Version 1 ends here.
+        let canary = if body.0.is_empty() { "" } else { body.text()? };
+        let marker = Self { name, id, canary: canary.into() };
         body.finish()?;
         check_name(&marker.name).map_err(|_| Flaw::BadName)?;
         Ok(marker)

@@ -7,7 +7,7 @@ use crate::text::Text;
 use crate::{Result, limits};
 
 /// Holds a directory and the longest own name that this build makes.
-pub(crate) type ObjectName = Text<{ limits::NAME + 104 }>;
+pub(crate) type ObjectName = Text<{ limits::NAME + 120 }>;
 
 pub(crate) type UseName<'a> = dyn FnMut(&str) -> Result<()> + 'a;
 
@@ -32,6 +32,14 @@ impl Mark {
     }
 }
 
+/// Names one sequence of bytes in a stream: an attempt only ever adds to what it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Extent {
+    /// The attempt that wrote the last of them.
+    pub attempt: Attempt,
+    pub length: u64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     /// An attempt's bytes on an append store.
@@ -41,6 +49,14 @@ pub(crate) enum Role {
     Piece { start: Mark, end: Mark },
     /// A copy being assembled, or a probe. Nothing depends on it.
     Scratch(u64),
+    /// A whole, checked copy, which the intent with this nonce publishes.
+    Copy(u64),
+    /// That copy, or with 0 the segment, under a name from which no commit publishes.
+    Aside(u64),
+    /// A commit is about to publish so many bytes.
+    Intent { nonce: u64, length: u64 },
+    /// So many bytes were published.
+    Receipt(u64),
     /// Tells of a multipart upload.
     #[cfg(feature = "alloc")]
     Upload(u64),
@@ -52,8 +68,11 @@ pub(crate) enum Role {
 }
 
 impl Role {
-    /// What follows the first number of an ending. A device makes, and so knows, only scratch copies.
+    /// What follows the first number of an ending. A device knows only the roles that it makes.
     fn parse(number: u64, scan: &mut Scanner<'_>) -> Option<Self> {
+        if let Some(second) = scan.hex("-", 16) {
+            return Self::parse_pair(number, second, scan);
+        }
         #[cfg(feature = "alloc")]
         if scan.word(".upload") {
             return Some(Self::Upload(number));
@@ -61,13 +80,47 @@ impl Role {
             return Some(Self::Record { length: number, sealed: false });
         } else if scan.word(".sealed") {
             return Some(Self::Record { length: number, sealed: true });
-        } else if let Some(offset) = scan.hex("-", 16) {
-            let start = Mark { offset: number, crc: scan.hex(".", 8)? as u32 };
-            let end = Mark { offset, crc: scan.hex("-", 8)? as u32 };
-            let sound = number <= offset && offset <= limits::LENGTH && scan.word(".piece");
+        }
+        if scan.word(".copy") {
+            Some(Self::Copy(number))
+        } else if scan.word(".aside") {
+            Some(Self::Aside(number))
+        } else if scan.word(".receipt") {
+            Some(Self::Receipt(number))
+        } else {
+            scan.word(".scratch").then_some(Self::Scratch(number))
+        }
+    }
+
+    fn parse_pair(first: u64, second: u64, scan: &mut Scanner<'_>) -> Option<Self> {
+        #[cfg(feature = "alloc")]
+        if let Some(crc) = scan.hex(".", 8) {
+            let start = Mark { offset: first, crc: crc as u32 };
+            let end = Mark { offset: second, crc: scan.hex("-", 8)? as u32 };
+            let sound = first <= second && second <= limits::LENGTH && scan.word(".piece");
             return sound.then_some(Self::Piece { start, end });
         }
-        scan.word(".scratch").then_some(Self::Scratch(number))
+        scan.word(".intent").then_some(Self::Intent { nonce: first, length: second })
+    }
+
+    pub const fn is_intent(self) -> bool {
+        matches!(self, Self::Intent { .. })
+    }
+
+    pub const fn is_receipt(self) -> bool {
+        matches!(self, Self::Receipt(_))
+    }
+
+    pub const fn is_record(self) -> bool {
+        #[cfg(feature = "alloc")]
+        return matches!(self, Self::Record { .. });
+        #[cfg(not(feature = "alloc"))]
+        false
+    }
+
+    /// Whether its absence could make an intent look carried out.
+    pub const fn may_carry(self) -> bool {
+        matches!(self, Self::Segment | Self::Copy(_) | Self::Aside(_))
     }
 }
 
@@ -93,6 +146,16 @@ impl StagedName {
         };
         let role = if scan.leftover()? { Role::Leftover } else { role };
         Some(Self { hash, lineage, attempt, role })
+    }
+
+    /// The bytes that an intent or a receipt speaks of.
+    pub const fn extent(&self) -> Option<Extent> {
+        match self.role {
+            Role::Intent { length, .. } | Role::Receipt(length) => {
+                Some(Extent { attempt: self.attempt, length })
+            }
+            _ => None,
+        }
     }
 
     /// How the own names of its stream begin.
@@ -190,6 +253,14 @@ impl<'a> Place<'a> {
         let (number, ending) = match role {
             Role::Segment => (None, ".segment"),
             Role::Scratch(nonce) => (Some(nonce), ".scratch"),
+            Role::Copy(nonce) => (Some(nonce), ".copy"),
+            Role::Aside(nonce) => (Some(nonce), ".aside"),
+            Role::Receipt(length) => (Some(length), ".receipt"),
+            Role::Intent { nonce, length } => {
+                field(".", nonce, 16);
+                field("-", length, 16);
+                (None, ".intent")
+            }
             #[cfg(feature = "alloc")]
             Role::Upload(nonce) => (Some(nonce), ".upload"),
             #[cfg(feature = "alloc")]

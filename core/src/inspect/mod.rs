@@ -38,6 +38,8 @@ pub struct Query {
     /// For `gc`: unfinished streams last written at or before this time, in milliseconds since
     /// 1970, are abandoned. Without it, only what is provably dead goes.
     pub abandoned_before: Option<u64>,
+    /// For `gc`: look only at the unfinished stream with this lineage.
+    pub lineage: Option<u64>,
 }
 
 impl Query {

@@ -5,7 +5,7 @@ use super::{ByteRange, Finding, HandleSummary, Query, handle};
 use crate::checkpoint::{self, CheckpointId};
 use crate::format::{Handle, layout};
 use crate::store::Store;
-use crate::stream::{commit, listed, records};
+use crate::stream::{commit, listed, receipt, records};
 use crate::{Code, Error, Kind, Result, limits};
 use alloc::{string::String, vec, vec::Vec};
 use serde::{Deserialize, Serialize};
@@ -87,6 +87,8 @@ pub struct StoreHealth {
     pub newest_sound: Option<CheckpointId>,
     /// Whether a job can go on with no rollback: the newest manifest and the latest checkpoint are sound.
     pub resumable: bool,
+    /// Whether another file has the name of one that the job has yet to publish. A finding says which.
+    pub blocked: bool,
     /// With [details](Query::details): the blobs of the readable checkpoints.
     pub blobs: Vec<BlobHealth>,
 }
@@ -175,7 +177,8 @@ impl Verification {
             Err(error) if error.code() == Code::Missing && has_moved_on()? => Ok(()),
             Err(error)
                 if error.kind() == Kind::Damaged
-                    && commit::is_published(store, handle, buffer)? =>
+                    && (commit::is_published(store, handle, buffer)?
+                        || receipt::find(store, handle)?.is_some()) =>
             {
                 Ok(())
             }

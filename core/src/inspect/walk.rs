@@ -4,7 +4,7 @@ use super::Query;
 use crate::checkpoint::Directory;
 use crate::format::layout;
 use crate::format::staged::Place;
-use crate::format::{STAGING_DIRECTORY, check_name, name};
+use crate::format::{RECEIPTS_DIRECTORY, STAGING_DIRECTORY, check_name, name};
 use crate::store::{At, EntryKind, Metadata, Store, access};
 use crate::stream::listed::StagedObject;
 use crate::stream::{Resumable, records};
@@ -15,6 +15,8 @@ use alloc::{string::String, vec, vec::Vec};
 pub(super) enum Item<'a> {
     /// The objects of one lineage, and its latest record.
     Stream(&'a [StagedObject], Result<Option<Resumable>>),
+    /// One of the latest receipts, or all that is left of a published stream.
+    Receipt(&'a StagedObject),
     /// Something in a staging directory that is not ours.
     Foreign(String, &'a Metadata),
     /// A staging directory, after all that it holds.
@@ -88,7 +90,8 @@ fn tree(store: &dyn Store, top: &str, nested: Nested, visit: &mut Visitor<'_>) -
                 below.push(String::from(own));
             }
         };
-        let listed = if name::split(&directory).1 == STAGING_DIRECTORY {
+        let listed = if matches!(name::split(&directory).1, STAGING_DIRECTORY | RECEIPTS_DIRECTORY)
+        {
             staging_directory(store, &directory, "", "", visit)
         } else {
             store.list(&directory, "", &mut note).at(&directory)
@@ -137,6 +140,9 @@ fn staging_directory(
     for (own, found) in access::entries(store, directory, prefix)? {
         match StagedObject::recognise(directory, &own, &found) {
             Some(object) => objects.push(object),
+            None if own == RECEIPTS_DIRECTORY && found.kind == EntryKind::Directory => {
+                staging_directory(store, &name::join(directory, &own), "", within, visit)?
+            }
             None => visit(Item::Foreign(name::join(directory, &own), &found))?,
         }
     }
@@ -153,6 +159,9 @@ fn staging_directory(
             Ok(Some(latest)) if !is_within(latest.handle.target()) => {}
             Err(error) if error.kind() == Kind::Unavailable => return Err(error),
             Ok(None) | Err(_) if prefix.is_empty() && !within.is_empty() => {}
+            _ if stream.iter().all(|object| object.name.role.is_receipt()) => {
+                stream.iter().try_for_each(|receipt| visit(Item::Receipt(receipt)))?
+            }
             latest => visit(Item::Stream(stream, latest))?,
         }
     }

@@ -4,7 +4,7 @@ use super::SinkOptions;
 use crate::checkpoint::{Job, Ticket};
 use crate::format::sink::{SinkNames, Snapshot, Times};
 use crate::format::{Handle, name};
-use crate::store::At;
+use crate::stream::occupant::{self, Occupant};
 use crate::stream::{Options, StoreRef, Stream};
 use crate::{Code, Error, Result, Seed, limits};
 use alloc::{collections::BTreeMap, string::String, vec, vec::Vec};
@@ -84,10 +84,12 @@ impl<S: StoreRef + Clone> Files<S> {
         (self.next, self.format) = (snapshot.next, snapshot.format);
         for (handle, times) in core::mem::take(&mut snapshot.open) {
             let target = handle.target();
-            if rewound && self.store.store().stat(target).found_at(target)?.is_some() {
+            let mut occupant =
+                || occupant::of(self.store.store(), &handle, target, &mut self.buffer);
+            if rewound && matches!(occupant()?, Occupant::Ours) {
                 continue;
             }
-            let stream = match self.recover(&handle, Options::new()) {
+            let stream = match self.recover(&handle) {
                 Err(error) if rewound && error.code() == Code::Missing => {
                     self.job.release(handle.lineage());
                     continue;
@@ -101,8 +103,8 @@ impl<S: StoreRef + Clone> Files<S> {
         Ok(())
     }
 
-    fn recover(&mut self, handle: &Handle, options: Options) -> Result<Stream<S>> {
-        let options = options.ticket(&self.job.admit(Some(handle))?)?;
+    fn recover(&mut self, handle: &Handle) -> Result<Stream<S>> {
+        let options = Options::new().ticket(&self.job.admit(Some(handle))?)?;
         let (store, seed) = (self.store.clone(), self.seed.fork());
         Stream::recover(store, handle.clone(), &options, seed, &mut self.buffer)
     }
@@ -195,13 +197,7 @@ impl<S: StoreRef + Clone> Files<S> {
         core::mem::take(&mut self.open).into_values().try_for_each(|file| self.seal(file.stream))
     }
 
-    /// On a disk a resumed file is copied into one segment now, and not when it is published. The
-    /// rename then takes its staging away in the same step, so no crash can publish it twice.
     fn seal(&mut self, mut stream: Stream<S>) -> Result<()> {
-        if self.store.store().as_append().is_some() && !stream.handle().inherited.is_empty() {
-            let options = Options { fold: true, ..Options::new().defer_checksums(true) };
-            stream = self.recover(&stream.persist()?.clone(), options)?;
-        }
         self.sealed.push(stream.seal(&mut self.buffer)?.clone());
         Ok(())
     }

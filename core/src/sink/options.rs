@@ -24,7 +24,7 @@ pub struct SinkOptions {
     pub roll_idle: u64,
     /// Files open at once; one more rolls the one that was written longest ago. 128 by default.
     pub max_open: u32,
-    /// Settles [`Code::Gone`]: a pending file of which nothing is left was published, and consumed.
+    /// Settles [`Code::Gone`] and [`Code::Unconfirmed`]: the pending file was published, and consumed.
     pub assume_published: bool,
     /// The last checkpoint that the caller's coordinator completed, or 0 for none. The prepared ones
     /// up to it are committed, and the later ones dropped.

@@ -1,6 +1,6 @@
 //! The core's own ways to use a store: reads that must find what they expect, syncs, batches.
 
-use super::{Append, At, EntryKind, Metadata, Store, StoreResult};
+use super::{Append, At, EntryKind, Fault, Metadata, Store, StoreResult};
 use crate::format::name;
 use crate::format::staged::ObjectName;
 use crate::{Code, Error, Result, crc};
@@ -160,7 +160,7 @@ pub(crate) fn delete_all(
     };
     let batch_results = |batch| {
         let mut results = objects.delete_many(batch).into_iter();
-        let mut next = move || results.next().unwrap_or(Err(super::Fault::OutcomeUnknown.into()));
+        let mut next = move || results.next().unwrap_or(Err(Fault::OutcomeUnknown.into()));
         batch.iter().map(move |name| next().at(name))
     };
     names.chunks(1000).flat_map(batch_results).collect()
@@ -192,5 +192,25 @@ pub(crate) fn delete_each(
             _ => store.delete(&chosen).at(&chosen)?,
         }
         left = count;
+    }
+}
+
+/// Creates an empty object, unless it is there. On a disk its name is not durable yet.
+pub(crate) fn touch(store: &dyn Store, name: &str) -> Result<()> {
+    let made = match store.as_append() {
+        Some(disk) => disk.create(name).map(|file| disk.close(file)),
+        None => store.put(name, &[]),
+    };
+    match made {
+        Err(error) if error.fault() == Fault::Exists => Ok(()),
+        made => made.at(name),
+    }
+}
+
+/// Makes the names in a directory durable. An object store has done so already.
+pub(crate) fn sync_directory(store: &dyn Store, directory: &str) -> Result<()> {
+    match store.as_append() {
+        Some(disk) => disk.sync_directory(directory).found_at(directory).map(drop),
+        None => Ok(()),
     }
 }

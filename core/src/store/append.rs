@@ -30,6 +30,9 @@ pub trait Append {
 
     /// Gives a file another name in one step, if `to` meets the condition. Creates any directory
     /// above `to`. A store that cannot overwrite answers `Unsupported` to [`Condition::Version`].
+    ///
+    /// A store that needs two steps finishes a rename that was cut short, and answers `NotFound`. If
+    /// it cannot tell whether there was one, it answers `Changed` to [`Condition::Absent`].
     fn rename(&self, from: &str, to: &str, condition: Condition<'_>) -> StoreResult<()>;
 
     /// Removes a directory if it is empty; otherwise, or on any failure, does nothing.
@@ -37,6 +40,10 @@ pub trait Append {
 
     /// A shortcut: appends up to `length` bytes of `source`, from `offset`, inside the store.
     /// Returns the count; the core reads and appends the rest.
+    ///
+    /// Before its first byte, a staged file gets a call with a `length` of 0 for its target, which
+    /// may not exist, and for each file that it will copy. A store with permissions then lets nobody
+    /// read the file who cannot read that one.
     fn copy(&self, _file: FileId, _source: &str, _offset: u64, _length: u64) -> StoreResult<u64> {
         Ok(0)
     }

@@ -12,11 +12,15 @@
 //! | any             | anything else                                 | conflict          |
 //! | damaged         | absent                                        | damaged           |
 //! | gone            | absent                                        | indeterminate     |
+//!
+//! A receipt for the stream comes first. One for these bytes means "already published", whatever is
+//! staged or at the target. One for other bytes means that nothing more is published.
 
 #[cfg(feature = "alloc")]
 use super::map::Map;
 #[cfg(feature = "alloc")]
 use super::objects::{self, token};
+use super::receipt::{self, Holder, Published};
 use super::segments::Segments;
 use super::sweep;
 use crate::format::handle::Layout;
@@ -24,12 +28,12 @@ use crate::format::{Handle, check_name};
 use crate::store::{At, Condition, EntryKind, Metadata, Store, access};
 use crate::{Code, Error, Kind, Result, Seed, limits};
 
-/// How a commit ended. Either way the target is whole and durable.
+/// How a commit ended. Either way the file was whole and durable at its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// This call published it.
     Published,
-    /// It was there before this call.
+    /// It was published before this call. A consumer may have taken it since.
     AlreadyPublished,
 }
 
@@ -40,6 +44,13 @@ pub(super) trait Staged {
 
     /// Whether no trace of the bytes is left, as after publishing.
     fn is_gone(&mut self) -> Result<bool>;
+
+    /// Fails with `published` or `missing` if the bytes are to be had only because the store keeps what
+    /// a commit has deleted.
+    #[cfg(feature = "alloc")]
+    fn refuse_revival(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Checks the bytes, and compares them with a target of the same length.
     fn equals_target(&mut self, buffer: &mut [u8]) -> Result<bool>;
@@ -57,10 +68,11 @@ pub(super) trait Staged {
         Ok(Map::default())
     }
 
-    /// Checks the bytes, and makes them the target.
+    /// Checks the bytes, and makes them the target. Fails with `published` if the stream has been.
     fn publish(
         &mut self,
         condition: Condition<'_>,
+        holder: Holder<'_>,
         seed: &mut Seed,
         buffer: &mut [u8],
     ) -> Result<()>;
@@ -68,47 +80,33 @@ pub(super) trait Staged {
 
 /// Publishes the bytes that `handle` covers, sealed or not, and deletes their staging.
 ///
-/// It can be repeated after any failure or crash. Every byte is checked first.
+/// It can be repeated after any failure or crash, also once the file has been taken away. Every byte
+/// is checked first.
 pub fn commit(
     store: &dyn Store,
     handle: &Handle,
     mut seed: Seed,
     buffer: &mut [u8],
 ) -> Result<Outcome> {
-    commit_with(store, handle, &mut seed, buffer)
+    commit_for(store, handle, Holder::Caller, &mut seed, buffer)
 }
 
-pub(super) fn commit_with(
+pub(crate) fn commit_for(
     store: &dyn Store,
     handle: &Handle,
-    seed: &mut Seed,
-    buffer: &mut [u8],
-) -> Result<Outcome> {
-    let outcome = place(store, handle, seed, buffer)?;
-    conclude(store, handle, outcome)
-}
-
-/// Puts the bytes at the target, unless they are there. The name may not be durable yet.
-#[inline(always)]
-pub(super) fn place(
-    store: &dyn Store,
-    handle: &Handle,
+    holder: Holder<'_>,
     seed: &mut Seed,
     buffer: &mut [u8],
 ) -> Result<Outcome> {
     check_store(store, handle)?;
-    with_staged(store, handle, buffer, &mut |staged, buffer| {
-        settle(store, handle, staged, seed, buffer)
-    })
-}
-
-#[inline(always)]
-pub(super) fn conclude(store: &dyn Store, handle: &Handle, outcome: Outcome) -> Result<Outcome> {
+    let outcome = with_staged(store, handle, buffer, &mut |staged, buffer| {
+        settle(store, handle, staged, holder, seed, buffer)
+    })?;
     match store.as_append() {
         Some(disk) if outcome == Outcome::Published => access::sync_name(disk, &handle.target)?,
         _ => adopt(store, &handle.target)?,
     }
-    sweep::retire(store, handle);
+    sweep::retire(store, handle, outcome, holder)?;
     Ok(outcome)
 }
 
@@ -127,9 +125,16 @@ pub fn verify(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<(
     with_staged(store, handle, buffer, &mut |staged, buffer| staged.check(buffer))
 }
 
-/// Whether the table finds the handle's bytes at the target. It writes nothing.
+/// Whether a commit would answer "already published". It writes nothing.
 #[cfg(feature = "alloc")]
 pub(crate) fn is_published(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
+    // In this order, since a consumer may take the file between the two.
+    Ok(is_at_target(store, handle, buffer)?
+        || receipt::find(store, handle)? == Some(Published::These))
+}
+
+#[cfg(feature = "alloc")]
+fn is_at_target(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
     let Some(target) = store.stat(&handle.target).found_at(&handle.target)? else {
         return Ok(false);
     };
@@ -161,6 +166,19 @@ pub(crate) fn obstacle(
 #[cfg(feature = "alloc")]
 pub(crate) fn is_gone(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
     with_staged(store, handle, buffer, &mut |staged, _| staged.is_gone())
+}
+
+/// Whether the handle's bytes are still staged, sound or not, and no commit has deleted them.
+#[cfg(feature = "alloc")]
+pub(super) fn is_staged(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
+    with_staged(store, handle, buffer, &mut |staged, buffer| match staged
+        .check(buffer)
+        .and_then(|()| staged.refuse_revival())
+    {
+        Err(error) if matches!(error.code(), Code::Missing | Code::Published) => Ok(false),
+        Err(error) if error.kind() != Kind::Damaged => Err(error),
+        _ => Ok(!staged.is_gone()?),
+    })
 }
 
 /// See [`Staged::map`].
@@ -231,13 +249,14 @@ pub(super) fn settle(
     store: &dyn Store,
     handle: &Handle,
     staged: &mut dyn Staged,
+    holder: Holder<'_>,
     seed: &mut Seed,
     buffer: &mut [u8],
 ) -> Result<Outcome> {
     let look = || store.stat(&handle.target).found_at(&handle.target);
     let (mut target, mut maybe_landed) = (look()?, false);
     for _ in 0..limits::ROUNDS {
-        let error = match decide(store, handle, staged, target.as_ref(), seed, buffer) {
+        let error = match decide(store, handle, staged, target.as_ref(), holder, seed, buffer) {
             Ok(_) if maybe_landed => return Ok(Outcome::Published),
             Ok(outcome) => return Ok(outcome),
             Err(error) => error,
@@ -246,6 +265,20 @@ pub(super) fn settle(
         let before = core::mem::replace(&mut target, look()?);
         if target != before || error.code() == Code::Contended {
             continue;
+        }
+        let may_be_published = match error.kind() {
+            Kind::Damaged | Kind::Conflict | Kind::Indeterminate => true,
+            _ => matches!(error.code(), Code::Published | Code::OutcomeUnknown),
+        };
+        if may_be_published {
+            match receipt::find(store, handle)? {
+                Some(Published::These) if maybe_landed => return Ok(Outcome::Published),
+                Some(Published::These) => return Ok(Outcome::AlreadyPublished),
+                Some(Published::Others) if error.kind() != Kind::Conflict => {
+                    return Err(Error::new(Code::Published, &handle.target));
+                }
+                _ => {}
+            }
         }
         if error.kind() == Kind::Damaged && target.is_none() && staged.is_gone()? {
             return Err(Error::new(Code::Gone, &handle.target));
@@ -260,6 +293,7 @@ fn decide(
     handle: &Handle,
     staged: &mut dyn Staged,
     target: Option<&Metadata>,
+    holder: Holder<'_>,
     seed: &mut Seed,
     buffer: &mut [u8],
 ) -> Result<Outcome> {
@@ -275,7 +309,7 @@ fn decide(
     if handle.length() == 0 && staged.is_gone()? {
         return Err(Error::new(Code::Missing, &handle.target));
     }
-    staged.publish(condition, seed, buffer).map(|()| Outcome::Published)
+    staged.publish(condition, holder, seed, buffer).map(|()| Outcome::Published)
 }
 
 fn holds_ours(
@@ -336,14 +370,11 @@ fn has_our_checksum(
     Ok(target.crc32.map_or_else(read, Ok)? == handle.crc32())
 }
 
-pub(crate) fn is_seen(handle: &Handle, target: &Metadata) -> bool {
-    handle.overwrite
-        && target.kind == EntryKind::Object
-        && !handle.seen.is_empty()
-        && *handle.seen == *target.version()
+pub(super) fn is_seen(handle: &Handle, target: &Metadata) -> bool {
+    handle.replaces() && target.kind == EntryKind::Object && *handle.seen == *target.version()
 }
 
-fn conflict(handle: &Handle, target: &Metadata) -> Error {
+pub(super) fn conflict(handle: &Handle, target: &Metadata) -> Error {
     let code = match target.kind {
         EntryKind::Object if handle.overwrite => Code::TargetChanged,
         EntryKind::Object => Code::TargetDiffers,
@@ -362,15 +393,20 @@ pub(super) fn explain(
     if !matches!(error.code(), Code::Missing | Code::UploadLost) {
         return error;
     }
-    let target = match store.stat(&handle.target).found_at(&handle.target) {
-        Ok(Some(target)) if !is_seen(handle, &target) => target,
-        looked => return looked.err().unwrap_or(error),
+    let published = Error::new(Code::Published, &handle.target);
+    let look = || {
+        let target = store.stat(&handle.target).found_at(&handle.target)?;
+        let Some(target) = target.filter(|target| !is_seen(handle, target)) else {
+            return Ok(if receipt::find(store, handle)?.is_some() { published } else { error });
+        };
+        match has_our_checksum(store, handle, &target, buffer) {
+            Ok(true) if !handle.is_direct() => Ok(published),
+            // The file has been taken since we looked.
+            Err(unread) if unread.code() == Code::Missing => Ok(conflict(handle, &target)),
+            compared => compared.map(|_| conflict(handle, &target)),
+        }
     };
-    match has_our_checksum(store, handle, &target, buffer) {
-        Ok(true) if !handle.is_direct() => Error::new(Code::Published, &handle.target),
-        Ok(_) => conflict(handle, &target),
-        Err(unread) => unread,
-    }
+    look().unwrap_or_else(|unread| unread)
 }
 
 /// Refuses to resume a published stream, in the cases where no missing object would tell.
@@ -380,6 +416,9 @@ pub(super) fn refuse_published(
     handle: &Handle,
     buffer: &mut [u8],
 ) -> Result<()> {
+    if receipt::find(store, handle)?.is_some() {
+        return Err(Error::new(Code::Published, &handle.target));
+    }
     with_staged(store, handle, buffer, &mut |staged, _| {
         let Some(target) = store.stat(&handle.target).found_at(&handle.target)? else {
             return Ok(());

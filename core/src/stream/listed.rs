@@ -5,6 +5,7 @@ use crate::format::name;
 use crate::format::staged::{Role, StagedName};
 use crate::store::{EntryKind, Metadata, Store, access};
 use crate::{Code, Error, Result};
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{string::String, vec, vec::Vec};
 
 /// A stored object whose name is in our format.
@@ -36,34 +37,66 @@ pub(crate) fn list(store: &dyn Store, directory: &str, prefix: &str) -> Result<V
         .collect())
 }
 
-/// Deletes objects of one stream, with one result for each. A marker goes only after its upload,
-/// and records go last, so that a sweep which is cut short can be found and finished.
+/// Deletes objects of one directory, with one result for each. Each turn waits for the ones before it to succeed:
+///
+/// 1. intents, which would pass for spent once their carriers are gone;
+/// 2. the rest, and a marker only after its upload;
+/// 3. records, so that a sweep which is cut short can be found and finished;
+/// 4. receipts, so that no staged bytes outlive the word that they are published.
 pub(crate) fn delete(store: &dyn Store, objects: &[StagedObject]) -> Vec<Result<()>> {
+    let turn_of = |role: Role| match role {
+        Role::Intent { .. } => 1,
+        Role::Record { .. } => 3,
+        Role::Receipt(_) => 4,
+        _ => 2,
+    };
     let mut results = vec![Ok(()); objects.len()];
-    for (object, result) in objects.iter().zip(&mut results) {
-        *result = match (object.name.role, store.as_multipart()) {
-            (Role::Upload(_), _) => uploads::abort_marked(store, object),
-            (Role::Scratch(_), Some(objects)) => probe::abort_all(objects, &object.path),
-            _ => Ok(()),
-        };
-    }
-    for records in [false, true] {
-        let in_turn = |at: &usize| matches!(objects[*at].name.role, Role::Record { .. }) == records;
-        let turn: Vec<_> =
-            (0..objects.len()).filter(in_turn).filter(|at| results[*at].is_ok()).collect();
-        let names: Vec<_> = turn.iter().map(|at| objects[*at].path.clone()).collect();
-        let outcomes = match results.iter().find_map(|result| result.as_ref().err()) {
-            Some(failure) if records => {
-                let kept = |name: &String| Err(held_back(failure.code(), name));
-                names.iter().map(kept).collect()
+    let mut failed = BTreeMap::new();
+    for turn in 1..=4 {
+        let mut due = Vec::new();
+        for (at, object) in objects.iter().enumerate() {
+            if turn_of(object.name.role) != turn {
+                continue;
             }
-            _ => access::delete_all(store, &names),
-        };
-        for (at, outcome) in turn.into_iter().zip(outcomes) {
-            results[at] = outcome;
+            results[at] = match failed.get(&object.name.lineage) {
+                Some(code) => Err(held_back(*code, &object.path)),
+                None => abort_uploads(store, object),
+            };
+            if results[at].is_ok() {
+                due.push(at);
+            }
+        }
+        let names: Vec<_> = due.iter().map(|at| objects[*at].path.clone()).collect();
+        let outcomes = access::delete_all(store, &names);
+        let synced = if turn == 1 { sync_before_carriers(store, objects) } else { Ok(()) };
+        for (at, outcome) in due.into_iter().zip(outcomes) {
+            results[at] = outcome.and(synced.clone());
+        }
+        for (object, result) in objects.iter().zip(&results) {
+            if let Err(error) = result {
+                failed.entry(object.name.lineage).or_insert(error.code());
+            }
         }
     }
     results
+}
+
+fn abort_uploads(store: &dyn Store, object: &StagedObject) -> Result<()> {
+    match (object.name.role, store.as_multipart()) {
+        (Role::Upload(_), _) => uploads::abort_marked(store, object),
+        (Role::Scratch(_), Some(objects)) => probe::abort_all(objects, &object.path),
+        _ => Ok(()),
+    }
+}
+
+/// A power cut must not bring an intent back without its carrier.
+fn sync_before_carriers(store: &dyn Store, objects: &[StagedObject]) -> Result<()> {
+    let intents = objects.iter().filter(|object| object.name.role.is_intent());
+    let lineages: BTreeSet<_> = intents.map(|object| object.name.lineage).collect();
+    let carrier = objects
+        .iter()
+        .find(|object| object.name.role.may_carry() && lineages.contains(&object.name.lineage));
+    carrier.map_or(Ok(()), |carrier| access::sync_directory(store, carrier.directory()))
 }
 
 fn held_back(code: Code, name: &str) -> Error {

@@ -3,16 +3,21 @@
 //! Each open or recovery is an attempt, which writes only names of its own. So recovery changes no
 //! stored byte, and a stale writer cannot hurt its successor.
 
+pub(crate) mod area;
 pub(crate) mod commit;
 #[cfg(feature = "alloc")]
 pub(crate) mod group;
+pub(crate) mod intent;
 #[cfg(feature = "alloc")]
 pub(crate) mod listed;
 #[cfg(feature = "alloc")]
 pub(crate) mod map;
 #[cfg(feature = "alloc")]
 pub(crate) mod objects;
+#[cfg(feature = "alloc")]
+pub(crate) mod occupant;
 mod options;
+pub(crate) mod receipt;
 #[cfg(feature = "alloc")]
 pub(crate) mod records;
 mod recovery;
@@ -36,6 +41,7 @@ use crate::{Code, Error, Result, Seed, limits};
 
 #[cfg(feature = "alloc")]
 use objects::{DirectWriter, PieceWriter};
+use receipt::Holder;
 use segments::SegmentWriter;
 
 /// One attempt at writing a file.
@@ -50,6 +56,8 @@ pub struct Stream<S: StoreRef> {
     writer: Writer,
     /// Inherited bytes whose checksums were put off.
     unchecked: bool,
+    /// Whether the caller has been given a handle, or brought one.
+    is_shared: bool,
     seed: Seed,
     #[cfg(feature = "alloc")]
     journal: Option<records::Journal>,
@@ -113,6 +121,7 @@ impl<S: StoreRef> Stream<S> {
             handle,
             writer: Writer::Closed(Code::Poisoned),
             unchecked: false,
+            is_shared: false,
             seed,
         })
     }
@@ -193,6 +202,7 @@ impl<S: StoreRef> Stream<S> {
     ///
     /// A failed sync ends the attempt, and is never tried again.
     pub fn persist(&mut self) -> Result<&Handle> {
+        self.is_shared = true;
         self.flush(false)?;
         self.record()?;
         Ok(&self.handle)
@@ -200,6 +210,12 @@ impl<S: StoreRef> Stream<S> {
 
     /// Persists and ends the stream. Sealing again returns the same handle.
     pub fn seal(&mut self, buffer: &mut [u8]) -> Result<&Handle> {
+        self.is_shared = true;
+        self.end(buffer)?;
+        Ok(&self.handle)
+    }
+
+    fn end(&mut self, buffer: &mut [u8]) -> Result<()> {
         if !self.handle.sealed {
             self.flush(true)?;
             if self.unchecked {
@@ -210,8 +226,7 @@ impl<S: StoreRef> Stream<S> {
             self.handle.sealed = true;
             self.close(Code::Sealed);
         }
-        self.record()?;
-        Ok(&self.handle)
+        self.record()
     }
 
     /// Seals and publishes. After a failure it can be called again.
@@ -231,8 +246,11 @@ impl<S: StoreRef> Stream<S> {
         }
         // The commit checks every byte itself.
         self.unchecked = false;
-        self.seal(buffer)?;
-        commit::commit_with(self.store.store(), &self.handle, &mut self.seed, buffer)
+        self.end(buffer)?;
+        let holder = if self.is_shared { Holder::Caller } else { Holder::Nobody };
+        #[cfg(feature = "alloc")]
+        let holder = if self.journal.is_some() { Holder::Records } else { holder };
+        commit::commit_for(self.store.store(), &self.handle, holder, &mut self.seed, buffer)
     }
 
     /// Deletes everything that this stream has staged, in all its attempts.
@@ -285,7 +303,10 @@ impl<S: StoreRef> Stream<S> {
     fn record(&mut self) -> Result<()> {
         #[cfg(feature = "alloc")]
         if let Some(journal) = &mut self.journal {
-            journal.keep(self.store.store(), &self.handle)?;
+            match journal.keep(self.store.store(), &self.handle) {
+                Err(error) if error.code() == Code::Missing => return Err(self.fail(error)),
+                kept => kept?,
+            }
         }
         Ok(())
     }

@@ -23,8 +23,6 @@ pub struct Options {
     #[cfg(feature = "alloc")]
     pub ticket: Option<crate::checkpoint::Ticket>,
     pub(crate) staging: Text<{ limits::NAME }>,
-    /// Recover, on an append store: the new attempt copies all bytes, and inherits none.
-    pub(crate) fold: bool,
     /// What a ticket gives, for a job that has no heap for one.
     pub(crate) admitted: Option<(u64, u64)>,
 }
@@ -80,7 +78,7 @@ impl Options {
     }
 
     /// Open and recover: keeps the latest handle in the store too, with this note, so that it can
-    /// be found from the target's name alone.
+    /// be found from the target's name alone. Its commit leaves no receipt behind the last record.
     #[cfg(feature = "alloc")]
     #[must_use]
     pub fn record(mut self, note: &[u8]) -> Self {

@@ -1,9 +1,11 @@
 //! Resume records: handles kept in the store, so that a stream is found from its target's name.
 
+use super::area::Area;
 use super::listed::{self, StagedObject};
+use super::{commit, receipt, sweep};
 use crate::format::handle::Layout;
 use crate::format::record::Record;
-use crate::format::staged::{ObjectName, Place, Role};
+use crate::format::staged::{ObjectName, Place, Role, StagedName};
 use crate::format::{Handle, check_name};
 use crate::store::{At, Fault, Store, access};
 use crate::{Code, Error, Result, limits};
@@ -56,11 +58,38 @@ impl Journal {
             Err(error) if error.fault() == Fault::Exists => {}
             put => put.at(&name)?,
         }
-        if let Some((older, _)) = self.kept.replace((name, handle.length())) {
-            let _ = store.delete(&older);
+        if let Some((older, _)) = &self.kept {
+            // Another attempt may have published the stream, and its receipt went with the records.
+            if store.stat(older).found_at(older)?.is_none() {
+                sweep::delete_attempt(store, handle);
+                return Err(Error::new(Code::Missing, older));
+            }
+            let _ = store.delete(older);
         }
+        self.kept = Some((name, handle.length()));
         Ok(())
     }
+}
+
+/// Once a recovery has a record of its own: fails if the stream was published while it was under way.
+/// From here on, that record keeps the receipt from being deleted.
+pub(super) fn require_unretired(
+    store: &dyn Store,
+    recovered: &Handle,
+    attempt: &Handle,
+    buffer: &mut [u8],
+) -> Result<()> {
+    let is_published = receipt::find(store, recovered)?.is_some();
+    let is_its_record =
+        |name: &StagedName| name.role.is_record() && recovered.has_attempt(name.attempt);
+    let has_record = Area::of(store, recovered).find(&is_its_record)?.is_some();
+    // Its earlier attempts may have kept no records.
+    if !is_published && (has_record || commit::is_staged(store, recovered, buffer)?) {
+        return Ok(());
+    }
+    sweep::delete_attempt(store, attempt);
+    let code = if is_published { Code::Published } else { Code::Missing };
+    Err(Error::new(code, recovered.target()))
 }
 
 /// A stream that can be resumed, as its latest record has it.
@@ -86,7 +115,11 @@ pub fn resumable(store: &dyn Store, target: &str, staging: &str) -> Result<Vec<R
     let mut found = Vec::new();
     let objects = listed::list(store, &place.directory(), &place.target_prefix())?;
     for stream in objects.chunk_by(|a, b| a.name.lineage == b.name.lineage) {
-        found.extend(latest(store, stream)?.filter(|latest| latest.handle.target() == target));
+        match latest(store, stream) {
+            // It is another user's, which we could not resume either.
+            Err(error) if error.code() == Code::Denied && store.as_append().is_some() => {}
+            latest => found.extend(latest?.filter(|latest| latest.handle.target() == target)),
+        }
     }
     Ok(found)
 }

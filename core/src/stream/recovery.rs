@@ -1,13 +1,14 @@
 //! Starting a new attempt from a handle. Nothing here overwrites, truncates or deletes.
 
+use super::area::Area;
 #[cfg(feature = "alloc")]
 use super::objects::{DirectWriter, PieceWriter};
 use super::segments::SegmentWriter;
 use super::{Options, StoreRef, Stream, Writer, commit, observe_target};
 use crate::format::Handle;
 use crate::format::handle::Layout;
-use crate::format::staged::{Attempt, StagedName};
-use crate::store::{At, Store};
+use crate::format::staged::Attempt;
+use crate::store::Store;
 use crate::{Code, Error, Result, Seed};
 
 impl<S: StoreRef> Stream<S> {
@@ -47,7 +48,10 @@ impl<S: StoreRef> Stream<S> {
         let mut seen = Default::default();
         observe_target(store, &handle.target, options, &mut seen)?;
         self.unchecked = options.defer_checksums;
-        let resume = Resume { attempt, length, check: !self.unchecked, fold: options.fold };
+        self.is_shared = true;
+        #[cfg(feature = "alloc")]
+        let recovered = self.journal.as_ref().map(|_| handle.clone());
+        let resume = Resume { attempt, length, check: !self.unchecked };
         if let Err(error) = self.resume(resume, buffer) {
             return Err(commit::explain(self.store.store(), &self.handle, error, buffer));
         }
@@ -58,6 +62,15 @@ impl<S: StoreRef> Stream<S> {
         // A record makes this attempt the stream's latest, and a fold is not durable before a persist.
         if self.is_recorded() || self.handle.head_start() != self.written {
             self.persist()?;
+        }
+        #[cfg(feature = "alloc")]
+        if let Some(recovered) = recovered {
+            super::records::require_unretired(
+                self.store.store(),
+                &recovered,
+                &self.handle,
+                buffer,
+            )?;
         }
         Ok(())
     }
@@ -96,19 +109,12 @@ pub(super) struct Resume {
     pub length: u64,
     /// Whether checksums are checked now, beside lengths.
     pub check: bool,
-    /// See [`Options::fold`].
-    pub fold: bool,
 }
 
 /// An order above every attempt that has staged something, so that cleanup can tell the attempts
 /// that a publisher replaced from those that replace it.
 fn next_order(store: &dyn Store, handle: &Handle) -> Result<u64> {
-    let (place, mut highest) = (handle.place(), handle.head.attempt.order);
-    let mut raise = |own: &str, _: &_| {
-        highest = StagedName::parse(own).map_or(highest, |name| highest.max(name.attempt.order));
-    };
-    place.with_directory(&mut |directory| {
-        store.list(directory, &place.prefix(), &mut raise).at(directory)
-    })?;
+    let mut highest = handle.head.attempt.order;
+    Area::of(store, handle).each(&mut |name| highest = highest.max(name.attempt.order))?;
     Ok(highest.saturating_add(1))
 }

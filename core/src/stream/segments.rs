@@ -1,13 +1,16 @@
 //! Staging on an append store: one file for each attempt, which only that attempt appends to.
 
+use super::area::Area;
 use super::commit::Staged;
+use super::intent::{self, Fate, Intent};
 #[cfg(feature = "alloc")]
 use super::map::{Map, RangeState, state_of};
+use super::receipt::Holder;
 use super::recovery::Resume;
 use super::sweep;
 use crate::format::Handle;
 use crate::format::staged::{Attempt, Mark, Role, UseName};
-use crate::store::{Append, At, Condition, EntryKind, FileId, Store, access};
+use crate::store::{Append, At, Condition, EntryKind, Fault, FileId, Store, access};
 use crate::{Code, Error, Result, Seed};
 
 fn disk(store: &dyn Store) -> Result<&dyn Append> {
@@ -18,13 +21,26 @@ fn with_segment(handle: &Handle, attempt: Attempt, act: &mut UseName<'_>) -> Res
     handle.place().with_object(attempt, Role::Segment, act)
 }
 
-/// Visits each segment that owns bytes: its name, and the marks at which they start and end.
+/// For reading: a segment keeps its bytes when another handle's commit sets it aside.
+fn with_stored_segment(area: Area<'_>, attempt: Attempt, act: &mut UseName<'_>) -> Result<()> {
+    match area.with_name(attempt, Role::Segment, act) {
+        Err(error) if error.code() == Code::Missing && area.exists(attempt, Role::Aside(0))? => {
+            area.with_name(attempt, Role::Aside(0), act)
+        }
+        result => result,
+    }
+}
+
+/// Visits each segment that owns bytes: its name, and the marks at which they start and end. One that
+/// is set aside meanwhile is visited again.
 fn each_segment(
+    store: &dyn Store,
     handle: &Handle,
     visit: &mut dyn FnMut(&str, Mark, Mark) -> Result<()>,
 ) -> Result<()> {
+    let area = Area::of(store, handle);
     handle.ranges().try_for_each(|(start, link)| {
-        with_segment(handle, link.attempt, &mut |name| visit(name, start, link.end))
+        with_stored_segment(area, link.attempt, &mut |name| visit(name, start, link.end))
     })
 }
 
@@ -62,7 +78,7 @@ impl SegmentWriter {
         buffer: &mut [u8],
     ) -> Result<Self> {
         let mut kept = Mark::default();
-        each_segment(handle, &mut |name, start, end| {
+        each_segment(store, handle, &mut |name, start, end| {
             if start.offset >= resume.length {
                 return Ok(());
             }
@@ -83,7 +99,7 @@ impl SegmentWriter {
             Ok(())
         })?;
         handle.cut(kept);
-        let from = if resume.fold { Mark::default() } else { handle.fold_point() };
+        let from = handle.fold_point();
         let writer = Self::start(store, handle, resume.attempt, from.offset, buffer)?;
         handle.hand_over(resume.attempt, from);
         Ok(writer)
@@ -160,21 +176,28 @@ fn create_copy(
 ) -> Result<FileId> {
     let disk = disk(store)?;
     let file = disk.create(name).at(name)?;
-    let copied = each_segment(handle, &mut |source, start, end| {
-        if start.offset < from {
-            return Ok(());
-        }
-        let length = end.offset - start.offset;
-        let copied = disk.copy(file, source, 0, length).found_at(name)?.unwrap_or_default();
-        access::scan(
-            &|at, block| store.read(source, at, block),
-            source,
-            copied..length,
-            buffer,
-            &mut |_, bytes| disk.append(file, bytes).at(name),
-        )
-    });
-    copied.map(|()| file).inspect_err(|_| disk.close(file))
+    let mut fill = || {
+        // Staged bytes are never more open than their target, or than they were.
+        let restrict = |like: &str| disk.copy(file, like, 0, 0).found_at(name).map(drop);
+        restrict(&handle.target)?;
+        each_segment(store, handle, &mut |source, _, _| restrict(source))?;
+        let mut done = from;
+        each_segment(store, handle, &mut |source, start, end| {
+            if start.offset < from {
+                return Ok(());
+            }
+            let length = end.offset - start.offset;
+            if done == start.offset {
+                done += disk.copy(file, source, 0, length).found_at(name)?.unwrap_or_default();
+            }
+            let read = |at, block: &mut [u8]| store.read(source, at, block);
+            access::scan(&read, source, done - start.offset..length, buffer, &mut |_, bytes| {
+                done += bytes.len() as u64;
+                disk.append(file, bytes).at(name)
+            })
+        })
+    };
+    fill().map(|()| file).inspect_err(|_| disk.close(file))
 }
 
 /// The bytes of a handle on an append store.
@@ -194,23 +217,93 @@ impl Segments<'_> {
         // Checking the copy, not its sources, leaves no moment at which a change could slip in.
         check_range(self.store, scratch, Mark::default(), handle.head.end, true, buffer).map(drop)
     }
+
+    /// Whether the handle's one segment is the whole file, and will stay so. It checks the bytes.
+    pub fn is_whole(&self, buffer: &mut [u8]) -> Result<bool> {
+        let (area, head) = (Area::of(self.store, self.handle), self.handle.head);
+        if !self.handle.sealed || !self.handle.inherited.is_empty() {
+            return Ok(false);
+        }
+        let mut size = 0;
+        let checked = area.with_name(head.attempt, Role::Segment, &mut |name| {
+            size = check_range(self.store, name, Mark::default(), head.end, true, buffer)?;
+            Ok(())
+        });
+        match checked {
+            Err(_) if area.exists(head.attempt, Role::Aside(0))? => Ok(false),
+            checked => checked.map(|()| size == head.end.offset),
+        }
+    }
+
+    /// Makes the intent's carrier. Only a name that is no carrier's may be deleted by anyone.
+    fn copy_for(&mut self, intent: &Intent<'_>, buffer: &mut [u8]) -> Result<()> {
+        let (store, handle) = (self.store, self.handle);
+        sweep::delete_stale_copies(store, handle);
+        intent.area.with_name(handle.head.attempt, Role::Scratch(intent.nonce), &mut |scratch| {
+            let copied = self.assemble(scratch, buffer).and_then(|()| {
+                intent.with_carrier(&mut |copy| {
+                    disk(store)?.rename(scratch, copy, Condition::Absent).at(copy)
+                })
+            });
+            copied.map_err(|error| {
+                let _ = store.delete(scratch);
+                if error.kind() != crate::Kind::Damaged {
+                    return error;
+                }
+                // Name the segment at fault. If none is, another committer took the copy away.
+                self.check(buffer).err().unwrap_or_else(|| Error::new(Code::Contended, scratch))
+            })
+        })
+    }
+
+    /// Stores the intent, and makes its carrier the only one. After a failure it is withdrawn.
+    fn declare(&mut self, intent: &Intent<'_>, holder: Holder<'_>) -> Result<()> {
+        let mut declare = || {
+            intent.declare()?;
+            intent.area.sync()?;
+            intent.exclude_others(holder)?;
+            // A receipt is deleted only after the staged bytes, so this look comes last.
+            if self.is_gone()? {
+                return Err(Error::new(Code::Missing, &self.handle.target));
+            }
+            Ok(())
+        };
+        declare().inspect_err(|_| _ = intent.withdraw())
+    }
+}
+
+/// Renames the carrier to the target. If that certainly did not happen, the intent is withdrawn.
+pub(super) fn carry_out(intent: &Intent<'_>, condition: Condition<'_>) -> Result<()> {
+    let target = intent.area.place.target;
+    intent.with_carrier(&mut |carrier| {
+        let Err(error) = disk(intent.area.store)?.rename(carrier, target, condition) else {
+            return Ok(());
+        };
+        let is_undone = match error.fault() {
+            Fault::NotFound => true,
+            Fault::OutcomeUnknown => false,
+            _ => intent.fate()? != Fate::Spent,
+        };
+        if is_undone {
+            intent.withdraw()?;
+        }
+        Err(intent::rename_failure(&error, condition, target))
+    })
 }
 
 impl Staged for Segments<'_> {
     fn check(&mut self, buffer: &mut [u8]) -> Result<()> {
-        each_segment(self.handle, &mut |name, start, end| {
+        each_segment(self.store, self.handle, &mut |name, start, end| {
             check_range(self.store, name, start, end, true, buffer).map(drop)
         })
     }
 
     fn is_gone(&mut self) -> Result<bool> {
+        let area = Area::of(self.store, self.handle);
         for link in self.handle.inherited.iter().chain([&self.handle.head]) {
-            let mut is_there = false;
-            with_segment(self.handle, link.attempt, &mut |name| {
-                is_there = self.store.stat(name).found_at(name)?.is_some();
-                Ok(())
-            })?;
-            if is_there {
+            if area.exists(link.attempt, Role::Segment)?
+                || area.exists(link.attempt, Role::Aside(0))?
+            {
                 return Ok(false);
             }
         }
@@ -220,7 +313,7 @@ impl Staged for Segments<'_> {
     fn equals_target(&mut self, buffer: &mut [u8]) -> Result<bool> {
         self.check(buffer)?;
         let (store, target, mut is_equal) = (self.store, &self.handle.target, true);
-        each_segment(self.handle, &mut |name, start, end| {
+        each_segment(self.store, self.handle, &mut |name, start, end| {
             let ours =
                 |at, block: &mut [u8]| access::read_exact(store, name, at - start.offset, block);
             is_equal =
@@ -232,7 +325,7 @@ impl Staged for Segments<'_> {
 
     #[cfg(feature = "alloc")]
     fn read(&mut self, buffer: &mut [u8], take: &mut super::commit::Take<'_>) -> Result<()> {
-        each_segment(self.handle, &mut |name, start, end| {
+        each_segment(self.store, self.handle, &mut |name, start, end| {
             let read = |at, block: &mut [u8]| self.store.read(name, at, block);
             access::scan(&read, name, 0..end.offset - start.offset, buffer, &mut |_, bytes| {
                 take(bytes)
@@ -245,7 +338,9 @@ impl Staged for Segments<'_> {
         let (store, handle, mut map) = (self.store, self.handle, Map::default());
         let mut start = Mark::default();
         for link in handle.inherited.iter().chain([&handle.head]) {
-            let name = handle.place().object(link.attempt, Role::Segment);
+            let is_aside = Area::of(store, handle).exists(link.attempt, Role::Aside(0))?;
+            let role = if is_aside { Role::Aside(0) } else { Role::Segment };
+            let name = handle.place().object(link.attempt, role);
             let state = state_of(check_range(store, &name, start, link.end, !is_sound, buffer))?;
             let found = store.stat(&name).needed_at(&name).map(|found| found.size);
             let size = state_of(found.clone()).and(Ok(found.unwrap_or(0)))?;
@@ -261,39 +356,22 @@ impl Staged for Segments<'_> {
     fn publish(
         &mut self,
         condition: Condition<'_>,
+        holder: Holder<'_>,
         seed: &mut Seed,
         buffer: &mut [u8],
     ) -> Result<()> {
-        let (store, handle) = (self.store, self.handle);
-        let rename =
-            |from: &str| disk(store)?.rename(from, &handle.target, condition).at(&handle.target);
-        let mut is_whole = handle.sealed && handle.inherited.is_empty();
-        if is_whole {
-            with_segment(handle, handle.head.attempt, &mut |name| {
-                let size =
-                    check_range(store, name, Mark::default(), handle.head.end, true, buffer)?;
-                is_whole = size == handle.length();
-                if is_whole { rename(name) } else { Ok(()) }
-            })?;
+        let is_whole = self.is_whole(buffer)?;
+        let intent = match is_whole {
+            true => Intent::for_segment(self.store, self.handle, seed),
+            false => Intent::for_new_carrier(self.store, self.handle, seed),
+        };
+        if !is_whole {
+            self.copy_for(&intent, buffer)?;
         }
-        if is_whole {
-            return Ok(());
+        // With no handle about, nobody else can commit, and the segment is renamed only once.
+        if !is_whole || !matches!(holder, Holder::Nobody) {
+            self.declare(&intent, holder)?;
         }
-        sweep::delete_stale_copies(store, handle);
-        handle.place().with_object(
-            handle.head.attempt,
-            Role::Scratch(seed.next()),
-            &mut |scratch| {
-                let published = self.assemble(scratch, buffer).and_then(|()| rename(scratch));
-                published.map_err(|error| {
-                    let _ = store.delete(scratch);
-                    if error.kind() != crate::Kind::Damaged {
-                        return error;
-                    }
-                    // Name the segment at fault. If none is, another committer took the copy away.
-                    self.check(buffer).err().unwrap_or_else(|| Error::new(Code::Contended, scratch))
-                })
-            },
-        )
+        carry_out(&intent, condition)
     }
 }

@@ -1,68 +1,167 @@
 //! Deleting a stream's own objects, one by one, by names that carry its lineage.
 
-use super::commit::check_store;
+use super::area::Area;
+use super::commit::{Outcome, check_store};
 #[cfg(feature = "alloc")]
 use super::listed;
+use super::receipt::{self, Holder};
 use crate::Result;
-use crate::format::Handle;
 use crate::format::staged::{Role, StagedName};
+use crate::format::{Handle, RECEIPTS_DIRECTORY, STAGING_DIRECTORY, name};
 use crate::store::Store;
 
 /// Deletes all that the handle's stream has staged, in every attempt. A published target stays.
 pub fn discard(store: &dyn Store, handle: &Handle) -> Result<()> {
     check_store(store, handle)?;
-    sweep(store, handle, &|_| true)?;
-    tidy_after(store, handle);
+    let area = Area::of(store, handle);
+    sweep(area, &|_| true)?;
+    tidy_after(area);
     Ok(())
 }
 
-/// After publishing: deletes the publisher's objects and those of the attempts before it. Those of
-/// a later attempt stay, as does whatever cannot be deleted now; `gc` finds them.
-pub(super) fn retire(store: &dyn Store, handle: &Handle) {
-    let _ = sweep(store, handle, &|name| is_superseded(name, handle));
-    tidy_after(store, handle);
+/// What a stream has staged, by what it means to a file that is published.
+#[derive(Default)]
+struct Remains {
+    /// The role of an object that says that the handle's bytes are published.
+    proof: Option<Role>,
+    has_receipt: bool,
+    has_record: bool,
+    /// Whether there is anything else: bytes, or the traces of other commits.
+    has_more: bool,
 }
 
-fn tidy_after(store: &dyn Store, handle: &Handle) {
-    let _ = handle.place().with_directory(&mut |directory| {
-        tidy(store, directory);
+impl Remains {
+    fn of(area: Area<'_>, handle: &Handle) -> Result<Self> {
+        let mut remains = Self::default();
+        area.each(&mut |name| {
+            if name.extent() == Some(handle.extent()) {
+                remains.proof = Some(name.role);
+                remains.has_receipt |= name.role.is_receipt();
+            } else if name.role.is_record() {
+                remains.has_record = true;
+            } else {
+                remains.has_more |= !name.role.is_receipt();
+            }
+        })?;
+        Ok(remains)
+    }
+}
+
+/// Once the target is durable: leaves a receipt, and deletes the publisher's objects and those of the
+/// attempts before it. Those of a later attempt stay, as does whatever cannot be deleted now; `gc`
+/// finds them.
+pub(super) fn retire(
+    store: &dyn Store,
+    handle: &Handle,
+    outcome: Outcome,
+    holder: Holder<'_>,
+) -> Result<()> {
+    let area = Area::of(store, handle);
+    match leave_receipt(area, handle) {
+        Ok(remains) => _ = delete_remains(area, handle, &remains, holder),
+        // This commit's own intent still says that it has published.
+        Err(_) if outcome == Outcome::Published && !handle.is_direct() => {}
+        Err(error) => return Err(error),
+    }
+    tidy_after(area);
+    Ok(())
+}
+
+/// A segment that was renamed leaves nothing behind, and its intent is then receipt enough.
+fn leave_receipt(area: Area<'_>, handle: &Handle) -> Result<Remains> {
+    let mut remains = Remains::of(area, handle)?;
+    if remains.has_more {
+        if remains.has_receipt { area.sync() } else { receipt::write(area, handle.extent()) }?;
+        remains.proof = Some(Role::Receipt(handle.length()));
+    }
+    Ok(remains)
+}
+
+fn delete_remains(
+    area: Area<'_>,
+    handle: &Handle,
+    remains: &Remains,
+    holder: Holder<'_>,
+) -> Result<()> {
+    let is_proof = |name: &StagedName| name.role.is_receipt() || name.role.is_intent();
+    if remains.has_more {
+        sweep(area, &|name| is_superseded(name, handle) && !name.role.is_receipt())?;
+    } else if remains.has_record {
+        sweep(area, &|name| is_superseded(name, handle) && !is_proof(name))?;
+    }
+    if matches!(holder, Holder::Owner(_)) {
+        return Ok(());
+    }
+    if remains.has_more {
+        area.sync()?;
+    }
+    let may_have_remains = remains.has_more || remains.has_record;
+    if may_have_remains && area.find(&|name| !is_proof(name))?.is_some() {
+        return Ok(());
+    }
+    if matches!(holder, Holder::Caller) && !remains.has_record {
+        receipt::keep(area, handle.extent(), remains.proof)?;
+        receipt::prune(area, 1);
+    }
+    if remains.proof.is_some() { sweep(area, &is_proof) } else { Ok(()) }
+}
+
+pub(super) fn tidy_after(area: Area<'_>) {
+    let _ = area.place.with_directory(&mut |directory| {
+        tidy(area.store, directory);
         Ok(())
     });
 }
 
 /// Frees the space of copies that crashed commits left half built.
 pub(super) fn delete_stale_copies(store: &dyn Store, handle: &Handle) {
-    let _ = sweep(store, handle, &|name| {
+    let _ = sweep(Area::of(store, handle), &|name| {
         matches!(name.role, Role::Scratch(_)) && is_superseded(name, handle)
     });
 }
 
-pub(super) fn is_superseded(name: &StagedName, handle: &Handle) -> bool {
+/// Deletes what the handle's attempt has made since its stream was published and cleaned up.
+#[cfg(feature = "alloc")]
+pub(super) fn delete_attempt(store: &dyn Store, handle: &Handle) {
+    let area = Area::of(store, handle);
+    let _ = sweep(area, &|name| name.attempt == handle.head.attempt && name.extent().is_none());
+    tidy_after(area);
+}
+
+fn is_superseded(name: &StagedName, handle: &Handle) -> bool {
     name.attempt == handle.head.attempt || name.attempt.order < handle.head.attempt.order
 }
 
-/// Removes our own staging directory once it is empty. One that the user named stays.
+/// Removes a directory of our own once it is empty. One that the user named stays.
 pub(crate) fn tidy(store: &dyn Store, directory: &str) {
     if let Some(disk) = store.as_append()
-        && crate::format::name::split(directory).1 == crate::format::STAGING_DIRECTORY
+        && matches!(name::split(directory).1, STAGING_DIRECTORY | RECEIPTS_DIRECTORY)
     {
         disk.remove_empty_directory(directory);
     }
 }
 
 #[cfg(feature = "alloc")]
-fn sweep(store: &dyn Store, handle: &Handle, doomed: &dyn Fn(&StagedName) -> bool) -> Result<()> {
-    let place = handle.place();
-    let mut objects = listed::list(store, &place.directory(), &place.prefix())?;
+fn sweep(area: Area<'_>, doomed: &dyn Fn(&StagedName) -> bool) -> Result<()> {
+    let mut objects = listed::list(area.store, &area.place.directory(), &area.place.prefix())?;
     objects.retain(|object| doomed(&object.name));
-    listed::delete(store, &objects).into_iter().collect()
+    listed::delete(area.store, &objects).into_iter().collect()
 }
 
+/// In the order that `listed::delete` keeps where there is a heap.
 #[cfg(not(feature = "alloc"))]
-fn sweep(store: &dyn Store, handle: &Handle, doomed: &dyn Fn(&StagedName) -> bool) -> Result<()> {
-    let place = handle.place();
-    let is_doomed = |own: &str| StagedName::parse(own).is_some_and(|name| doomed(&name));
-    place.with_directory(&mut |directory| {
-        crate::store::access::delete_each(store, directory, &place.prefix(), &is_doomed)
-    })
+fn sweep(area: Area<'_>, doomed: &dyn Fn(&StagedName) -> bool) -> Result<()> {
+    let delete = |is_due: fn(Role) -> bool| {
+        let is_doomed = |own: &str| {
+            StagedName::parse(own).is_some_and(|name| is_due(name.role) && doomed(&name))
+        };
+        area.place.with_directory(&mut |directory| {
+            let prefix = area.place.prefix();
+            crate::store::access::delete_each(area.store, directory, &prefix, &is_doomed)
+        })
+    };
+    delete(Role::is_intent)?;
+    area.sync()?;
+    delete(Role::may_carry)?;
+    delete(|_| true)
 }

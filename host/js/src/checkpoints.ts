@@ -275,7 +275,7 @@ export class Job {
 export interface JobOptions {
   /** How many checkpoints to keep. The store remembers it; a new one keeps 3. */
   retain?: number;
-  /** A pending file of which nothing is left counts as published and consumed. */
+  /** After an `IndeterminateError`: the pending file counts as published and consumed. */
   assumePublished?: boolean;
 }
 

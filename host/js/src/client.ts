@@ -2,7 +2,7 @@
 
 import { CheckpointStore } from "./checkpoints.js";
 import { Connection, type Platform } from "./connection.js";
-import { toError, type Failure } from "./errors.js";
+import { invalid, toError, unsaved, type Failure } from "./errors.js";
 import type { Diagnosis, GcReport, HandleSummary, Status, Verification } from "./reports.js";
 import { Sink, type SinkOptions } from "./sink.js";
 import type { Store } from "./store.js";
@@ -32,6 +32,8 @@ export interface GcOptions extends StatusOptions {
   dryRun?: boolean;
   /** Also delete unfinished streams that have not been written for so many milliseconds. */
   olderThan?: number;
+  /** Look only at the unfinished stream with this lineage, as `status` gives it. */
+  lineage?: string;
 }
 
 /**
@@ -62,7 +64,7 @@ export class Client {
     return startStream(this.#connection, handleOf(handle), streamOptions(options));
   }
 
-  /** Publishes the bytes that a handle covers. False if they were there. It can be repeated. */
+  /** Publishes the bytes that a handle covers. False if they had been. It can be repeated. */
   async commit(handle: Handle): Promise<boolean> {
     return (await this.#call("commit", handleOf(handle))) === "published";
   }
@@ -122,7 +124,16 @@ export class Client {
 
   /** Deletes what is provably ours and dead. */
   async gc(name = "", options: GcOptions = {}): Promise<GcReport> {
-    const set = settings(options, { staging: "text", dryRun: "flag", olderThan: "own" });
+    const set = settings(options, {
+      staging: "text",
+      dryRun: "flag",
+      olderThan: "own",
+      lineage: "own",
+    });
+    if (options.lineage !== undefined) {
+      if (!/^[0-9a-f]{16}$/i.test(options.lineage)) throw invalid("a lineage has 16 hex digits");
+      set.lineage = [BigInt(`0x${options.lineage}`)];
+    }
     if (options.olderThan !== undefined) {
       const age = count(options.olderThan, "olderThan");
       // No age at all means every stream, even if the store's clock is ahead of ours.
@@ -146,13 +157,17 @@ export class Client {
     if (lines.length) throw new Error(lines.join("\n"));
   }
 
-  /** Stops the worker at once, which is as harmless as a crash. Calls under way fail. */
+  /** Stops the worker at once, as a crash would. Calls under way fail, and unsaved records are dropped. */
   close(): Promise<void> {
+    this.#connection.unsaved.take();
     return this.#connection.close();
   }
 
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.close();
+  /** As `close()`, but it fails with `unsaved` if that drops a sink's records. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    const location = this.#connection.unsaved.take();
+    await this.close();
+    if (location !== undefined) throw unsaved(location);
   }
 
   async #call(method: string, argument: unknown): Promise<string> {

@@ -6,6 +6,7 @@ import { deliver, newMailbox, type Reply } from "./mailbox.js";
 import type { FromWorker, Placement, Ref, WorkerPort } from "./protocol.js";
 import type { Store } from "./store.js";
 import { FilesStore } from "./stores/files.js";
+import { Unsaved } from "./unsaved.js";
 
 export interface Platform {
   spawn(): WorkerPort;
@@ -88,6 +89,7 @@ const unreachable = new FinalizationRegistry<() => void>((release) => release())
 export class Connection {
   readonly #session: Session;
   readonly #clients = new Map<Store, Promise<Ref>>();
+  readonly unsaved = new Unsaved();
   #lastId = 0;
   /** The component's client for the connection's own store. */
   readonly client: Promise<Ref>;

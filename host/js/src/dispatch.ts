@@ -18,6 +18,8 @@ const FAULTS: Record<string, Fault> = {
   EPIPE: "outcome-unknown",
 };
 
+const OPTIONAL = ["crc32", "removeEmptyDirectory", "restrictTo"];
+
 export function faultOf(thrown: unknown): { fault: Fault; message: string } {
   if (thrown instanceof StoreError) return { fault: thrown.fault, message: thrown.message };
   const code = thrown instanceof Error && "code" in thrown ? String(thrown.code) : "";
@@ -34,8 +36,7 @@ export function dispatcher(store: Store): Dispatch {
   const invoke = (on: object | undefined, name: string, args: unknown[]): unknown => {
     const method: unknown = on && Reflect.get(on, name);
     if (typeof method === "function") return Reflect.apply(method, on, args);
-    if (name !== "crc32" && name !== "removeEmptyDirectory")
-      throw new StoreError("unsupported", `it has no ${name}()`);
+    if (!OPTIONAL.includes(name)) throw new StoreError("unsupported", `it has no ${name}()`);
   };
   return (method, args) => {
     if (method === "release")

@@ -74,6 +74,18 @@ export function invalid(cause: string, object = ""): OncewardError {
 }
 
 /** @internal */
+export function unsaved(object: string): OncewardError {
+  return toError({
+    kind: "invalid",
+    code: "unsaved",
+    object,
+    cause: "",
+    message: "what was written since the last checkpoint is dropped",
+    remedy: "save a checkpoint before the end, and write it again from the last one",
+  });
+}
+
+/** @internal */
 export function trapped(cause: string): Failure {
   const remedy = "make a new client, then recover from the last handle";
   return {

@@ -5,11 +5,14 @@
 import { Worker } from "node:worker_threads";
 import { Client as AnyClient } from "./client.js";
 import type { Platform } from "./connection.js";
+import { unsaved } from "./errors.js";
 import type { Store } from "./store.js";
 import { LocalStore } from "./stores/local.js";
+import { unsavedAnywhere } from "./unsaved.js";
 
 export * from "./common.js";
 export { LocalStore };
+export type { LocalStoreOptions } from "./stores/local.js";
 
 const platform: Platform = {
   spawn() {
@@ -26,9 +29,14 @@ const platform: Platform = {
   // A subclass has methods that the worker does not.
   place: (store) =>
     store.constructor === LocalStore
-      ? { place: "local", root: (store as LocalStore).location }
+      ? { place: "local", root: (store as LocalStore).location, mode: (store as LocalStore).mode }
       : undefined,
 };
+
+process.on("exit", (code) => {
+  if (code !== 0) return;
+  for (const location of unsavedAnywhere()) console.error(`onceward: ${unsaved(location).message}`);
+});
 
 export class Client extends AnyClient {
   /** Works on a store, or in a directory, which is created when something is first written. */

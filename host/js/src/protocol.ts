@@ -17,7 +17,7 @@ export interface Build {
 
 /** Where a store runs: in the worker if it is one of ours that is synchronous, else beside its client. */
 export type Placement =
-  | { place: "local"; root: string }
+  | { place: "local"; root: string; mode: number }
   | { place: "files" }
   | { place: "client"; appends: boolean; limits?: PartLimits };
 

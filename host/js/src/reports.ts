@@ -53,6 +53,7 @@ export interface StoreHealth {
   checkpoints: { id: CheckpointId; sound: boolean }[];
   newest_sound: CheckpointId | null;
   resumable: boolean;
+  blocked: boolean;
   blobs: BlobHealth[];
 }
 

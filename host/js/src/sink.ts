@@ -2,7 +2,7 @@
 
 import type { Client } from "./client.js";
 import type { Connection } from "./connection.js";
-import { invalid } from "./errors.js";
+import { invalid, InvalidError, unsaved } from "./errors.js";
 import type { Ref } from "./protocol.js";
 import { Queue } from "./queue.js";
 import type { Progress } from "./reports.js";
@@ -26,7 +26,7 @@ export interface SinkOptions {
   maxOpen?: number;
   /** Keeps the state below a directory of any client, and not beside the files. */
   state?: [Client, string];
-  /** A pending file of which nothing is left counts as published and consumed. */
+  /** After an `IndeterminateError`: the pending file counts as published and consumed. */
   assumePublished?: boolean;
   /** The last checkpoint that your coordinator completed, or 0. */
   restore?: number;
@@ -73,6 +73,7 @@ async function frame(bytes: Uint8Array<ArrayBuffer>, compression?: "gzip"): Prom
 export class Sink {
   readonly #connection: Connection;
   readonly #resource: Ref;
+  readonly #location: string;
   readonly #compression?: "gzip";
   /** A frame is never split, so it is no larger than a file may be. */
   readonly #batchSize: number;
@@ -86,12 +87,14 @@ export class Sink {
   private constructor(
     connection: Connection,
     resource: Ref,
+    directory: string,
     options: SinkOptions,
     /** Where the source had to go on from when the sink was opened; null for a new sink. */
     readonly position: Uint8Array | null,
   ) {
     this.#connection = connection;
     this.#resource = resource;
+    this.#location = connection.locate(directory);
     this.#compression = options.compression;
     this.#batchSize = Math.min(options.rollSize ?? Infinity, MOST_IN_A_BATCH);
     connection.own(this, resource);
@@ -133,7 +136,7 @@ export class Sink {
       directory,
       { build: "sinks.SinkOptions", set },
     );
-    return new Sink(connection, sink, options, position ?? null);
+    return new Sink(connection, sink, directory, options, position ?? null);
   }
 
   /** Whether so many files have rolled that a checkpoint should not wait for its time. */
@@ -200,6 +203,7 @@ export class Sink {
       const sealed = await file.seal();
       await this.#run(() => this.#call("addFile", sealed));
       this.#rolled++;
+      this.#connection.unsaved.add(this.#resource, this.#location);
     } finally {
       // Once the file is added, this changes nothing.
       await (file?.[Symbol.asyncDispose]() ?? owner.release()).catch(() => undefined);
@@ -231,11 +235,23 @@ export class Sink {
     return this.#run(() => this.#call("abort", numbered(number)));
   }
 
-  /** Lets go of the sink, which is as harmless as a crash. */
-  [Symbol.asyncDispose](): Promise<void> {
+  /** Lets go of the sink as a crash would: the records since the last checkpoint are dropped. */
+  async abandon(): Promise<void> {
+    await this.#end();
+  }
+
+  /** Lets go of the sink. It fails with `unsaved` if that drops records. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    if (await this.#end()) throw unsaved(this.#location);
+  }
+
+  /** Says whether records are dropped that no error has told of. */
+  #end(): Promise<boolean> {
     return this.#queue.run(() => {
+      const isDropping = this.#connection.unsaved.delete(this.#resource);
       this.#failure ??= { error: invalid("the sink has ended") };
-      return Promise.resolve(this.#connection.drop(this.#resource));
+      this.#connection.drop(this.#resource);
+      return Promise.resolve(isDropping);
     });
   }
 
@@ -245,7 +261,9 @@ export class Sink {
   }
 
   #gather(partition: string, record: Uint8Array): void {
-    if (record.length) this.#gathered.get(partition)?.push(record);
+    if (!record.length) return;
+    this.#gathered.get(partition)?.push(record);
+    this.#connection.unsaved.add(this.#resource, this.#location);
     this.#gatheredBytes += record.length;
   }
 
@@ -260,6 +278,7 @@ export class Sink {
         await this.#send(partition, bytes, this.#compression ? [] : batch.ends);
       } catch (error) {
         this.#failure = { error };
+        this.#connection.unsaved.delete(this.#resource);
         throw error;
       }
     }
@@ -277,8 +296,13 @@ export class Sink {
 
   #save(method: string, args: unknown[]): Promise<Progress> {
     return this.#flushed(async () => {
-      const progress = await this.#call<string | undefined>(method, ...args);
+      const progress = await this.#call<string | undefined>(method, ...args).catch((error) => {
+        // After any other error the caller knows that the sink has ended.
+        if (!(error instanceof InvalidError)) this.#connection.unsaved.delete(this.#resource);
+        throw error;
+      });
       this.#rolled = 0;
+      this.#connection.unsaved.delete(this.#resource);
       return JSON.parse(progress ?? "null") as Progress;
     });
   }

@@ -86,6 +86,11 @@ export interface Append {
 
 export interface AppendFile {
   append(bytes: Uint8Array): Awaitable<void>;
+  /**
+   * Called before the first byte: lets nobody read this file who cannot read the file `name`. That is
+   * its target, which may not exist, or a file that it will copy.
+   */
+  restrictTo?(name: string): Awaitable<void>;
   /** Makes the bytes durable. It must not be retried after a failure. */
   sync(): Awaitable<void>;
   /** Releases the file, without a sync. */

@@ -30,7 +30,7 @@ function storeOf({ verify, handle }: Report, { object, kind }: Finding): StoreHe
 
 /** What may stop a job whose checkpoints are sound. */
 function doubts({ verify, status }: Report): string[] {
-  const unseen = `${plural(verify.streams_unchecked, "unfinished file")} could not be checked from here. Choose the folder that holds both the state and the output, or paste a handle. If a consumer has taken a pending file, the job needs --assume-published.`;
+  const unseen = `${plural(verify.streams_unchecked, "unfinished file")} could not be checked from here. Choose the folder that holds both the state and the output, or paste a handle. A pending file of which nothing is left, not even a receipt, stops the job.`;
   const prepared =
     "A sink has prepared checkpoints, so it must be opened with the number of the last one that its coordinator completed.";
   return [
@@ -59,6 +59,13 @@ export function storeVerdict(store: StoreHealth): Verdict {
       title: "No checkpoint has been saved",
       detail: "A job would start from the beginning.",
     };
+  if (store.blocked) {
+    return {
+      tone: "warn",
+      title: `Recoverable from checkpoint ${id}, once another file is out of the way`,
+      detail: "The name of a file that the job has yet to publish is taken.",
+    };
+  }
   const damaged = checkpoints.filter((checkpoint) => !checkpoint.sound).length;
   const detail = damaged
     ? `The job can go on as it is, though ${plural(damaged, "older checkpoint")} cannot be used.`
@@ -101,11 +108,12 @@ export function verdict(report: Report): Verdict {
     return {
       tone: "warn",
       title: "Recoverable, once another file is out of the way",
-      detail: "Nothing is damaged, but the name of a file that waits to be published is taken.",
+      detail: "Nothing is damaged, but the name of a file that is yet to be published is taken.",
     };
   }
   const stores = verify.stores.map(storeVerdict);
-  const loose = verify.findings.filter((finding) => !storeOf(report, finding)).length;
+  const isLoose = (finding: Finding) => finding.kind !== "conflict" && !storeOf(report, finding);
+  const loose = verify.findings.filter(isLoose).length;
   const worst = (["bad", "warn"] as const)
     .map((tone) => stores.find((each) => each.tone === tone))
     .find(Boolean);
@@ -160,18 +168,19 @@ export function remedy(report: Report, finding: Finding): Remedy {
       command: ["verify", { path: "" }],
     };
   if (!store) {
-    const stream = report.verify.streams.find(({ handle }) =>
-      finding.object.includes(`-${handle.lineage}-`),
-    );
-    const path = stream?.handle.target ?? finding.object.replace(/(^|\/)\.onceward(\/.*|$)/, "");
-    if (!/(^|\/)\.onceward(\/|$)/.test(finding.object)) {
+    const lineage = /\/[0-9a-f]{16}-([0-9a-f]{16})-[^/]*$/.exec(finding.object)?.[1];
+    const path = finding.object.replace(/(^|\/)\.onceward(\/.*|$)/, "");
+    if (!lineage || path === finding.object) {
       const text =
         "Put the file back from a backup, or resume from an older handle. Then check again:";
       return { text, command: ["verify", { path: "" }] };
     }
     const text =
-      "Put the file back from a backup, or resume from an older handle. To give the stream up and write it again, run this, then again without --dry-run:";
-    return { text, command: ["gc", { path }, "--older-than", "0s", "--dry-run"] };
+      "Put the file back from a backup, or resume from an older handle. To give this one stream up and write it again, run this, then again without --dry-run:";
+    return {
+      text,
+      command: ["gc", { path }, "--lineage", lineage, "--older-than", "0s", "--dry-run"],
+    };
   }
   const [path, id] = [store.directory, store.newest_sound];
   if (report.status.stores.some((each) => each.directory === path && each.savepoint)) {

@@ -89,12 +89,22 @@ async function totalSize({ files }: Folder, signal: AbortSignal): Promise<number
   return total;
 }
 
+/** The handle in its box counts for each check, whether it was pasted before or after the folder was chosen. */
+function checkWithHandle(get: Parameters<typeof check>[0], isRequired = false): void {
+  if (!isRequired && !pasted.value.trim()) return void check(get);
+  const handle = parseHandle(pasted.value);
+  if (handle) return void check(get, handle);
+  const detail =
+    "Paste all of it, in hex or Base64, or empty the box. In hex it starts with 4f574844.";
+  say("bad", "This is not a handle", detail);
+}
+
 byId("pick").addEventListener("click", () => picker.click());
 picker.addEventListener("change", () => {
-  const folder = picker.files ? picked(picker.files) : chosen;
+  chosen = picker.files ? picked(picker.files) : chosen;
   // So that the same folder can be chosen again, after a repair.
   picker.value = "";
-  void check(() => folder);
+  checkWithHandle(() => chosen);
 });
 // Some browsers report an empty folder so.
 picker.addEventListener("cancel", () => {
@@ -117,14 +127,7 @@ for (const sample of document.querySelectorAll<HTMLElement>("[data-sample]")) {
 
 byId("paste").addEventListener("submit", (event) => {
   event.preventDefault();
-  const handle = parseHandle(pasted.value);
-  if (!handle)
-    return say(
-      "bad",
-      "This is not a handle",
-      "Paste all of it, in hex or Base64. In hex it starts with 4f574844.",
-    );
-  void check(() => (chosen.isSample ? { name: "", files: [] } : chosen), handle);
+  checkWithHandle(() => (chosen.isSample ? { name: "", files: [] } : chosen), true);
 });
 
 byId("cancel").addEventListener("click", () =>
@@ -141,7 +144,7 @@ addEventListener("drop", (event) => {
   const transfer = event.dataTransfer;
   if (!transfer?.types.includes("Files")) return;
   event.preventDefault();
-  void check((signal) =>
+  checkWithHandle((signal) =>
     dropped(transfer.items, (count) => {
       signal.throwIfAborted();
       stage.textContent = `Listing: ${plural(count, "file")}`;

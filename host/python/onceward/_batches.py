@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ._files import BinaryFile
 from ._handle import Handle
-from ._root import Connection, Report, report
+from ._root import Connection, Report, report, to_json
 
 
 class Batch:
@@ -27,14 +27,23 @@ class Batch:
         files: Iterable[bytes],
         *,
         replace: bool = False,
+        replace_partitions: bool = False,
+        undo_unfinished: bool = False,
         assume_published: bool = False,
     ) -> Report:
         """For the driver: publishes `files` as this batch, unless its number has been recorded.
 
         `run` names this life of the driver; its first commit fences the runs before it. With `replace`,
-        the files of earlier batches are then deleted. It can be repeated after any failure.
+        the files of earlier batches are then deleted; with `replace_partitions`, only those in this batch's
+        partitions. With `undo_unfinished`, a batch that an earlier run left half published is deleted,
+        not finished. It can be repeated after any failure.
         """
         handles: list[bytes] = [Handle(file) for file in files]
-        return report(
-            self._connect().commit_batch(self._key, run, handles, replace, assume_published)
-        )
+        options = {
+            "replace": replace,
+            "replace_partitions": replace_partitions,
+            "undo_unfinished": undo_unfinished,
+            "assume_published": assume_published,
+        }
+        flags = to_json({key: bool(value) for key, value in options.items()})
+        return report(self._connect().commit_batch(self._key, run, handles, flags))

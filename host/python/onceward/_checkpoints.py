@@ -74,10 +74,14 @@ class Checkpoint:
 
 
 class Draft:
-    """A checkpoint being put together. It does not exist until `save()`, in `with` or not."""
+    """A checkpoint being put together. It does not exist until `save()`.
+
+    A clean exit from `with` that has not tried to save it raises. `close()` gives it up.
+    """
 
     def __init__(self, native: _native.Draft) -> None:
         self._native = native
+        self._has_ended = False
 
     def write(self, data: ReadableBuffer, /) -> int:
         """Adds bytes to the state, so `pickle.dump(state, draft)` works."""
@@ -101,13 +105,22 @@ class Draft:
 
     def save(self) -> Report:
         """Acknowledges the checkpoint, publishes its files and cleans up."""
+        self._has_ended = True
         return report(self._native.save())
+
+    def close(self) -> None:
+        """Gives the checkpoint up, unless it has been saved."""
+        self._has_ended = True
+        self._native.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._native.close()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        is_dropped = kind is None and not self._has_ended
+        self.close()
+        if is_dropped:
+            raise _native.error("unsaved", "", "the draft was never saved")
 
 
 class Job:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterable
 from datetime import timedelta
@@ -27,16 +28,19 @@ class Client:
     """Works below one root: a directory, `s3://bucket/prefix`, or a store written in Python.
 
     Names, and the targets in handles, are relative to that root. A client can be shared by threads,
-    inherited by a fork, and pickled.
+    inherited by a fork, and pickled. On a disk, `mode` gives the permissions of new files, before the
+    umask. It covers sinks and checkpoints.
     """
 
     def __init__(
-        self, root: Location | Store, storage_options: StorageOptions | None = None
+        self,
+        root: Location | Store,
+        storage_options: StorageOptions | None = None,
+        *,
+        mode: int | None = None,
     ) -> None:
-        if isinstance(root, Store):
-            self._connect = Connection(Root(root))
-        else:
-            self._connect = Connection(Root.parse(root, storage_options)[0])
+        parsed = Root(root) if isinstance(root, Store) else Root.parse(root, storage_options)[0]
+        self._connect = Connection(parsed if mode is None else parsed.with_mode(mode))
 
     @classmethod
     def _at(cls, root: Root) -> Client:
@@ -164,8 +168,14 @@ class Client:
         dry_run: bool = False,
         older_than: Seconds | None = None,
         staging: str | None = None,
+        lineage: str | None = None,
     ) -> Report:
-        """Deletes what is provably ours and dead, and unfinished files not written for `older_than`."""
+        """Deletes what is provably ours and dead, and unfinished files not written for `older_than`.
+
+        With a `lineage`, as `status` gives it, it looks only at that unfinished file.
+        """
+        if lineage is not None and not re.fullmatch("[0-9a-fA-F]{16}", lineage):
+            raise _native.error("bad-argument", "", "a lineage has 16 hex digits")
         age, cutoff = _seconds(older_than), None
         if age is not None:
             if not age >= 0:
@@ -174,7 +184,7 @@ class Client:
             cutoff = int(max(0, time.time() - age) * 1000) if age else 2**64 - 1
         return report(
             self._connect().report(
-                "gc", check_name(name), staging=staging, dry_run=dry_run, abandoned_before=cutoff
+                "gc", check_name(name), staging=staging, dry_run=dry_run, abandoned_before=cutoff, lineage=None if lineage is None else int(lineage, 16)
             )
         )
 

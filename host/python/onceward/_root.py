@@ -8,7 +8,7 @@ import math
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from . import _native
@@ -37,6 +37,8 @@ class Root:
     store: str | Store | None
     path: str = ""
     options: str = "{}"
+    #: On the disk, the permissions of new files.
+    mode: int = 0o666
 
     @classmethod
     def parse(cls, location: Location, options: StorageOptions | None) -> tuple[Root, bool]:
@@ -61,9 +63,16 @@ class Root:
             parent, name = os.path.split(os.path.realpath(self.path))
         return Root(None, parent), check_name(name)
 
+    def with_mode(self, mode: int) -> Root:
+        if self.store is not None:
+            raise _native.error("bad-argument", "", "`mode` is only for a directory on a disk")
+        if not (isinstance(mode, int) and 0 <= mode <= 0o777):
+            raise _native.error("bad-argument", "", f"a mode is like 0o640, not {mode!r}")
+        return replace(self, mode=mode)
+
     def connect(self) -> _native.Client:
         if self.store is None:
-            return _native.Client.local(self.path)
+            return _native.Client.local(self.path, self.mode)
         if isinstance(self.store, Store):
             return _native.Client.custom(self.store)
         variables = frozenset(each for each in os.environ.items() if each[0].startswith("AWS_"))

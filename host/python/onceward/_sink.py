@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Sink:
     """The one writer of a directory's files with one name. Opening it again fences this one.
 
-    After an error other than a refused record, open it again. Leaving `with` is as harmless as a
-    crash, and publishes nothing: only `checkpoint` and `finish` know the source's position.
+    After an error other than a refused record, open it again. Leaving `with` saves nothing: only
+    `checkpoint` and `finish` know the source's position. So a clean exit with later records raises.
     """
 
     def __init__(self, native: _native.Sink, position: bytes | None) -> None:
@@ -78,11 +78,11 @@ class Sink:
         self._native.abort(number)
 
     def close(self) -> None:
-        """Lets go of the sink. Records since the last checkpoint are dropped."""
-        self._native.close()
+        """Lets go of the sink as a crash would: the records since the last checkpoint are dropped."""
+        self._native.close(abandoned=True)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._native.close(abandoned=kind is not None)

@@ -3,7 +3,7 @@
 use crate::call::{blocking, handle, json, raise};
 use crate::checkpoint::{Job, Reader, id};
 use crate::held::Held;
-use crate::options::{self, ForS3, ForSink, ForStream};
+use crate::options::{self, ForBatch, ForS3, ForSink, ForStream};
 use crate::sink::Sink;
 use crate::store::PythonStore;
 use crate::stream::{State, Stream};
@@ -38,8 +38,8 @@ impl Drop for Client {
 #[pymethods]
 impl Client {
     #[staticmethod]
-    fn local(root: std::path::PathBuf) -> Self {
-        Onceward::new(LocalStore::new(root)).into()
+    fn local(root: std::path::PathBuf, mode: u32) -> Self {
+        Onceward::new(LocalStore::new(root).with_mode(mode)).into()
     }
 
     #[staticmethod]
@@ -93,7 +93,7 @@ impl Client {
         blocking(py, || self.once.discard(&saved))
     }
 
-    #[pyo3(signature = (report, location, *, staging=None, saved=None, details=false, dry_run=false, abandoned_before=None))]
+    #[pyo3(signature = (report, location, *, staging=None, saved=None, details=false, dry_run=false, abandoned_before=None, lineage=None))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn report(
         &self,
@@ -105,12 +105,14 @@ impl Client {
         details: bool,
         dry_run: bool,
         abandoned_before: Option<u64>,
+        lineage: Option<u64>,
     ) -> PyResult<String> {
         let mut query = Query::new(location);
         (query.staging, query.handle) =
             (staging.unwrap_or_default(), saved.map(handle).transpose()?);
         (query.details, query.dry_run, query.abandoned_before) =
             (details, dry_run, abandoned_before);
+        query.lineage = lineage;
         match report {
             "status" => json(&blocking(py, || self.once.status(&query))?),
             "verify" => json(&blocking(py, || self.once.verify(&query))?),
@@ -155,15 +157,11 @@ impl Client {
         batch: (String, String, u64),
         run: &str,
         files: Vec<Vec<u8>>,
-        replace: bool,
-        assume_published: bool,
+        options: &str,
     ) -> PyResult<String> {
         let files = files.iter().map(|file| handle(file)).collect::<PyResult<Vec<_>>>()?;
-        let batch = self
-            .once
-            .batch(&batch.0, &batch.1, batch.2)
-            .replace(replace)
-            .assume_published(assume_published);
+        let options: ForBatch = options::parse(options)?;
+        let batch = options.apply(self.once.batch(&batch.0, &batch.1, batch.2));
         json(&blocking(py, || batch.commit(run, &files))?)
     }
 

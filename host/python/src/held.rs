@@ -69,13 +69,19 @@ impl<T: Send> Held<T> {
 
     /// Drops the value, if this process still has it.
     pub fn close(&self, py: Python<'_>) -> PyResult<()> {
+        self.close_with(py, |_| Ok(()))
+    }
+
+    /// Passes the value to `close`, if this process still has it.
+    pub fn close_with(
+        &self,
+        py: Python<'_>,
+        close: impl FnOnce(T) -> onceward::Result<()> + Send,
+    ) -> PyResult<()> {
         if self.process != std::process::id() {
             return Ok(());
         }
-        self.call_slot(py, |slot| {
-            *slot = None;
-            Ok(())
-        })
+        self.call_slot(py, |slot| slot.take().map_or(Ok(()), close))
     }
 
     pub fn ended(&self) -> onceward::Error {

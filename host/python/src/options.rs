@@ -1,6 +1,7 @@
 //! Options as the Python half sends them.
 
 use crate::call::{invalid, raise};
+use onceward::batch::Batch;
 use onceward::s3::{Credentials, S3Options};
 use onceward::sink::{Compression, SinkOptions};
 use onceward::{Options, Result};
@@ -36,6 +37,24 @@ impl ForStream {
             Options::new().overwrite(self.overwrite).defer_checksums(self.defer_checksums);
         options.resume_at = self.resume_at;
         self.staging.iter().try_fold(options, |options, staging| options.staging(staging))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct ForBatch {
+    replace: bool,
+    replace_partitions: bool,
+    undo_unfinished: bool,
+    assume_published: bool,
+}
+
+impl ForBatch {
+    pub fn apply(self, batch: Batch) -> Batch {
+        batch
+            .replace(self.replace)
+            .replace_partitions(self.replace_partitions)
+            .undo_unfinished(self.undo_unfinished)
+            .assume_published(self.assume_published)
     }
 }
 

@@ -71,7 +71,14 @@ impl Sink {
         self.0.call(py, |sink| sink.abort(number))
     }
 
-    fn close(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.close(py)
+    /// Unless it is `abandoned`, dropping records is an error.
+    fn close(&self, py: Python<'_>, abandoned: bool) -> PyResult<()> {
+        self.0.close_with(py, |sink| {
+            if !abandoned {
+                return sink.close();
+            }
+            sink.abandon();
+            Ok(())
+        })
     }
 }

@@ -52,8 +52,23 @@ impl Batch {
         self
     }
 
-    /// Settles [`Gone`](crate::Code::Gone): a pending file of an earlier run, of which nothing is left,
-    /// was published and has been consumed.
+    /// As [`replace`](Self::replace), but only in the partitions that this batch has files in.
+    #[must_use]
+    pub fn replace_partitions(mut self, replace: bool) -> Self {
+        self.core.replace_partitions = replace;
+        self
+    }
+
+    /// If an earlier run left a batch half published, the commit deletes that batch's files, and does
+    /// not publish the rest. It is for an engine that runs a failed job again under a new number.
+    #[must_use]
+    pub fn undo_unfinished(mut self, undo: bool) -> Self {
+        self.core.undo_unfinished = undo;
+        self
+    }
+
+    /// Settles an [indeterminate](crate::Kind::Indeterminate) commit: a consumer has the files of an
+    /// earlier run that are in question. That run's batch is then finished, and never undone.
     #[must_use]
     pub fn assume_published(mut self, assume: bool) -> Self {
         self.core.assume_published = assume;

@@ -54,7 +54,8 @@ impl Onceward {
         Ok(Stream::new(self.clone(), stream, options.resume_at.unwrap_or(handle.length())))
     }
 
-    /// Publishes the bytes that `handle` covers. It can be repeated after any failure or crash.
+    /// Publishes the bytes that `handle` covers. It can be repeated after any failure or crash: a
+    /// receipt says that the file was published, also once a consumer has taken it.
     pub fn commit(&self, handle: &Handle) -> Result<Outcome> {
         self.locate(self.core.commit(handle))
     }

@@ -51,7 +51,7 @@ pub use adapters::s3;
 pub use adapters::{local::LocalStore, memory::MemoryStore};
 pub use client::Onceward;
 pub use interrupt::interruptible;
-pub use onceward_core::format::{Handle, STAGING_DIRECTORY};
+pub use onceward_core::format::{Handle, RECEIPTS_DIRECTORY, STAGING_DIRECTORY};
 pub use onceward_core::stream::{Options, Outcome, Resumable};
 pub use onceward_core::{Code, Error, Kind, Result, limits, store};
 pub use runtime::Runtime;
@@ -75,4 +75,10 @@ pub type SharedStore = std::sync::Arc<dyn store::Store + Send + Sync>;
 /// Locks a mutex whose data stays sound whatever a panicking holder was doing.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Says what no result of a call can. A closed standard error must not stop the work.
+fn warn(message: &str) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("onceward: {message}\n").as_bytes());
 }

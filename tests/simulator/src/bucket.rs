@@ -5,7 +5,7 @@ use fastrand::Rng;
 use onceward_core::store::{
     Condition, EntryKind, Fault, Metadata, PartLimits, Revision, Source, StoreResult, Upload,
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone)]
 pub struct Object {
@@ -30,6 +30,9 @@ pub struct Bucket {
     pub page: usize,
     pub is_proven: bool,
     pub reports_checksums: bool,
+    pub has_expired: bool,
+    /// Those of all objects that it has ever held.
+    pub tokens: BTreeSet<String>,
     begun: u64,
 }
 
@@ -90,6 +93,8 @@ impl Bucket {
             page: rng.usize(2..12),
             is_proven: rng.u8(..4) > 0,
             reports_checksums: rng.bool(),
+            has_expired: false,
+            tokens: BTreeSet::new(),
             begun: 0,
         }
     }
@@ -143,6 +148,7 @@ impl Bucket {
                 self.stat(name).ok(),
             )?;
         }
+        self.tokens.extend(object.as_ref().map(|object| object.token.clone()));
         let old = match object {
             Some(object) => self.objects.insert(name.into(), object),
             None => self.objects.remove(name),

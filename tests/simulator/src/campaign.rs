@@ -38,8 +38,13 @@ pub fn run_seed(seed: u64) {
 pub fn run_seed_in(setting: (Family, bool), seed: u64) {
     let mut run = begin(seed, setting, Size::Varied);
     // Runs differ in how rough they are, since some faults need calm around them to matter.
-    let [faults, rivals, switches, interjections] =
-        [[20, 60, 400], [25, 80, 300], [2, 8, 50], [4, 40, 1000]].map(|odds| odds[random(3)]);
+    let [faults, rivals, switches, interjections, takes] =
+        [[20, 60, 400], [25, 80, 300], [2, 8, 50], [4, 40, 1000], [1, 4, 40]]
+            .map(|odds| odds[random(3)]);
+    world(|world| {
+        world.has_consumer = world.rng.bool();
+        world.denies_receipts = world.rng.u8(..8) == 0;
+    });
     let (mut starts, mut turn) = (2 + random(6), 0);
     while starts > 0 || !run.actors.is_empty() {
         if starts > 0
@@ -68,6 +73,9 @@ pub fn run_seed_in(setting: (Family, bool), seed: u64) {
         if random(interjections) == 0 {
             run.workload.interject();
         }
+        if random(takes) == 0 {
+            run.consume(false);
+        }
         if turn >= run.actors.len() || random(switches) == 0 {
             turn = random(run.actors.len());
         }
@@ -84,7 +92,10 @@ fn move_the_bucket(run: &mut Run) {
     let under_way = world(|world| world.under_way());
     if random(40) == 0 {
         crate::run::trace(format_args!("the open uploads expire"));
-        world(|world| world.bucket().uploads.clear());
+        world(|world| {
+            world.bucket().uploads.clear();
+            world.bucket().has_expired = true;
+        });
         run.note_activity(0);
     } else if !under_way.is_empty() {
         let flight = under_way[random(under_way.len())];
@@ -142,6 +153,7 @@ fn strike(run: &mut Run, (call, mishap): (usize, Mishap), in_recovery: bool) -> 
         }
         has_struck |= strikes;
         run.step(0, strikes.then_some(mishap));
+        run.consume(true);
     }
     has_struck
 }
@@ -168,6 +180,8 @@ pub fn run_fault_points(setting: (Family, bool), variant: u64, all_pairs: bool) 
                     let mut run = begin();
                     // The luck of a power cut differs from point to point.
                     world(|world| (0..call % 7).for_each(|_| _ = world.rng.bool()));
+                    // Every other point has a consumer, which takes each file as it appears.
+                    world(|world| world.has_consumer = (call + first.0).is_multiple_of(2));
                     strike(&mut run, first, false);
                     let has_struck = strike(&mut run, (call, mishap), true);
                     run.finish();

@@ -6,6 +6,7 @@
 
 pub mod bucket;
 pub mod campaign;
+mod consumer;
 pub mod disk;
 pub mod fuzz;
 pub mod liar;

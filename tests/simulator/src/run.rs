@@ -1,11 +1,12 @@
 //! One run: actors that pause at each store call, and the steps that a campaign takes with them.
 
+use crate::consumer;
 use crate::workloads::Workload;
 use crate::world::{Medium, world};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use onceward_core::store::Fault;
-use onceward_core::{Kind, Result};
+use onceward_core::{Code, Kind, Result};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -148,6 +149,11 @@ impl Run {
                 let (standing, result) = self.resume(at, mishap)?;
                 if let Err(error) = &result {
                     trace(format_args!("it fails: {error}"));
+                    if error.code() == Code::Unconfirmed {
+                        consumer::settle_unconfirmed(error);
+                        self.note_activity(0);
+                        return Some(result);
+                    }
                     let is_alarm = matches!(error.kind(), Kind::Damaged | Kind::Indeterminate);
                     assert!(!is_alarm, "guarantee 1: nothing was damaged, and yet: {error}");
                     assert!(
@@ -215,6 +221,10 @@ impl Run {
         self.report_changes();
     }
 
+    pub fn consume(&self, takes_all: bool) {
+        consumer::consume(&*self.workload, takes_all);
+    }
+
     /// Tells all but one actor that they are not alone.
     pub fn note_activity(&mut self, of: usize) {
         self.actors.iter_mut().for_each(|actor| actor.standing.is_overlapped |= actor.id != of);
@@ -222,6 +232,15 @@ impl Run {
 
     fn report_changes(&self) {
         crate::workloads::report_changes(&*self.workload);
+    }
+
+    fn work_undisturbed(&mut self) -> Result<()> {
+        self.start(true);
+        let mut ended = None;
+        while !self.actors.is_empty() {
+            ended = self.step(0, None);
+        }
+        ended.unwrap_or(Ok(()))
     }
 
     /// With no more faults, the job must finish, what it made must last, and nothing else be left.
@@ -235,10 +254,9 @@ impl Run {
         {
             self.land(flight);
         }
-        self.start(true);
-        while !self.actors.is_empty() {
-            self.step(0, None);
-        }
+        self.consume(true);
+        while self.work_undisturbed().is_err_and(|error| error.code() == Code::Unconfirmed) {}
+        self.consume(true);
         world(|world| world.under_way()).into_iter().for_each(|flight| self.land(flight));
         self.cut_power();
         let is_kept = self.workload.clean_up();

@@ -1,8 +1,9 @@
 //! The world behind the core's traits. Each call first asks the run what is to become of it.
 
 use crate::bucket::{Request, owned, tag};
-use crate::run::{Mishap, pause};
+use crate::run::{self, Mishap};
 use crate::world::{World, world};
+use onceward_core::format::RECEIPTS_DIRECTORY;
 use onceward_core::store::{
     Append, Condition, Exclusion, Fault, FileId, History, Metadata, Multipart, OpenUpload, Part,
     PartLimits, Payload, Pending, Revision, Source, Store, StoreResult, Upload, Visit,
@@ -11,6 +12,18 @@ use onceward_core::store::{
 pub struct Simulated;
 
 pub const STORE: &dyn Store = &Simulated;
+
+/// Who may use the directory of the latest receipts is settled for the whole run.
+fn pause(call: &str, name: &str) -> Option<Mishap> {
+    let mishap = run::pause(call, name);
+    match mishap {
+        _ if !name.contains(RECEIPTS_DIRECTORY) => mishap,
+        Some(Mishap::Kill | Mishap::PowerCut) => mishap,
+        _ if world(|world| world.denies_receipts) => Some(Mishap::Refusal(Fault::Denied)),
+        Some(Mishap::Refusal(Fault::Denied)) => Some(Mishap::Refusal(Fault::Failed)),
+        _ => mishap,
+    }
+}
 
 fn failure<T>(mishap: Mishap) -> StoreResult<T> {
     Err(match mishap {

@@ -45,6 +45,11 @@ pub struct World {
     pub has_overlapped: bool,
     /// Whether the core is to blame for a request that a real server would refuse. It is not once it has been lied to.
     pub is_strict: bool,
+    pub has_consumer: bool,
+    /// Whether the directory of the latest receipts is closed to the core, as the root of a bucket may be.
+    pub denies_receipts: bool,
+    /// The files that the consumer has.
+    pub taken: BTreeMap<String, Vec<u8>>,
 }
 
 thread_local!(static WORLD: RefCell<World> = RefCell::new(World::new(0, true)));
@@ -111,6 +116,9 @@ impl World {
             actor: 0,
             has_overlapped: false,
             is_strict: true,
+            has_consumer: false,
+            denies_receipts: false,
+            taken: BTreeMap::new(),
         }
     }
 
@@ -133,6 +141,11 @@ impl World {
             Medium::Disk(disk) => disk.find(name).ok().map(|file| &*disk.files[file].bytes),
             Medium::Bucket(bucket) => bucket.bytes(name, None).ok(),
         }
+    }
+
+    /// A file that was published, wherever it is now.
+    pub fn delivered(&self, name: &str) -> Option<&[u8]> {
+        self.get(name).or(self.taken.get(name).map(Vec::as_slice))
     }
 
     pub fn stat(&self, name: &str) -> StoreResult<Metadata> {

@@ -11,6 +11,7 @@ use crate::format::handle::Layout;
 use crate::format::staged::Mark;
 use crate::store::{At, Condition, Fault, Store, StoreError, Upload, access};
 use crate::stream::commit::Staged;
+use crate::stream::receipt::Holder;
 use crate::stream::recovery::Resume;
 use crate::text::Text;
 use crate::{Code, Error, Result, Seed};
@@ -71,9 +72,10 @@ impl DirectWriter {
         probe::require_exclusion(bucket, handle, seed)?;
         let mut upload = upload_of(handle);
         if upload.id.is_empty() {
-            upload =
-                uploads::begin(bucket, handle, &handle.target, Some(&token::of(handle)), seed)?
-                    .upload;
+            let token = token::of(handle);
+            let request =
+                uploads::Request { object: &handle.target, token: Some(&token), intent: None };
+            upload = uploads::begin(bucket, handle, &request, seed)?.upload;
             let too_long = || {
                 Error::new(Code::Unsupported, &upload.name)
                     .with_cause("its upload ids are too long")
@@ -196,11 +198,24 @@ impl Staged for Parts<'_> {
                 == handle.crc32())
     }
 
-    fn publish(&mut self, condition: Condition<'_>, seed: &mut Seed, _: &mut [u8]) -> Result<()> {
-        let (upload, tags) = (upload_of(self.handle), pinned_tags(self.bucket, self.handle)?);
+    /// All attempts share one upload, which is completed only once. So it needs no intent.
+    fn publish(
+        &mut self,
+        condition: Condition<'_>,
+        _: Holder<'_>,
+        seed: &mut Seed,
+        _: &mut [u8],
+    ) -> Result<()> {
+        let upload = upload_of(self.handle);
+        let mut tags = pinned_tags(self.bucket, self.handle)?;
         probe::require_exclusion(self.bucket, self.handle, seed)?;
-        if tags.is_empty() {
+        if upload.id.is_empty() {
             return super::send_whole(self.bucket, self.handle, &[], condition);
+        }
+        if tags.is_empty() {
+            let nothing = payload(&[], Mark::default(), Mark::default());
+            let sent = self.bucket.objects.send_part(&upload, 1, nothing)();
+            tags.push(sent.map_err(|error| lost_or(&error, &upload))?);
         }
         self.bucket.objects.complete(&upload, &tags, Some(condition)).at(&upload.name)
     }

@@ -4,6 +4,7 @@
 //! In the direct mode they are the parts of the final upload.
 
 mod assemble;
+pub(super) mod carrier;
 mod direct;
 mod map;
 mod pieces;
@@ -17,6 +18,7 @@ pub(super) use direct::DirectWriter;
 pub(super) use writer::PieceWriter;
 
 use super::commit::{self, Outcome, Staged};
+use super::receipt::Holder;
 use crate::format::Handle;
 use crate::format::handle::Layout;
 use crate::format::staged::Mark;
@@ -109,7 +111,8 @@ pub(super) fn commit_unstaged(
     seed: &mut Seed,
 ) -> Result<Outcome> {
     let mut unstaged = Unstaged { bucket: Bucket::of(store, handle)?, handle, bytes };
-    commit::settle(store, handle, &mut unstaged, seed, &mut vec![0; 2 * bytes.len().max(1)])
+    let buffer = &mut vec![0; 2 * bytes.len().max(1)];
+    commit::settle(store, handle, &mut unstaged, Holder::Nobody, seed, buffer)
 }
 
 struct Unstaged<'a> {
@@ -131,7 +134,13 @@ impl Staged for Unstaged<'_> {
         ends_with(self.bucket.store, self.handle, self.bytes, buffer)
     }
 
-    fn publish(&mut self, condition: Condition<'_>, _: &mut Seed, _: &mut [u8]) -> Result<()> {
+    fn publish(
+        &mut self,
+        condition: Condition<'_>,
+        _: Holder<'_>,
+        _: &mut Seed,
+        _: &mut [u8],
+    ) -> Result<()> {
         send_whole(self.bucket, self.handle, self.bytes, condition)
     }
 }

@@ -1,15 +1,18 @@
 //! The bytes of a handle in the durable mode, as the commit table sees them.
 
-use super::assemble::{Destination, assemble};
+use super::assemble::Contents;
 use super::survey::{self, Survey};
-use super::{Bucket, Shelf, ends_with, payload, probe, send_whole, token};
-use crate::format::staged::Role;
+use super::{Bucket, Shelf, carrier, ends_with, payload, probe};
+use crate::format::staged::{Role, StagedName};
 use crate::format::{Handle, name};
 use crate::store::{At, Condition, access};
 use crate::stream::commit::{Staged, Take};
+use crate::stream::intent::Intent;
 use crate::stream::listed;
 use crate::stream::map::Map;
-use crate::{Code, Error, Result, Seed};
+use crate::stream::receipt::Holder;
+use crate::{Code, Error, Kind, Result, Seed};
+use alloc::vec::Vec;
 
 pub(super) struct Pieces<'a> {
     pub shelf: Shelf<'a>,
@@ -19,6 +22,21 @@ pub(super) struct Pieces<'a> {
 impl Pieces<'_> {
     fn survey(&self) -> Result<Survey> {
         survey::survey(self.shelf, self.handle, self.handle.length(), 0)
+    }
+
+    fn had_receipt(&self) -> Result<bool> {
+        let Some(history) = self.shelf.store.as_history() else {
+            return Ok(false);
+        };
+        let place = self.handle.place();
+        let directory = place.directory();
+        let revisions = match history.revisions(&directory, &place.prefix()).at(&directory) {
+            // What we may not list, we cannot have been given either.
+            Err(error) if error.kind() == Kind::Refused => Vec::new(),
+            listed => listed?,
+        };
+        let mut names = revisions.iter().filter_map(|revision| StagedName::parse(&revision.name));
+        Ok(names.any(|name| name.role.is_receipt()))
     }
 
     /// Whether the target was there once. Publishing then explains why only old revisions are left.
@@ -47,6 +65,16 @@ impl Staged for Pieces<'_> {
             matches!(object.name.role, Role::Piece { .. })
                 && handle.has_attempt(object.name.attempt)
         }))
+    }
+
+    fn refuse_revival(&mut self) -> Result<()> {
+        if self.had_receipt()? {
+            return Err(Error::new(Code::Published, &self.handle.target));
+        }
+        if self.is_gone()? && self.target_has_history()? {
+            return Err(Error::new(Code::Missing, &self.handle.target));
+        }
+        Ok(())
     }
 
     fn equals_target(&mut self, buffer: &mut [u8]) -> Result<bool> {
@@ -100,29 +128,33 @@ impl Staged for Pieces<'_> {
         super::map::map(self.shelf.store, self.handle, is_sound, buffer)
     }
 
-    fn publish(&mut self, condition: Condition<'_>, seed: &mut Seed, _: &mut [u8]) -> Result<()> {
-        let (bucket, handle, found) =
-            (Bucket::of(self.shelf.store, self.handle)?, self.handle, self.survey()?);
-        if found.repaired && self.is_gone()? && self.target_has_history()? {
-            return Err(Error::new(Code::Missing, &handle.target));
-        }
+    fn publish(
+        &mut self,
+        condition: Condition<'_>,
+        holder: Holder<'_>,
+        seed: &mut Seed,
+        _: &mut [u8],
+    ) -> Result<()> {
+        let handle = self.handle;
+        let bucket = Bucket::of(self.shelf.store, handle)?;
+        let found = self.survey()?;
         probe::require_exclusion(bucket, handle, seed)?;
-        if found.spans.is_empty() {
-            return send_whole(bucket, handle, &found.tail, condition);
-        }
-        let destination = Destination {
-            name: &handle.target,
-            token: Some(&token::of(handle)),
-            condition: Some(condition),
+        // An upload needs a part, even for an empty file.
+        let has_tail = !found.tail.is_empty() || found.spans.is_empty();
+        let tail = has_tail.then(|| payload(&found.tail, found.tail_start, handle.head.end));
+        let mut may_publish = |intent: &Intent<'_>| {
+            intent.exclude_others(holder)?;
+            if found.repaired {
+                return self.refuse_revival();
+            }
+            // A receipt is deleted only after the staged bytes, so this look comes last. An owner
+            // would have been fenced by then.
+            if !matches!(holder, Holder::Owner(_)) && self.is_gone()? {
+                return Err(Error::new(Code::Missing, &handle.target));
+            }
+            Ok(())
         };
-        let tail = payload(&found.tail, found.tail_start, handle.head.end);
-        assemble(
-            bucket,
-            handle,
-            &destination,
-            &found.spans,
-            Some(tail).filter(|tail| !tail.bytes.is_empty()),
-            seed,
-        )
+        let contents = Contents { spans: &found.spans, tail };
+        carrier::publish(bucket, handle, contents, condition, &mut may_publish, seed)
     }
 }

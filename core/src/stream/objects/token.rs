@@ -4,13 +4,12 @@ use crate::format::Handle;
 use crate::store::Metadata;
 use alloc::{format, string::String};
 
-/// An attempt only ever adds bytes, so the last attempt and the length name one sequence of them.
-/// A direct upload gets its token before either is known.
+/// A direct upload gets its token before its extent is known.
 pub(super) fn of(handle: &Handle) -> String {
     if handle.is_direct() {
         return format!("{:016x}-direct", handle.lineage);
     }
-    let attempt = handle.ranges().last().map_or(handle.head, |(_, link)| link).attempt;
+    let attempt = handle.extent().attempt;
     format!(
         "{:016x}-{:016x}{:016x}-{:x}",
         handle.lineage,

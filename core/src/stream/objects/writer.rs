@@ -1,11 +1,13 @@
 //! Writing in the durable mode: whole chunks as they fill, and for the tail only what is new.
 
-use super::assemble::{Destination, assemble};
+use super::assemble::assemble;
+use super::pieces::Pieces;
 use super::survey::{Span, survey};
 use super::{Bucket, payload, probe};
 use crate::format::Handle;
 use crate::format::staged::{Mark, Role};
 use crate::store::{At, Fault, PartLimits, Pending, Store, access};
+use crate::stream::commit::Staged;
 use crate::stream::recovery::Resume;
 use crate::{Result, Seed, limits};
 use alloc::{collections::VecDeque, string::String, vec::Vec};
@@ -118,6 +120,9 @@ impl PieceWriter {
         let bucket = Bucket::of(store, handle)?;
         let found =
             survey(bucket.shelf(), handle, resume.length, if resume.check { 0 } else { u64::MAX })?;
+        if found.repaired {
+            Pieces { shelf: bucket.shelf(), handle }.refuse_revival()?;
+        }
         let mut next = handle.clone();
         next.cut(found.tail_start);
         let from = next.fold_point();
@@ -261,11 +266,10 @@ fn merge(bucket: Bucket<'_>, handle: &Handle, spans: &[Span], seed: &mut Seed) -
         return Ok(());
     };
     let name = piece_name(handle, first.start, last.end);
-    let destination = Destination { name: &name, token: None, condition: None };
     let mut merged = Ok(());
     // The upload may expire, or its last reply be lost.
     for _ in 0..limits::ROUNDS {
-        merged = assemble(bucket, handle, &destination, spans, None, seed);
+        merged = assemble(bucket, handle, &name, spans, seed);
         if merged.is_ok() || bucket.store.stat(&name).is_ok() {
             return Ok(());
         }

@@ -1,13 +1,26 @@
 /** A directory on a local filesystem, with real syncs and a rename that never replaces. */
 
 import { spawnSync } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { crc32 } from "node:zlib";
 import { invalid } from "../errors.js";
 import { StoreError, type Append, type AppendFile, type Metadata, type Store } from "../store.js";
+import { count } from "../values.js";
+import { isGate, moveIfFree, settleEarlier } from "./moving.js";
+import { createDirectories, inherit, restrict } from "./privacy.js";
+import {
+  changeTime,
+  createDurably,
+  needsSync,
+  opened,
+  remove,
+  sync,
+  syncDirectory,
+  temporaryName,
+  unless,
+} from "./system.js";
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 /** Without following a link, or waiting on a pipe. */
@@ -15,30 +28,6 @@ const PLAINLY = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
 const MACOS_O_EXLOCK = 0x20;
 /** A background sync starts after each so many bytes, so that the real one finds little to do. */
 const EARLY_SYNC = 8 << 20;
-
-const codeOf = (error: unknown) => (error as NodeJS.ErrnoException).code;
-
-function unless<T>(codes: string[], act: () => T): T | undefined {
-  try {
-    return act();
-  } catch (error) {
-    if (!codes.includes(codeOf(error) ?? "")) throw error;
-  }
-}
-
-function opened<T>(file: string, flags: number | string, act: (descriptor: number) => T): T {
-  const descriptor = fs.openSync(file, flags);
-  try {
-    return act(descriptor);
-  } finally {
-    fs.closeSync(descriptor);
-  }
-}
-
-/** Some filesystems have nothing to sync, and say so. */
-function sync(file: string, flags = O_RDONLY): void {
-  opened(file, flags, (descriptor) => unless(["EINVAL"], () => fs.fsyncSync(descriptor)));
-}
 
 function readFully(descriptor: number, buffer: Uint8Array, offset: number): Uint8Array {
   let filled = 0;
@@ -51,28 +40,13 @@ function readFully(descriptor: number, buffer: Uint8Array, offset: number): Uint
 /** The version is spelled as the Rust host spells it, since it is kept in handles. */
 function describe(file: string): Metadata {
   const found = fs.lstatSync(file, { bigint: true });
-  const [inode, size, seconds, nanoseconds] = [
-    found.ino,
-    found.size,
-    found.ctimeNs / 10n ** 9n,
-    found.ctimeNs % 10n ** 9n,
-  ].map((each) => each.toString(16));
+  const isObject = found.isFile() || (found.isSymbolicLink() && isGate(path.basename(file)));
   return {
-    kind: found.isFile() ? "object" : found.isDirectory() ? "directory" : "other",
+    kind: isObject ? "object" : found.isDirectory() ? "directory" : "other",
     size: Number(found.size),
     modified: Number(found.mtimeMs),
-    version: `${inode}-${size}-${seconds}.${nanoseconds}`,
+    version: `${found.ino.toString(16)}-${found.size.toString(16)}-${changeTime(found)}`,
   };
-}
-
-/** Node has no rename that never replaces, but a link does not. */
-function moveIfFree(from: string, to: string): void {
-  fs.linkSync(from, to);
-  try {
-    fs.unlinkSync(from);
-  } catch {
-    // The target is in place. A second name that stays is only litter.
-  }
 }
 
 /** No system call replaces on a condition, so those who overwrite take turns by `flock`, in every language. */
@@ -90,10 +64,11 @@ function replace(from: string, to: string, version: string): void {
       );
     }
     if (describe(to).version !== version) throw new StoreError("changed");
-    const old = fs.lstatSync(to);
-    unless(["EPERM", "EINVAL"], () => fs.chownSync(from, old.uid, old.gid));
-    unless(["EPERM"], () => fs.chmodSync(from, (old.mode & 0o777) | 0o400));
+    const narrowed = inherit(from, to);
     fs.renameSync(from, to);
+    // A worker's own standard error may not be flushed before the process ends.
+    if (narrowed)
+      unless(["EPIPE", "EBADF", "EAGAIN"], () => fs.writeSync(2, `onceward: ${narrowed}\n`));
   });
 }
 
@@ -101,7 +76,18 @@ class LocalFile implements AppendFile {
   #unsynced = 0;
   #isSyncing = false;
 
-  constructor(readonly descriptor: number) {}
+  constructor(
+    public descriptor: number,
+    readonly file: string,
+    readonly locate: (name: string) => string,
+  ) {}
+
+  restrictTo(name: string): void {
+    const narrower = restrict(this.descriptor, this.file, this.locate(name));
+    if (narrower === undefined) return;
+    this.close();
+    this.descriptor = narrower;
+  }
 
   append(bytes: Uint8Array): void {
     fs.writeFileSync(this.descriptor, bytes);
@@ -134,16 +120,23 @@ class LocalFile implements AppendFile {
   }
 }
 
+export interface LocalStoreOptions {
+  /** The permissions of new files, before the umask; 0o666 by default. It covers sinks and checkpoints. */
+  mode?: number;
+}
+
 /** Its methods block, and a client runs them in its worker. */
 export class LocalStore implements Store {
   /** The root, as an absolute path. */
   readonly location: string;
+  readonly mode: number;
 
   readonly append: Append = {
-    create: (name) => new LocalFile(this.#withParent(name, (file) => fs.openSync(file, "wx"))),
+    create: (name) => this.#create(name),
     syncExisting: (name) => sync(this.#path(name), PLAINLY),
-    syncDirectory: (directory) => sync(this.#path(directory)),
+    syncDirectory: (directory) => syncDirectory(this.#path(directory)),
     rename: (from, to, expected) => {
+      settleEarlier(this.#path(from));
       if (expected) return replace(this.#path(from), this.#path(to), expected);
       this.#withParent(to, (target) => moveIfFree(this.#path(from), target));
     },
@@ -160,7 +153,8 @@ export class LocalStore implements Store {
       }),
   };
 
-  constructor(root: string | URL) {
+  constructor(root: string | URL, { mode = 0o666 }: LocalStoreOptions = {}) {
+    this.mode = count(mode, "a mode", 0o777) | 0o400;
     const scheme = /^[a-z0-9]+:\/\//i.exec(String(root))?.[0];
     if (scheme && scheme !== "file://")
       throw invalid('this is not a directory; for S3, use the store in "onceward/s3"', scheme);
@@ -168,21 +162,22 @@ export class LocalStore implements Store {
   }
 
   put(name: string, bytes: Uint8Array): void {
-    const temporary = `${name}.${randomBytes(8).toString("hex")}.tmp`;
-    const file = new LocalFile(this.#withParent(temporary, (file) => fs.openSync(file, "wx")));
+    const parts = name.split("/");
+    const above = parts.map((_, at) => this.#path(parts.slice(0, at).join("/"))).reverse();
+    // A directory that can never be synced must refuse the file, and not leave it in doubt.
+    for (const directory of above) unless(["ENOENT"], () => needsSync(directory));
+    const file = this.#create(temporaryName(name));
     try {
       fs.writeFileSync(file.descriptor, bytes);
       file.sync();
-      moveIfFree(this.#path(temporary), this.#path(name));
-    } catch (error) {
-      this.delete(temporary);
-      throw error;
+      fs.linkSync(file.file, this.#path(name));
     } finally {
       file.close();
+      // A second name that stays is only litter.
+      unless(["EIO", "EACCES", "EPERM", "EROFS"], () => remove(file.file));
     }
     try {
-      const parts = name.split("/");
-      while (parts.pop() !== undefined) sync(path.join(this.location, ...parts));
+      above.forEach(syncDirectory);
     } catch (cause) {
       throw new StoreError("outcome-unknown", String(cause), { cause });
     }
@@ -215,7 +210,12 @@ export class LocalStore implements Store {
   }
 
   delete(name: string): void {
-    unless(["ENOENT"], () => fs.unlinkSync(this.#path(name)));
+    remove(this.#path(name));
+  }
+
+  #create(name: string): LocalFile {
+    const descriptor = this.#withParent(name, (file) => fs.openSync(file, "wx", this.mode));
+    return new LocalFile(descriptor, this.#path(name), (other) => this.#path(other));
   }
 
   /** Checks the name itself too: a component is not trusted to stay below the root. */
@@ -236,15 +236,8 @@ export class LocalStore implements Store {
       const made = unless(["ENOENT"], () => [make(file)] as const);
       if (made) return made[0];
       createDurably(this.location);
-      unless(["ENOENT"], () => fs.mkdirSync(path.dirname(file), { recursive: true }));
+      unless(["ENOENT"], () => createDirectories(this.location, path.dirname(file)));
     }
     return make(file);
   }
-}
-
-function createDurably(directory: string): void {
-  if (fs.existsSync(directory)) return;
-  createDurably(path.dirname(directory));
-  unless(["EEXIST"], () => fs.mkdirSync(directory));
-  sync(path.dirname(directory));
 }

@@ -19,7 +19,10 @@ function compile(name: string): WebAssembly.Module {
   return new WebAssembly.Module(bytes);
 }
 
-export function serve(port: Port<FromWorker, ToWorker>, local?: (root: string) => Store): void {
+export function serve(
+  port: Port<FromWorker, ToWorker>,
+  local?: (root: string, mode: number) => Store,
+): void {
   const random = { getRandomU64: () => crypto.getRandomValues(new BigUint64Array(1))[0] };
   const component = instantiate(compile, {
     "onceward:core/storage": storage,
@@ -79,7 +82,7 @@ export function serve(port: Port<FromWorker, ToWorker>, local?: (root: string) =
       const onRead = (bytes: number) => port.post({ type: "read", store, bytes });
       const own =
         placement.place === "local"
-          ? local!(placement.root)
+          ? local!(placement.root, placement.mode)
           : new FilesStore(files.get(store) ?? [], onRead);
       return { appends: !!own.append, call: dispatcher(own), start: () => undefined };
     }

@@ -12,5 +12,5 @@ serve(
     listen: (receive) =>
       parentPort?.on("message", (message: ToWorker) => setImmediate(receive, message)),
   },
-  (root) => new LocalStore(root),
+  (root, mode) => new LocalStore(root, { mode }),
 );

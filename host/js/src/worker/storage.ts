@@ -175,7 +175,8 @@ class File extends Part {
     this.tell("file.sync", this.number);
   }
 
-  copy(): bigint {
+  copy(source: string, _offset: bigint, length: bigint): bigint {
+    if (length === 0n) this.tell("file.restrictTo", this.number, source);
     return 0n;
   }
 

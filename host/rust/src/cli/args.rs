@@ -39,14 +39,15 @@ pub enum Command {
     Cp(CpArgs),
     /// Publish the output of a command, or standard input
     #[command(
-        after_help = "A pipe cannot tell a dead producer from a finished one: whatever arrived is published at the end of \
-input. Prefer -- COMMAND, or give --expect-size.
+        after_help = "A pipe cannot tell a dead producer from a finished one. So a bare one never replaces a file, and \
+never makes an empty one. Give the producer as -- COMMAND, or give --expect-size.
 
 Examples:
   onceward write db.sql --overwrite -- pg_dump shop
+  onceward write db.sql.gz --overwrite -- bash -o pipefail -c 'pg_dump shop | gzip'
   curl -s \"$URL\" | onceward write disk.img --expect-size 4GiB
   n=$(onceward status disk.img --json | jq '.durable_bytes // 0')
-  tail -c +$((n + 1)) source.img | onceward write disk.img --resume-at $n"
+  tail -c +$((n + 1)) source.img | onceward write disk.img --resume-at $n --expect-size 4GiB"
     )]
     Write(WriteArgs),
     /// Ship lines into rolled files, each line exactly once; run it again to go on
@@ -74,7 +75,8 @@ Examples:
     Gc(GcArgs),
     /// Save, load and manage a job's checkpoints
     #[command(after_help = "Examples:
-  echo 'offset=42' | onceward checkpoint save /var/lib/job --retain 5
+  onceward checkpoint save /var/lib/job --state 'offset=42' --retain 5
+  onceward checkpoint save /var/lib/job -- print-state         saves only if it succeeds
   onceward checkpoint load /var/lib/job
   onceward checkpoint list /var/lib --latest
   onceward checkpoint savepoint /var/lib/job s3://backups/before-upgrade
@@ -128,11 +130,14 @@ pub struct WriteArgs {
     #[arg(long, value_name = "N", value_parser = size)]
     pub resume_at: Option<u64>,
     /// Which unfinished stream to resume, if there are several; `status` lists them
-    #[arg(long, value_name = "ID", requires = "resume_at")]
-    pub lineage: Option<String>,
+    #[arg(long, value_name = "ID", requires = "resume_at", value_parser = lineage)]
+    pub lineage: Option<u64>,
     /// Publish only if the whole file has exactly this size
     #[arg(long, value_name = "N", value_parser = size)]
     pub expect_size: Option<u64>,
+    /// Take the end of a pipe for the end of the file, even if its producer has died
+    #[arg(long)]
+    pub trust_pipe: bool,
     #[command(flatten)]
     pub stream: StreamArgs,
     /// Run this, and publish its output only if it exits 0
@@ -182,6 +187,9 @@ pub struct GcArgs {
     /// Also delete unfinished streams that have not been written for this long
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub older_than: Option<Duration>,
+    /// Look only at this unfinished stream; `status` lists them
+    #[arg(long, value_name = "ID", value_parser = lineage)]
+    pub lineage: Option<u64>,
 }
 
 #[derive(Args, Clone)]
@@ -243,6 +251,11 @@ pub fn split_paths(paths: &[OsString]) -> crate::Result<(&[OsString], &OsString)
 
 pub fn size(text: &str) -> Result<u64, String> {
     parse_size::parse_size(text).map_err(|_| "expected a size such as 4096, 500kB or 64MiB".into())
+}
+
+pub fn lineage(text: &str) -> Result<u64, String> {
+    let lineage = u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16);
+    lineage.ok_or_else(|| "expected 16 hex digits; `onceward status` lists them".into())
 }
 
 pub fn positive_size(text: &str) -> Result<u64, String> {

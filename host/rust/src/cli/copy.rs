@@ -2,8 +2,9 @@
 
 use crate::cli::args::CpArgs;
 use crate::cli::location::Location;
-use crate::cli::output::{Output, bytes};
+use crate::cli::output::{Output, bytes, quoted};
 use crate::cli::pump::Pump;
+use crate::cli::rights::rights_for;
 use crate::cli::source::{Fingerprint, Source};
 use crate::cli::stores::{Place, Stores};
 use crate::store::{EntryKind, Fault};
@@ -31,7 +32,7 @@ pub fn copy(
     let copy = Copy {
         source,
         target,
-        place: stores.place_with_mode(target, source.mode)?,
+        place: stores.place_with_rights(target, rights_for(target, source.rights))?,
         args,
         stores,
         output,
@@ -54,11 +55,15 @@ pub fn copy(
 }
 
 /// Tells how to get past damaged staging, which `cp` and `write` never throw away by themselves.
-pub fn hint_at_gc(error: &Error, output: &Output) {
-    if error.kind() == Kind::Damaged {
-        output.warn(
-            "to give up the staged bytes and start over, run `onceward gc DEST --older-than 0s`",
-        );
+pub fn hint_at_gc(error: &Error, target: &Location, output: &Output) {
+    // A staged object's name has its stream's lineage in second place.
+    let own = error.object().rsplit('/').next().unwrap_or_default();
+    let lineage = own.split('-').nth(1).filter(|id| crate::cli::args::lineage(id).is_ok());
+    if let Some(lineage) = lineage.filter(|_| error.kind() == Kind::Damaged) {
+        let target = quoted(target.to_string().as_ref());
+        output.warn(format_args!(
+            "to give up the staged bytes and start over, run: onceward gc --older-than 0s --lineage {lineage} -- {target}"
+        ));
     }
 }
 
@@ -109,11 +114,19 @@ impl Copy<'_> {
         let mut starts_left = 3;
         loop {
             let own = self.find_own(&options)?;
+            let handle = own.as_ref().map(|(handle, _)| handle.clone());
             let error = match self.attempt(own, &options) {
                 Err(error) if starts_left > 0 => error,
                 done => return done,
             };
             match error.code() {
+                // An earlier run published it, and died before it cleaned up. A consumer has it now.
+                Code::Published
+                    if let Some(handle) = handle.filter(|it| it.length() == self.source.size)
+                        && self.compare_with_target()?.is_none() =>
+                {
+                    return once.commit(&handle);
+                }
                 Code::UploadLost | Code::Gone if options.direct => {
                     self.output.warn(format_args!(
                         "{:?}: {}; starting over",
@@ -122,7 +135,9 @@ impl Copy<'_> {
                     ));
                 }
                 // An earlier run published what the source was then, and died before it cleaned up.
-                Code::Published if options.overwrite => once.adopt(name)?,
+                Code::Published if options.overwrite || self.compare_with_target()?.is_none() => {
+                    once.adopt(name)?
+                }
                 _ => return Err(error),
             }
             self.find_own(&options)?.map_or(Ok(()), |(handle, _)| once.discard(&handle))?;

@@ -3,11 +3,14 @@
 mod args;
 mod checkpoint;
 mod copy;
+mod directories;
 mod input;
 mod location;
 mod output;
+mod pipe;
 mod pump;
 mod reports;
+mod rights;
 mod signals;
 mod sink;
 mod source;
@@ -19,6 +22,7 @@ use crate::Result;
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 use output::Output;
+use pipe::CommandLine;
 use std::ffi::OsString;
 use stores::Stores;
 
@@ -28,23 +32,25 @@ pub use sink::fuzz::run as fuzz;
 
 /// Runs a command line, and gives its exit code. It may end the process, and takes over its signals.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = Cli::parse_from(arguments);
+    let arguments: Vec<_> = arguments.into_iter().collect();
+    let cli = Cli::parse_from(&arguments);
     let output = Output::new(cli.quiet, cli.command.wants_json());
-    let exit = run(&cli, &output).unwrap_or_else(|error| output.fail(&error));
+    let exit = run(&cli, &CommandLine::new(&arguments), &output)
+        .unwrap_or_else(|error| output.fail(&error));
     signals::die_if_raised(exit);
     exit
 }
 
-fn run(cli: &Cli, output: &Output) -> Result<u8> {
+fn run(cli: &Cli, typed: &CommandLine, output: &Output) -> Result<u8> {
     let stores = Stores::new(&cli.store);
     match &cli.command {
         Command::Cp(args) => tree::run(args, &stores, output),
-        Command::Write(args) => write::run(args, &stores, output).map(|()| 0),
+        Command::Write(args) => write::run(args, typed, &stores, output).map(|()| 0),
         Command::Sink(args) => Ok(sink::run(args, &stores, output)),
         Command::Status(args) => reports::status(args, &stores, output),
         Command::Verify(args) => reports::verify(args, &stores, output),
         Command::Gc(args) => reports::gc(args, &stores, output),
-        Command::Checkpoint(args) => checkpoint::run(args, &stores, output),
+        Command::Checkpoint(args) => checkpoint::run(args, typed, &stores, output),
         Command::Doctor(args) => reports::doctor(args, &stores, output),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -146,6 +146,7 @@ pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
     let (mut query, now) =
         (place.query(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
     query.dry_run = args.dry_run;
+    query.lineage = args.lineage;
     // No age at all means every stream, even if the store's clock is ahead of ours.
     query.abandoned_before = args.older_than.map(|age| {
         if age.is_zero() { u64::MAX } else { now.saturating_sub(age).as_millis() as u64 }

@@ -1,5 +1,6 @@
 //! What `cp` reads: one version of a file or an object, and proof of which bytes it has taken.
 
+use crate::adapters::local::rights::Rights;
 use crate::cli::location::Location;
 use crate::cli::signals;
 use crate::cli::stores::Stores;
@@ -14,7 +15,7 @@ use twox_hash::XxHash3_128;
 pub struct Source {
     pub location: Location,
     pub size: u64,
-    pub mode: u32,
+    pub rights: Rights,
     /// What tells this version from others, as far as can be seen without reading it.
     version: String,
     reader: Reader,
@@ -32,12 +33,11 @@ fn file_version(found: &std::fs::Metadata) -> String {
 }
 
 impl Source {
-    #[cfg_attr(not(feature = "s3"), expect(unused_variables))]
     pub fn open(location: &Location, stores: &Stores) -> Result<Self> {
-        let source = |size, mode, version, reader| Self {
+        let source = |size, rights, version, reader| Self {
             location: location.clone(),
             size,
-            mode,
+            rights,
             version,
             reader,
         };
@@ -56,7 +56,8 @@ impl Source {
                 }
                 let file = File::open(path).map_err(io)?;
                 let found = file.metadata().map_err(io)?;
-                Ok(source(found.size(), found.mode(), file_version(&found), Reader::File(file)))
+                let rights = stores.privacy.of_copy(path, &found).map_err(io)?;
+                Ok(source(found.size(), rights, file_version(&found), Reader::File(file)))
             }
             #[cfg(feature = "s3")]
             Location::S3 { bucket, key } => {
@@ -70,7 +71,7 @@ impl Source {
                 })?;
                 Ok(source(
                     found.size,
-                    0o666,
+                    Rights::default(),
                     found.version().into(),
                     Reader::Object(store, key.clone()),
                 ))

@@ -1,12 +1,15 @@
 //! From a location to a store and a name in it.
 
+use crate::adapters::local::rights::Rights;
 use crate::cli::args::StoreArgs;
 use crate::cli::location::Location;
+use crate::cli::rights::Privacy;
 use crate::report::Query;
 use crate::{Code, LocalStore, Onceward, Options, Result};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 /// A name in a store.
 pub struct Place {
@@ -34,28 +37,35 @@ impl Place {
 
 pub struct Stores {
     args: StoreArgs,
+    pub privacy: Privacy,
     #[cfg(feature = "s3")]
-    buckets: std::sync::Mutex<std::collections::HashMap<String, Bucket>>,
+    buckets: Mutex<std::collections::HashMap<String, Bucket>>,
 }
 
 impl Stores {
     pub fn new(args: &StoreArgs) -> Self {
         Self {
             args: args.clone(),
+            privacy: Privacy::new(),
             #[cfg(feature = "s3")]
             buckets: Default::default(),
         }
     }
 
     pub fn place(&self, location: &Location) -> Result<Place> {
-        self.place_with_mode(location, 0o666)
+        self.place_with(location, &self.privacy.rights)
+    }
+
+    /// For one file, which has rights of its own.
+    pub fn place_with_rights(&self, location: &Location, rights: Rights) -> Result<Place> {
+        self.place_with(location, &Arc::new(rights.into()))
     }
 
     /// A local store is rooted as near as can be: at a directory itself, or at a file's parent.
-    pub fn place_with_mode(&self, location: &Location, mode: u32) -> Result<Place> {
+    fn place_with(&self, location: &Location, rights: &Arc<Mutex<Rights>>) -> Result<Place> {
         let staging = self.args.staging.as_deref().map(Location::parse).transpose()?;
         let local = |root: &Path, name, staging| Place {
-            once: Onceward::new(LocalStore::new(root).with_mode(mode)),
+            once: Onceward::new(LocalStore::new(root).with_rights(rights.clone())),
             name,
             staging,
         };
@@ -114,7 +124,10 @@ impl Stores {
         );
         let [root, below] = [root, below].map(|parts| PathBuf::from(parts.join(OsStr::new("/"))));
         let once = match location {
-            Location::Local(_) => Onceward::new(LocalStore::new(Path::new("/").join(root))),
+            Location::Local(_) => {
+                let store = LocalStore::new(Path::new("/").join(root));
+                Onceward::new(store.with_rights(self.privacy.rights.clone()))
+            }
             Location::S3 { bucket, .. } => self.client_below(bucket, &utf8(location, &root)?)?,
         };
         Ok(Place { once, name: utf8(location, &below)?, staging: String::new() })
@@ -156,7 +169,7 @@ pub fn resolve(path: &Path, is_directory: bool) -> std::io::Result<(PathBuf, u64
 #[cfg(feature = "s3")]
 #[derive(Clone)]
 pub struct Bucket {
-    pub store: std::sync::Arc<crate::s3::S3Store>,
+    pub store: Arc<crate::s3::S3Store>,
     once: Onceward,
 }
 
@@ -183,7 +196,7 @@ impl Stores {
         limits.concurrency = args.concurrency.unwrap_or(limits.concurrency);
         limits.part_size =
             args.part_size.map_or(limits.part_size, |size| size.try_into().unwrap_or(u32::MAX));
-        let store = std::sync::Arc::new(crate::s3::S3Store::new(name, prefix, options)?);
+        let store = Arc::new(crate::s3::S3Store::new(name, prefix, options)?);
         let bucket =
             Bucket { once: Onceward::with_runtime(store.clone(), &Default::default()), store };
         Ok(buckets.entry(root).or_insert(bucket).clone())

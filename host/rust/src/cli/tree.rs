@@ -2,6 +2,7 @@
 
 use crate::cli::args::CpArgs;
 use crate::cli::copy::{copy, hint_at_gc};
+use crate::cli::directories::Directories;
 use crate::cli::location::Location;
 use crate::cli::output::{Output, bytes};
 use crate::cli::signals;
@@ -37,7 +38,7 @@ pub fn run(args: &CpArgs, stores: &Stores, output: &Output) -> Result<u8> {
     {
         let (source, target) = (Source::open(source, stores)?, target_of(source)?);
         match copy(&source, &target, args, stores, output)
-            .inspect_err(|error| hint_at_gc(error, output))?
+            .inspect_err(|error| hint_at_gc(error, &target, output))?
         {
             Outcome::Published => {
                 output.say(format_args!("published {target:?}, {}", bytes(source.size)))
@@ -53,6 +54,7 @@ pub fn run(args: &CpArgs, stores: &Stores, output: &Output) -> Result<u8> {
         stores.place(&destination)?.once.store().as_multipart().map(|objects| objects.limits());
     let (queue, jobs) = mpsc::sync_channel::<(Location, Location)>(64);
     let jobs = Mutex::new(jobs);
+    let mut directories = Directories::default();
     std::thread::scope(|scope| {
         for _ in 0..limits.map_or(LOCAL_WORKERS, |limits| limits.concurrency as usize) {
             scope.spawn(|| {
@@ -65,13 +67,14 @@ pub fn run(args: &CpArgs, stores: &Stores, output: &Output) -> Result<u8> {
         }
         for source in &sources {
             let started = match is_tree(source) {
-                true => batch.tree(source, &destination, &queue),
+                true => batch.tree(source, &destination, &queue, &mut directories),
                 false => target_of(source).map(|target| batch.file(source, &target)),
             };
             started.unwrap_or_else(|error| batch.fail(&error));
         }
         drop(queue);
     });
+    directories.close(|path, error| batch.fail(&Location::Local(path).io_error(&error)));
     let Tally { published, skipped, failed, exit, .. } = batch.tally;
     let [published, skipped, failed] = [published, skipped, failed].map(AtomicU64::into_inner);
     output.say(format_args!("{published} published, {skipped} already published, {failed} failed"));
@@ -127,6 +130,7 @@ impl Batch<'_> {
         source: &Location,
         destination: &Location,
         queue: &mpsc::SyncSender<(Location, Location)>,
+        directories: &mut Directories,
     ) -> Result<()> {
         if destination.name_below(source)?.is_some() {
             return Err(destination
@@ -142,6 +146,13 @@ impl Batch<'_> {
                 }
             };
             match (&from, &to) {
+                (Location::Local(source), Location::Local(path)) => {
+                    let made = directories.make(source, path, &self.stores.privacy, self.output);
+                    if let Err(error) = made {
+                        self.fail(&to.io_error(&error));
+                        continue;
+                    }
+                }
                 _ if !entries.is_empty() => {}
                 (Location::S3 { .. }, _) if from == *source => {
                     return Err(from.error(Code::NotFound, ""));
@@ -157,6 +168,7 @@ impl Batch<'_> {
                         self.output
                             .say(format_args!("skipping {from:?}: it holds unfinished streams"));
                     }
+                    (Ok(_), EntryKind::Directory) if own == crate::RECEIPTS_DIRECTORY => {}
                     (Ok(pair), EntryKind::Directory) => pending.push(pair),
                     (Ok(pair), EntryKind::Object) if size <= SMALL => drop(queue.send(pair)),
                     (Ok((from, to)), EntryKind::Object) => self.file(&from, &to),

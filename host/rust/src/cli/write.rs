@@ -5,19 +5,23 @@ use crate::cli::copy::hint_at_gc;
 use crate::cli::input::Input;
 use crate::cli::location::Location;
 use crate::cli::output::{Output, bytes};
+use crate::cli::pipe::{self, CommandLine};
 use crate::cli::pump::Pump;
+use crate::cli::rights::rights_for;
 use crate::cli::signals;
 use crate::cli::stores::{Place, Stores};
+use crate::store::Fault;
 use crate::{Code, Error, Handle, Kind, Outcome, Result};
 
-pub fn run(args: &WriteArgs, stores: &Stores, output: &Output) -> Result<()> {
+pub fn run(args: &WriteArgs, typed: &CommandLine, stores: &Stores, output: &Output) -> Result<()> {
     signals::catch();
     let target = Location::parse(&args.destination)?;
     if target.is_directory() {
         return Err(target.error(Code::TargetNotFile, ""));
     }
-    let place = stores.place(&target)?;
-    match publish(args, &target, &place, output).inspect_err(|error| hint_at_gc(error, output))? {
+    let place = stores.place_with_rights(&target, rights_for(&target, Default::default()))?;
+    let published = publish(args, typed, &target, &place, output);
+    match published.inspect_err(|error| hint_at_gc(error, &target, output))? {
         (Outcome::Published, size) => {
             output.say(format_args!("published {target:?}, {}", bytes(size)))
         }
@@ -28,17 +32,42 @@ pub fn run(args: &WriteArgs, stores: &Stores, output: &Output) -> Result<()> {
     Ok(())
 }
 
+fn is_bare_pipe(args: &WriteArgs) -> bool {
+    args.command.is_empty() && args.expect_size.is_none() && !args.trust_pipe && pipe::is_stdin()
+}
+
+/// Whether the stream may ask to overwrite. One from a bare pipe never does, even if a file appears later.
+fn may_overwrite(
+    args: &WriteArgs,
+    typed: &CommandLine,
+    place: &Place,
+    resumed: Option<&Handle>,
+) -> Result<bool> {
+    if !is_bare_pipe(args) {
+        return Ok(args.stream.overwrite);
+    }
+    if !args.stream.overwrite && !resumed.is_some_and(Handle::replaces) {
+        return Ok(false);
+    }
+    let target = place.once.location_of(&place.name);
+    match place.once.store().stat(&place.name) {
+        Err(error) if error.fault() == Fault::NotFound => Ok(false),
+        Err(error) => Err(error.at(&target)),
+        Ok(_) => Err(pipe::refusal(&target, "would replace this file", &typed.with("-- COMMAND"))),
+    }
+}
+
 fn publish(
     args: &WriteArgs,
+    typed: &CommandLine,
     target: &Location,
     place: &Place,
     output: &Output,
 ) -> Result<(Outcome, u64)> {
-    let (options, start) = (
-        place.options()?.overwrite(args.stream.overwrite).record(&[]),
-        args.resume_at.unwrap_or(0),
-    );
+    let start = args.resume_at.unwrap_or(0);
     let resumed = choose(args, target, place)?;
+    let overwrite = may_overwrite(args, typed, place, resumed.as_ref())?;
+    let options = place.options()?.overwrite(overwrite).record(&[]);
     // Before the recovery, which drops what lies past `start`, so that a mistyped command costs nothing.
     let mut input = Input::start(&args.command, start)?;
     let stream = match resumed {
@@ -99,6 +128,9 @@ fn fill(args: &WriteArgs, mut input: Input, pump: &mut Pump) -> Result<()> {
         size if args.expect_size.is_some_and(|expected| size != expected) => {
             Err(wrong_size(&input, "it does not match --expect-size", size))
         }
+        0 if is_bare_pipe(args) => Err(input.error(
+            "the pipe was empty, as when its producer fails; for an empty file, add --trust-pipe",
+        )),
         _ => Ok(()),
     }
 }
@@ -126,7 +158,7 @@ fn choose(args: &WriteArgs, target: &Location, place: &Place) -> Result<Option<H
     let streams = place.once.resumable(&place.name, &place.options()?)?;
     let mut handles: Vec<_> = streams.into_iter().map(|stream| stream.handle).collect();
     handles.retain(|handle| {
-        !handle.is_direct() && args.lineage.as_ref().is_none_or(|wanted| *wanted == id(handle))
+        !handle.is_direct() && args.lineage.is_none_or(|wanted| wanted == handle.lineage())
     });
     match &handles[..] {
         [] if args.lineage.is_some() => Err(target.error(

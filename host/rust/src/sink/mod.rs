@@ -8,7 +8,7 @@
 //! sink.write(b"first\n")?;
 //! sink.checkpoint(b"after the first")?;
 //! sink.write(b"lost in the crash\n")?;
-//! drop(sink);
+//! sink.abandon(); // as a crash would
 //!
 //! let (mut sink, position) = once.sink("out", &options)?;
 //! assert_eq!(position.unwrap(), b"after the first");
@@ -70,10 +70,12 @@ impl Onceward {
         let sink = Sink {
             core,
             places,
+            location: self.location_of(directory),
             compression: options.compression,
             roll_size: settings.roll_size,
             gathered: Gathered::default(),
             rolled: 0,
+            has_unsaved: false,
             failure: None,
         };
         Ok((sink, position))
@@ -108,15 +110,21 @@ fn check_record(record: &[u8]) -> Result<()> {
 /// The one writer of a directory's files with one name. Opening it again fences this one.
 ///
 /// A record or a partition that is refused changes nothing. After any other error, open the sink
-/// again, and go on from the position that it then gives. Dropping it is as harmless as a crash.
+/// again, and go on from the position that it then gives.
+///
+/// Only a checkpoint keeps records. Dropping the sink with later ones loses them as a crash would, and
+/// says so on standard error.
 pub struct Sink {
     core: Box<dyn CoreSink>,
     places: Places,
+    location: String,
     compression: Compression,
     roll_size: u64,
     gathered: Gathered,
     /// Files that wait for a checkpoint.
     rolled: u32,
+    /// Whether it has taken records or files that no call has tried to save.
+    has_unsaved: bool,
     /// A failure that lost gathered records: nothing after it may seem to succeed.
     failure: Option<Error>,
 }
@@ -139,6 +147,7 @@ impl Sink {
         }
         if !record.is_empty() {
             self.gathered.push(partition, record);
+            self.has_unsaved = true;
         }
         if self.gathered.has_room(0) { Ok(()) } else { self.flush_all() }
     }
@@ -174,6 +183,7 @@ impl Sink {
                 .try_for_each(|range| self.write_to(partition, &bytes[range]));
         }
         self.flush(partition)?;
+        self.has_unsaved = true;
         self.send(partition, bytes, ends)
     }
 
@@ -232,6 +242,7 @@ impl Sink {
     pub fn add_file(&mut self, file: WholeFile) -> Result<()> {
         let sealed = file.stream.seal().map_err(|error| self.give_up(file.lineage, error))?;
         self.rolled += 1;
+        self.has_unsaved = true;
         self.places.locate(self.core.add_file(sealed.handle()))
     }
 
@@ -258,12 +269,42 @@ impl Sink {
     /// It rolls only files whose time is up, so call it also while the source is idle. If nothing
     /// has changed, it writes nothing.
     pub fn checkpoint(&mut self, position: &[u8]) -> Result<Progress> {
-        self.flushed(|core| core.checkpoint(position, now())).inspect(|_| self.rolled = 0)
+        self.save(|core| core.checkpoint(position, now()))
     }
 
     /// Rolls and publishes every file. The state stays, so that a later run goes on from `position`.
     pub fn finish(mut self, position: &[u8]) -> Result<Progress> {
-        self.flushed(|core| core.finish(position))
+        self.has_unsaved = false;
+        self.save(|core| core.finish(position))
+    }
+
+    /// Ends the sink, and leaves its open files to the next run. Fails with [`Code::Unsaved`] if it has
+    /// taken records since the last checkpoint, which are then dropped.
+    pub fn close(mut self) -> Result<()> {
+        self.take_unsaved().map_or(Ok(()), Err)
+    }
+
+    /// Ends the sink as a crash would: the records since the last checkpoint are dropped.
+    pub fn abandon(mut self) {
+        self.has_unsaved = false;
+    }
+
+    fn take_unsaved(&mut self) -> Option<Error> {
+        let has_unsaved = std::mem::take(&mut self.has_unsaved);
+        has_unsaved.then(|| Error::new(Code::Unsaved, &self.location))
+    }
+
+    fn save<T>(&mut self, call: impl FnOnce(&mut dyn CoreSink) -> Result<T>) -> Result<T> {
+        let saved = self.flushed(call);
+        // After any other error the caller knows that the sink has ended.
+        if !saved
+            .as_ref()
+            .is_err_and(|error| matches!(error.code(), Code::BadArgument | Code::TooLarge))
+        {
+            self.rolled = 0;
+            self.has_unsaved = false;
+        }
+        saved
     }
 
     /// The first phase, for a host with its own coordinator: makes all records so far durable as
@@ -283,7 +324,7 @@ impl Sink {
     /// # Ok::<(), onceward::Error>(())
     /// ```
     pub fn prepare(&mut self, number: u64, position: &[u8]) -> Result<()> {
-        self.flushed(|core| core.prepare(number, position, now())).inspect(|()| self.rolled = 0)
+        self.save(|core| core.prepare(number, position, now()))
     }
 
     /// The second phase: publishes the files of checkpoint `number` and of those before it.
@@ -339,6 +380,15 @@ impl Sink {
         let written = self.places.locate(self.core.write(partition, bytes, ends, now()));
         self.rolled = written.inspect_err(|error| self.failure = Some(error.clone()))?;
         Ok(())
+    }
+}
+
+impl Drop for Sink {
+    fn drop(&mut self) {
+        let is_known = self.failure.is_some() || std::thread::panicking();
+        if let Some(error) = self.take_unsaved().filter(|_| !is_known) {
+            crate::warn(&error.to_string());
+        }
     }
 }
 

@@ -77,8 +77,8 @@ impl SinkOptions {
         self
     }
 
-    /// Settles [`Gone`](crate::Code::Gone): a pending file of which nothing is left was published,
-    /// and has been consumed.
+    /// Settles [`Gone`](crate::Code::Gone) and [`Unconfirmed`](crate::Code::Unconfirmed): a pending
+    /// file of which nothing can tell was published, and a consumer has it.
     pub fn assume_published(mut self, assume: bool) -> Self {
         self.core.assume_published = assume;
         self

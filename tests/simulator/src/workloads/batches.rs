@@ -32,8 +32,6 @@ struct Model {
     /// For each batch, the try whose files have appeared, and their names by task.
     published: BTreeMap<usize, (u8, BTreeMap<u8, String>)>,
     deleted: BTreeSet<String>,
-    /// Files that an object store let a stale driver publish again, after they were replaced.
-    revived: BTreeSet<String>,
 }
 
 impl Batches {
@@ -137,12 +135,10 @@ impl Workload for Batches {
                     name,
                     "guarantee 2: a task is published twice"
                 );
-                if model.deleted.contains(name) {
-                    let was_held_up =
-                        world(|world| !world.is_disk() && (change.is_late || world.has_overlapped));
-                    assert!(was_held_up, "guarantee 2: {name} was replaced, and appears again");
-                    model.revived.insert(name.clone());
-                }
+                assert!(
+                    !model.deleted.contains(name),
+                    "guarantee 2: {name} was replaced, and appears again"
+                );
             }
             (Some(&[number, ..]), None) => {
                 let replaces_it = |(later, (_, names)): (&usize, &(u8, BTreeMap<_, _>))| {
@@ -166,11 +162,12 @@ impl Workload for Batches {
         );
         let model = self.model.borrow();
         for (number, (_, names)) in model.published.range(..model.done) {
-            for name in names.values().filter(|name| !model.revived.contains(*name)) {
+            for name in names.values() {
                 let is_there = world(|world| world.get(name).is_some());
+                let is_delivered = world(|world| world.delivered(name).is_some());
                 match self.standing(model.done).contains(number) {
                     true => assert!(
-                        is_there || model.deleted.contains(name),
+                        is_delivered || model.deleted.contains(name),
                         "guarantee 2: {name} is lost"
                     ),
                     false => assert!(!is_there, "{name} was replaced, and is still there"),

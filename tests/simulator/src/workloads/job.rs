@@ -160,7 +160,7 @@ impl Job {
 
     pub fn check_output(&self) {
         for file in 0..self.steps / STEPS_IN_A_FILE {
-            let published = world(|world| world.get(&format!("out/{file}")).map(Vec::from));
+            let published = world(|world| world.delivered(&format!("out/{file}")).map(Vec::from));
             assert_eq!(published, Some(content(file)), "the job has not finished");
         }
     }

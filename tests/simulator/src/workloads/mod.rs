@@ -41,7 +41,7 @@ pub trait Workload {
     /// Does the job to its end, from wherever the store is. Earlier workers may still be at it.
     fn work(&self, id: usize) -> Result<()>;
 
-    /// Cleans up, reads or consumes beside the workers.
+    /// Cleans up or reads beside the workers.
     fn stand_by(&self) -> Result<()> {
         if random(3) > 0 {
             inspect::gc(STORE, &Query::new("")).map(|report| expect_none(&report.failures))
@@ -63,6 +63,14 @@ pub trait Workload {
 
     /// Acts as a user of the store would, so fast that no actor moves meanwhile.
     fn interject(&self) {}
+
+    /// The consumer has taken a file.
+    fn after_take(&self) {}
+
+    /// Whether several streams go to one name, so that it judges a repeat itself.
+    fn reuses_names(&self) -> bool {
+        false
+    }
 
     /// Names that were not durable may be gone.
     fn after_power_cut(&self) {}
@@ -114,6 +122,11 @@ pub fn report_changes(workload: &dyn Workload) {
         assert!(
             change.after.is_some() || !is_output(&change.name) || workload.deletes_output(),
             "guarantee 6: {} was published, and is deleted",
+            change.name
+        );
+        assert!(
+            workload.reuses_names() || !world(|world| world.taken.contains_key(&change.name)),
+            "guarantee 2: {} was consumed, and appears again",
             change.name
         );
         workload.saw(&change);

@@ -1,4 +1,4 @@
-//! A sink with a consumer that takes files up to the watermark, and perhaps a coordinator.
+//! A sink with a reader of its watermark, and perhaps a coordinator.
 
 use super::{Size, Workload, expect_none, is_output, report_changes};
 use crate::run::{Standing, mark_recovered};
@@ -30,13 +30,9 @@ struct Model {
     acknowledged: usize,
     /// The one worker that the coordinator listens to.
     newest: usize,
-    /// Every file that has appeared, and those that the consumer took.
+    /// Every file that has appeared.
     published: BTreeMap<String, Vec<u8>>,
-    /// With the last worker that had started by then.
-    taken: BTreeMap<String, usize>,
     watermark: u64,
-    /// Whether more than one worker has started.
-    has_rivals: bool,
 }
 
 fn number(name: &str) -> u64 {
@@ -99,21 +95,15 @@ impl Sink {
         );
     }
 
-    fn consume(&self) -> Result<()> {
+    fn read_watermark(&self) -> Result<()> {
         let status = inspect::status(STORE, &Query::new(""))?;
         expect_none(&status.findings);
         let (model, watermark) =
             (&mut *self.model.borrow_mut(), status.sinks.first().map_or(0, |sink| sink.watermark));
         model.watermark = model.watermark.max(watermark);
         for name in model.published.keys().filter(|name| number(name) <= watermark) {
-            crate::run::trace(format_args!("the consumer takes {name}"));
-            let is_there = world(|world| world.get(name).is_some());
-            assert!(
-                model.taken.contains_key(name) || is_there,
-                "{name} is below the watermark, and not there"
-            );
-            model.taken.entry(name.clone()).or_insert(model.newest);
-            world(|world| world.set(name, None));
+            let is_delivered = world(|world| world.delivered(name).is_some());
+            assert!(is_delivered, "{name} is below the watermark, and not there");
         }
         Ok(())
     }
@@ -150,8 +140,7 @@ impl Sink {
 impl Workload for Sink {
     fn work(&self, id: usize) -> Result<()> {
         let before = self.model.borrow().acknowledged;
-        let has_rivals = std::mem::replace(&mut self.model.borrow_mut().newest, id) > 0;
-        self.model.borrow_mut().has_rivals = has_rivals;
+        self.model.borrow_mut().newest = id;
         let mut sink = self.open(self.is_coordinated.then_some(before as u64))?;
         mark_recovered();
         let start = sink.position().map_or(0, |position| position[0].into());
@@ -198,11 +187,11 @@ impl Workload for Sink {
         if random(3) == 0 {
             return inspect::gc(STORE, &Query::new("")).map(|report| expect_none(&report.failures));
         }
-        self.consume()
+        self.read_watermark()
     }
 
     fn interject(&self) {
-        self.consume().unwrap();
+        self.read_watermark().unwrap();
     }
 
     fn saw(&self, change: &Change) {
@@ -221,14 +210,6 @@ impl Workload for Sink {
                     assert_eq!(before, *bytes, "guarantee 2: {name} is used for other bytes")
                 }
             }
-            // No object store can refuse a create-only request that was held up on its way.
-            let was_held_up =
-                |started: &usize| change.actor <= *started && (change.is_late || model.has_rivals);
-            let is_excused = |started| was_held_up(started) && !world(|world| world.is_disk());
-            assert!(
-                model.taken.get(name).is_none_or(is_excused),
-                "guarantee 2: {name} was consumed, and appears again"
-            );
         }
         self.check_output(false);
     }
@@ -251,11 +232,9 @@ impl Workload for Sink {
         let records = self.input.len() as u8;
         {
             let model = self.model.borrow();
-            for (name, bytes) in
-                model.published.iter().filter(|(name, _)| !model.taken.contains_key(*name))
-            {
+            for (name, bytes) in &model.published {
                 assert!(
-                    world(|world| world.get(name) == Some(bytes)),
+                    world(|world| world.delivered(name) == Some(bytes)),
                     "guarantee 2: {name} is lost or torn"
                 );
             }

@@ -26,11 +26,15 @@ pub struct Streams {
 struct Model {
     /// Each with the bytes that it covers.
     handles: Vec<(Vec<u8>, Vec<u8>)>,
-    /// The bytes that a commit was asked for, with their lineage.
-    offered: Vec<(Vec<u8>, u64)>,
+    offered: Vec<Offer>,
     /// What the target has held, oldest first, and how many of those a commit has vouched for.
     versions: Vec<Vec<u8>>,
     vouched: usize,
+    /// The lineage that made the last of them, and how many there were when the consumer last took one.
+    publisher: Option<u64>,
+    taken_at: usize,
+    /// The lineages whose file the consumer has.
+    consumed: Vec<u64>,
     /// How many versions there were when each lineage had been opened.
     opened: BTreeMap<u64, usize>,
     is_damaged: bool,
@@ -38,11 +42,18 @@ struct Model {
     recovering: BTreeMap<usize, Vec<String>>,
 }
 
+/// Bytes that a commit was asked for.
+struct Offer {
+    bytes: Vec<u8>,
+    lineage: u64,
+    actor: usize,
+}
+
 impl Model {
     fn is_retired(&self, lineage: u64) -> bool {
         self.offered
             .iter()
-            .any(|(bytes, offerer)| *offerer == lineage && self.versions.contains(bytes))
+            .any(|offer| offer.lineage == lineage && self.versions.contains(&offer.bytes))
     }
 }
 
@@ -160,7 +171,8 @@ impl Streams {
         bytes: &[u8],
         commit: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        self.model.borrow_mut().offered.push((bytes.into(), lineage));
+        let actor = world(|world| world.actor);
+        self.model.borrow_mut().offered.push(Offer { bytes: bytes.into(), lineage, actor });
         commit()?;
         report_changes(self);
         let model = &mut *self.model.borrow_mut();
@@ -194,6 +206,11 @@ impl Workload for Streams {
                 {
                     return stream::adopt(STORE, TARGET);
                 }
+                Code::Unconfirmed => return Err(error),
+                // The receipt of a stream that keeps records goes with the last of them.
+                _ if is_alarm && self.options.record.is_some() && self.is_published() => {
+                    return stream::adopt(STORE, TARGET);
+                }
                 _ if is_alarm && (self.model.borrow().is_damaged || self.options.direct) => {}
                 _ => return Err(error),
             }
@@ -222,19 +239,39 @@ impl Workload for Streams {
             change.name
         );
         let (TARGET, Some(bytes)) = (&*change.name, &change.after) else { return };
-        let offers: Vec<_> = model.offered.iter().filter(|(offered, _)| offered == bytes).collect();
+        let offers: Vec<_> = model.offered.iter().filter(|offer| offer.bytes == *bytes).collect();
         assert!(
             !offers.is_empty(),
             "guarantees 2 and 3: the target holds bytes that nobody committed"
         );
-        let had_seen_it = |(_, lineage): &&(_, u64)| {
-            self.options.overwrite && model.opened[lineage] >= model.versions.len()
+        let had_seen_it = |offer: &&Offer| {
+            // An object store's version is that of its bytes, which another stream may have put back.
+            let mut since_open =
+                model.versions.iter().skip(model.opened[&offer.lineage].max(1) - 1);
+            self.options.overwrite && since_open.next() == model.versions.last()
         };
         assert!(
             change.before.is_none() || offers.iter().any(had_seen_it),
             "guarantee 2: a published file is replaced"
         );
+        let publisher = offers.iter().rfind(|offer| offer.actor == change.actor).unwrap().lineage;
+        assert!(
+            !model.consumed.contains(&publisher),
+            "guarantee 2: a stream was consumed, and appears again"
+        );
+        model.publisher = Some(publisher);
         model.versions.push(bytes.clone());
+    }
+
+    fn reuses_names(&self) -> bool {
+        true
+    }
+
+    fn after_take(&self) {
+        let model = &mut *self.model.borrow_mut();
+        model.consumed.extend(model.publisher.take());
+        model.taken_at = model.versions.len();
+        model.vouched = model.versions.len();
     }
 
     fn probe(&self) {
@@ -253,12 +290,14 @@ impl Workload for Streams {
     fn after_power_cut(&self) {
         let (model, target) =
             (&mut *self.model.borrow_mut(), world(|world| world.get(TARGET).map(Vec::from)));
-        while model.versions.last() != target.as_ref() {
+        let held = |model: &Model| model.versions[model.taken_at..].last().cloned();
+        while held(model) != target {
             assert!(
                 model.versions.len() > model.vouched,
                 "guarantee 2: a published file is lost or torn"
             );
             model.versions.pop();
+            model.publisher = None;
         }
     }
 
@@ -279,7 +318,12 @@ impl Workload for Streams {
             _ => bytes.push(0),
         }
         crate::run::trace(format_args!("{name} is damaged"));
-        let bytes = Some(&bytes[..]).filter(|_| random(5) > 0);
+        // A segment that vanishes in the middle of its commit looks just as if it had been renamed.
+        let is_intent = |other: &String| {
+            other.starts_with(name.trim_end_matches("segment")) && other.ends_with(".intent")
+        };
+        let is_carrier = world(|world| world.names()).iter().any(is_intent);
+        let bytes = Some(&bytes[..]).filter(|_| random(5) > 0 || is_carrier);
         world(|world| world.set(name, bytes));
         self.model.borrow_mut().is_damaged = true;
     }

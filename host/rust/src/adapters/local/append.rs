@@ -1,15 +1,13 @@
 //! The append capability of a local filesystem.
 
-use super::{LocalStore, describe, failure, parent, read_fully, system};
+use super::{LocalStore, describe, failure, moving, parent, privacy, read_fully, system};
 use crate::store::{Append, Condition, Fault, FileId, StoreError, StoreResult};
 use crate::{interrupt, limits, lock};
 use crc32fast::Hasher;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -40,6 +38,7 @@ fn sync_early(open: &Arc<OpenFile>) {
 #[derive(Debug)]
 pub(super) struct OpenFile {
     file: File,
+    path: PathBuf,
     length: AtomicU64,
     /// Held during a sync.
     synced: Mutex<StoreResult<()>>,
@@ -47,8 +46,9 @@ pub(super) struct OpenFile {
 }
 
 impl OpenFile {
-    fn new(file: File, synced: StoreResult<()>) -> Arc<Self> {
-        Arc::new(Self { file, length: 0.into(), synced: synced.into(), is_syncing: false.into() })
+    fn new(file: File, path: PathBuf, synced: StoreResult<()>) -> Arc<Self> {
+        let (length, synced, is_syncing) = (0.into(), synced.into(), false.into());
+        Arc::new(Self { file, path, length, synced, is_syncing })
     }
 
     /// A second sync could succeed with the data gone, so a failure counts for all that follow.
@@ -80,6 +80,19 @@ impl LocalStore {
             .cloned()
             .ok_or_else(|| StoreError::new(Fault::Failed, "the file is not open"))
     }
+
+    /// See [`Append::copy`], with a length of 0.
+    fn restrict(&self, id: FileId, like: &str) -> StoreResult<()> {
+        let open = self.file(id)?;
+        if open.length.load(Relaxed) > 0 {
+            return Ok(());
+        }
+        let narrower = privacy::restrict(&open.file, &open.path, &self.path(like)?);
+        if let Some(file) = narrower.map_err(failure)? {
+            lock(&self.open).insert(id, OpenFile::new(file, open.path.clone(), Ok(())));
+        }
+        Ok(())
+    }
 }
 
 /// No system call replaces on a condition, so those who overwrite take turns by a lock.
@@ -91,19 +104,20 @@ fn replace(from: &Path, to: &Path, version: &str) -> StoreResult<()> {
         return Err(Fault::Changed.into());
     }
     let new = system::open_plain(from).map_err(failure)?;
-    // Owner and mode carry over where the caller's rights and the filesystem allow.
-    let _ = std::os::unix::fs::fchown(&new, Some(old.uid()), Some(old.gid()));
-    let _ = new.set_permissions(Permissions::from_mode(old.mode() & 0o777 | 0o400));
-    fs::rename(from, to).map_err(failure)
+    let narrowed = privacy::inherit(&new, to, &old).map_err(failure)?;
+    fs::rename(from, to).map_err(failure)?;
+    if let Some(warning) = narrowed {
+        crate::warn(&warning);
+    }
+    Ok(())
 }
 
 impl Append for LocalStore {
     fn create(&self, name: &str) -> StoreResult<FileId> {
         let path = self.path(name)?;
-        let file =
-            self.with_parent(&path, || system::create_new(&path, self.mode)).map_err(failure)?;
-        let id = FileId(file.as_raw_fd().unsigned_abs().into());
-        lock(&self.open).insert(id, OpenFile::new(file, Ok(())));
+        let file = self.create_file(&path).map_err(failure)?;
+        let id = FileId(self.files_opened.fetch_add(1, Relaxed));
+        lock(&self.open).insert(id, OpenFile::new(file, path, Ok(())));
         Ok(id)
     }
 
@@ -140,9 +154,10 @@ impl Append for LocalStore {
 
     fn rename(&self, from: &str, to: &str, condition: Condition<'_>) -> StoreResult<()> {
         let (from, to) = (self.path(from)?, self.path(to)?);
+        moving::settle_earlier(&from)?;
         match condition {
             Condition::Absent => {
-                self.with_parent(&to, || system::rename_no_replace(&from, &to)).map_err(failure)
+                self.with_parent(&to, || moving::rename(&from, &to)).map_err(failure)
             }
             Condition::Version(version) => replace(&from, &to, version),
         }
@@ -153,6 +168,9 @@ impl Append for LocalStore {
     }
 
     fn copy(&self, file: FileId, source: &str, offset: u64, length: u64) -> StoreResult<u64> {
+        if length == 0 {
+            return self.restrict(file, source).map(|()| 0);
+        }
         let (open, mut copied) = (self.file(file)?, 0);
         let source = system::open_plain(&self.path(source)?).map_err(failure)?;
         // On any failure the core goes on by reading and appending, which reports a real fault.
@@ -216,7 +234,7 @@ fn checksum(file: &File, range: Range<u64>) -> io::Result<Option<Hasher>> {
 
 #[test]
 fn a_failed_early_sync_fails_the_writers_own() {
-    let open = OpenFile::new;
+    let open = |file, synced| OpenFile::new(file, PathBuf::new(), synced);
     let unsyncable = open(File::open("/dev/null").unwrap(), Ok(()));
     unsyncable.grew(EARLY_SYNC);
     // The thread lets go of the file when it has tried.

@@ -1,12 +1,17 @@
 //! A directory on a local filesystem.
 
+mod acl;
 mod append;
-mod system;
+mod moving;
+mod privacy;
+pub(crate) mod rights;
+pub(crate) mod system;
 
-use crate::interrupt;
 use crate::store::{
     Append, EntryKind, Fault, FileId, Metadata, Store, StoreError, StoreResult, Visit,
 };
+use crate::{interrupt, lock};
+use rights::Rights;
 use rustix::io::Errno;
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -14,6 +19,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 const NAME_MAX: usize = 255;
@@ -23,8 +29,9 @@ const NAME_MAX: usize = 255;
 pub struct LocalStore {
     root: PathBuf,
     location: String,
-    mode: u32,
+    rights: Arc<Mutex<Rights>>,
     open: Mutex<HashMap<FileId, Arc<append::OpenFile>>>,
+    files_opened: AtomicU64,
 }
 
 impl LocalStore {
@@ -37,15 +44,36 @@ impl LocalStore {
         };
         // Absolute, so that a later change of the working directory does not move the store.
         let root = std::path::absolute(given).unwrap_or_else(|_| given.into());
-        Self { root, location, mode: 0o666, open: Mutex::default() }
+        Self {
+            root,
+            location,
+            rights: Arc::default(),
+            open: Mutex::default(),
+            files_opened: 0.into(),
+        }
     }
 
-    /// The permissions of new files, before the umask; 0o666 by default. Their owner can always
-    /// read them, and a file that overwrites another takes that one's permissions.
+    /// The permissions of new files, before the umask; 0o666 by default. That covers the files and
+    /// the state of sinks and checkpoints. Their owner can always read them.
+    ///
+    /// A file that overwrites another takes that one's mode, group and ACL. Where it cannot, it gets
+    /// narrower rights, and a line on standard error says so.
     #[must_use]
-    pub fn with_mode(mut self, mode: u32) -> Self {
-        self.mode = mode & 0o777 | 0o400;
-        self
+    pub fn with_mode(self, mode: u32) -> Self {
+        self.with_rights(Arc::new(Rights { mode: mode & 0o777, ..Rights::default() }.into()))
+    }
+
+    /// Whoever shares them may change them, for the files that are made from then on.
+    pub(crate) fn with_rights(self, rights: Arc<Mutex<Rights>>) -> Self {
+        Self { rights, ..self }
+    }
+
+    fn rights(&self) -> Rights {
+        *lock(&self.rights)
+    }
+
+    fn create_file(&self, path: &Path) -> io::Result<File> {
+        self.with_parent(path, || self.rights().create(|mode| system::create_new(path, mode)))
     }
 
     /// Checks the name itself too: a component is not trusted to stay below the root.
@@ -74,7 +102,7 @@ impl LocalStore {
                 made => return made,
             }
             system::create_durable_directories(&self.root)?;
-            match fs::create_dir_all(parent(path)) {
+            match self.rights().create_directories(&self.root, parent(path)) {
                 Err(error)
                     if matches!(
                         error.kind(),
@@ -89,24 +117,22 @@ impl LocalStore {
     fn put_file(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let fill = |mut file: &File| file.write_all(bytes).and_then(|()| file.sync_data());
         // A file with no name leaves nothing behind a crash. Not every system has them.
-        if let Ok(file) = self.with_parent(path, || system::create_unnamed(parent(path), self.mode))
-        {
+        let unnamed = || self.rights().create(|mode| system::create_unnamed(parent(path), mode));
+        if let Ok(file) = self.with_parent(path, unnamed) {
             fill(&file)?;
             match self.with_parent(path, || system::name_unnamed(&file, path)) {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {}
                 named => return named,
             }
         }
-        let mut temporary = path.as_os_str().to_owned();
-        temporary.push(format!(
-            ".{:016x}.tmp",
-            getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?
-        ));
-        let temporary = Path::new(&temporary);
-        let file = self.with_parent(path, || system::create_new(temporary, self.mode))?;
-        fill(&file)
-            .and_then(|()| system::rename_no_replace(temporary, path))
-            .inspect_err(|_| drop(fs::remove_file(temporary)))
+        let temporary = system::temporary_name(path)?;
+        let file = self.create_file(&temporary)?;
+        let named = fill(&file).and_then(|()| {
+            system::rename_no_replace(&temporary, path)
+                .unwrap_or_else(|| fs::hard_link(&temporary, path))
+        });
+        let _ = fs::remove_file(temporary);
+        named
     }
 }
 
@@ -130,6 +156,7 @@ fn failure(error: impl Into<io::Error>) -> StoreError {
             return StoreError::new(Fault::Unsupported, "its staging is on another filesystem");
         }
         Some(Errno::OPNOTSUPP | Errno::NOSYS) => Fault::Unsupported,
+        None if error.kind() == io::ErrorKind::PermissionDenied => Fault::Denied,
         _ => Fault::Failed,
     };
     StoreError::new(fault, &error.to_string())
@@ -170,8 +197,17 @@ fn read_fully(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<usize> 
 impl Store for LocalStore {
     fn put(&self, name: &str, bytes: &[u8]) -> StoreResult<()> {
         let path = self.path(name)?;
-        self.put_file(&path, bytes).map_err(failure)?;
         let mut directories = path.ancestors().skip(1).take(name.split('/').count());
+        // A directory that can never be synced must refuse the file, and not leave it in doubt.
+        for directory in directories.clone() {
+            match system::open_directory(directory) {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    return Err(failure(error));
+                }
+                _ => {}
+            }
+        }
+        self.put_file(&path, bytes).map_err(failure)?;
         // The file is in place, so a failure from here on leaves it unknown whether it will last.
         let unknown = |error: io::Error| StoreError::new(Fault::OutcomeUnknown, &error.to_string());
         directories.try_for_each(system::sync_directory).map_err(unknown)
@@ -200,6 +236,11 @@ impl Store for LocalStore {
             }
             match (entry.metadata(), own.to_str()) {
                 (Err(error), _) if error.kind() == io::ErrorKind::NotFound => {}
+                (Ok(found), Some(text)) if found.is_symlink() && moving::is_gate(&own) => {
+                    let mut gate = describe(&found);
+                    gate.kind = EntryKind::Object;
+                    visit(text, &gate)
+                }
                 (found, Some(own)) => visit(own, &describe(&found.map_err(failure)?)),
                 (_, None) => visit(&own.to_string_lossy(), &Metadata::new(EntryKind::Other, 0)),
             }

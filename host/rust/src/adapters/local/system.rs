@@ -5,7 +5,7 @@ use rustix::io::Errno;
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub fn create_new(path: &Path, mode: u32) -> io::Result<File> {
     OpenOptions::new().write(true).create_new(true).mode(mode).open(path)
@@ -17,16 +17,24 @@ pub fn open_plain(path: &Path) -> io::Result<File> {
     Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }
 
-pub fn rename_no_replace(from: &Path, to: &Path) -> io::Result<()> {
+/// `None` where the system or the filesystem has no such call.
+pub fn rename_no_replace(from: &Path, to: &Path) -> Option<io::Result<()>> {
     #[cfg(any(target_os = "linux", target_vendor = "apple"))]
     match rustix::fs::renameat_with(CWD, from, CWD, to, rustix::fs::RenameFlags::NOREPLACE) {
         Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {}
-        renamed => return Ok(renamed?),
+        renamed => return Some(renamed.map_err(Into::into)),
     }
-    fs::hard_link(from, to)?;
-    // The target is in place. A second name that stays is only litter.
-    let _ = fs::remove_file(from);
-    Ok(())
+    None
+}
+
+/// A name beside `path` that cleanup knows as a leftover.
+pub fn temporary_name(path: &Path) -> io::Result<PathBuf> {
+    let nonce = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(path.with_added_extension(format!("{nonce:016x}.tmp")))
+}
+
+pub fn user() -> u32 {
+    rustix::process::geteuid().as_raw()
 }
 
 /// Some filesystems, such as read-only ones, have nothing to sync and say so.
@@ -37,17 +45,22 @@ pub fn sync_if_possible(file: &File) -> io::Result<()> {
     }
 }
 
-pub fn sync_directory(path: &Path) -> io::Result<()> {
+/// Opens a directory to sync it. `None` for one that we only pass through, which holds no name of ours.
+pub fn open_directory(path: &Path) -> io::Result<Option<File>> {
     match File::open(path) {
-        // We only pass through it, so it holds no name of ours.
-        Err(error)
-            if error.kind() == io::ErrorKind::PermissionDenied
-                && rustix::fs::access(path, Access::WRITE_OK).is_err() =>
-        {
-            Ok(())
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            if rustix::fs::access(path, Access::WRITE_OK).is_err() {
+                return Ok(None);
+            }
+            let cause = format!("{path:?} cannot be read, which syncing a directory needs");
+            Err(io::Error::new(error.kind(), cause))
         }
-        opened => sync_if_possible(&opened?),
+        opened => opened.map(Some),
     }
+}
+
+pub fn sync_directory(path: &Path) -> io::Result<()> {
+    open_directory(path)?.map_or(Ok(()), |directory| sync_if_possible(&directory))
 }
 
 /// Creates a directory and those above it, syncing each new name.

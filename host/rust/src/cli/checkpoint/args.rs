@@ -15,6 +15,9 @@ pub struct CheckpointArgs {
     /// The root that the job names its store and its streams from [default: as the store remembers it]
     #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::DirPath)]
     pub root: Option<OsString>,
+    /// On a disk, the mode of new files, such as 640 [default: no more open than their sources or the store]
+    #[arg(long, global = true, value_name = "OCTAL", value_parser = crate::cli::rights::mode)]
+    pub mode: Option<u32>,
 }
 
 #[derive(Subcommand)]
@@ -84,8 +87,17 @@ pub struct SaveArgs {
     /// The checkpoint store's directory
     #[arg(value_hint = ValueHint::DirPath)]
     pub store: OsString,
-    /// The state [default: standard input]
+    /// The state [default: standard input, unless that is a bare pipe]
     pub file: Option<PathBuf>,
+    /// The state itself
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["file", "command"])]
+    pub state: Option<OsString>,
+    /// Save only if the state has exactly this size
+    #[arg(long, value_name = "N", value_parser = crate::cli::args::size)]
+    pub expect_size: Option<u64>,
+    /// Take the end of a pipe for the end of its state or blob, even if its producer has died
+    #[arg(long)]
+    pub trust_pipe: bool,
     /// Keep the last N checkpoints; the store remembers it [default: 3]
     #[arg(long, value_name = "N")]
     pub retain: Option<u32>,
@@ -95,9 +107,12 @@ pub struct SaveArgs {
     /// Keep a blob of a retained checkpoint, without writing it again
     #[arg(long, value_name = "NAME")]
     pub share: Vec<String>,
-    /// Count a pending file of which nothing is left as published
+    /// After `indeterminate`: count the pending file in question as published
     #[arg(long)]
     pub assume_published: bool,
+    /// Run this, and save its output as the state only if it exits 0
+    #[arg(last = true, value_name = "COMMAND", conflicts_with = "file")]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]

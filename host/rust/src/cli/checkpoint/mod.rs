@@ -2,29 +2,34 @@
 
 pub mod args;
 pub mod place;
+mod save;
 
-use crate::checkpoint::{
-    CheckpointStore, ClaimMode, JobOptions, RollbackPlan, Saved, StoreSummary,
-};
+use crate::checkpoint::{ClaimMode, RollbackPlan, Saved, StoreSummary};
 use crate::cli::location::Location;
 use crate::cli::output::{Output, bytes};
+use crate::cli::pipe::CommandLine;
 use crate::cli::reports::{self, exit_for, print, print_findings};
 use crate::cli::stores::{Place, Stores};
 use crate::report::Finding;
 use crate::{Code, Error, Kind, Result};
-use args::{Action, CheckpointArgs, Chosen, Mode, SaveArgs};
+use args::{Action, CheckpointArgs, Chosen, Mode};
 use place::Opened;
 use serde_json::json;
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::ffi::OsStr;
+use std::io::{self, Write};
 
-pub fn run(args: &CheckpointArgs, stores: &Stores, output: &Output) -> Result<u8> {
+pub fn run(
+    args: &CheckpointArgs,
+    typed: &CommandLine,
+    stores: &Stores,
+    output: &Output,
+) -> Result<u8> {
     let open = |location| place::open(stores, location, args.root.as_deref(), None);
+    choose_rights(args, stores)?;
     match &args.action {
         Action::Save(save_args) => {
             let Opened { place, store, .. } = open(&save_args.store)?;
-            print_saved(output, &place, &save(&store, save_args)?)
+            print_saved(output, &place, &save::run(&store, save_args, typed)?)
         }
         Action::Load { chosen, blob } => {
             load(&open(&chosen.store)?, chosen, blob.as_deref(), output).map(|()| 0)
@@ -63,39 +68,28 @@ pub fn run(args: &CheckpointArgs, stores: &Stores, output: &Output) -> Result<u8
     }
 }
 
-fn open_input(path: &Path) -> Result<File> {
-    let location = Location::Local(path.into());
-    if location.is_directory() {
-        return Err(location.error(Code::BadArgument, "it is a directory"));
-    }
-    File::open(path).map_err(|error| location.io_error(&error))
-}
-
-fn save(store: &CheckpointStore, args: &SaveArgs) -> Result<Saved> {
-    // A file that is missing fences nobody.
-    let mut state: Box<dyn Read> = match args.file.as_deref().filter(|path| *path != Path::new("-"))
-    {
-        Some(path) => Box::new(open_input(path)?),
-        None => Box::new(io::stdin()),
+/// Without `--mode`, what is written is no more open than its store is, or than what it comes from.
+fn choose_rights(args: &CheckpointArgs, stores: &Stores) -> Result<()> {
+    let (written, copied): (&OsStr, Option<&OsStr>) = match &args.action {
+        Action::Load { .. } | Action::List { .. } => return Ok(()),
+        Action::Save(save) => (&save.store, None),
+        Action::Delete { chosen, .. } | Action::Rollback { chosen, .. } => (&chosen.store, None),
+        Action::Savepoint { chosen, destination } => (destination, Some(&chosen.store)),
+        Action::Restore(restore) => (&restore.store, Some(&restore.snapshot)),
     };
-    args.blob.iter().try_for_each(|(_, path)| open_input(path).map(drop))?;
-    let mut options = JobOptions::new().assume_published(args.assume_published);
-    options.retain = args.retain;
-    let mut draft = store.take_over(&options)?.0.begin()?;
-    let unread = |error: io::Error| {
-        Error::new(Code::InputFailed, "the state").with_cause(&error.to_string())
-    };
-    io::copy(&mut state, &mut draft).map_err(|error| error.downcast().unwrap_or_else(unread))?;
-    for (name, path) in &args.blob {
-        draft.add_blob(name, open_input(path)?)?;
+    let output = Location::parse(written)?.as_directory();
+    if let Some(mode) = args.mode {
+        return stores.privacy.set(mode, &output);
     }
-    for name in &args.share {
-        if !draft.share_blob(name)? {
-            return Err(Error::new(Code::NotFound, name)
-                .with_cause("no retained checkpoint has a blob of this name"));
-        }
+    let mut sources = Vec::new();
+    for store in copied.into_iter().chain([written]) {
+        sources.extend(place::newest_manifest(&Location::parse(store)?));
     }
-    draft.save()
+    if let Action::Save(save) = &args.action {
+        sources.extend(save::sources(save).map(Into::into));
+    }
+    sources.iter().for_each(|source| stores.privacy.follow(source, &output));
+    Ok(())
 }
 
 /// The checkpoint stands whatever cleanup left, so that is only a warning.

@@ -5,6 +5,7 @@ use crate::cli::location::Location;
 use crate::cli::stores::{Place, Stores};
 use crate::{Code, Result};
 use std::ffi::OsStr;
+use std::path::PathBuf;
 
 pub struct Opened {
     pub place: Place,
@@ -40,4 +41,11 @@ pub fn open(
             .map_or(Ok(nearest), |home| stores.below_root(&location, Some(home)))?,
     };
     Ok(Opened { store: place.once.checkpoints(&place.name), place, home })
+}
+
+/// The file that says how open a store on a disk is.
+pub fn newest_manifest(store: &Location) -> Option<PathBuf> {
+    let Location::Local(path) = store else { return None };
+    let paths = path.join("manifests").read_dir().ok()?.flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|ending| ending == "manifest")).max()
 }

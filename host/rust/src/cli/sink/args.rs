@@ -62,6 +62,9 @@ pub struct SinkArgs {
     /// Files open at once; give at least the number of partitions in use at a time [default: 128]
     #[arg(long, value_name = "N", help_heading = "Files")]
     pub max_open: Option<u32>,
+    /// On a disk, the mode of the files and the state, such as 640 [default: no more open than the source]
+    #[arg(long, value_name = "OCTAL", value_parser = crate::cli::rights::mode, help_heading = "Files")]
+    pub mode: Option<u32>,
 
     /// Make the records so far durable this often [default: 1s; 10s on S3]
     #[arg(long, value_name = "TIME", value_parser = time, help_heading = "Operation")]
@@ -72,7 +75,7 @@ pub struct SinkArgs {
     /// Keep the state in this directory or prefix, and not in DIR
     #[arg(long, value_name = "URL", value_hint = ValueHint::DirPath, help_heading = "Operation")]
     pub state: Option<OsString>,
-    /// Count a pending file of which nothing is left as published, and taken by a consumer
+    /// After `indeterminate`: count the pending file in question as published, and taken by a consumer
     #[arg(long, help_heading = "Operation")]
     pub assume_published: bool,
     /// How to write the log on standard error

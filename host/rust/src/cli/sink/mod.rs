@@ -7,6 +7,7 @@ pub mod fuzz;
 mod log;
 mod partition;
 mod position;
+mod privacy;
 mod records;
 mod shipper;
 pub mod status;
@@ -22,6 +23,7 @@ use args::{Format, SinkArgs};
 use log::{Level, Log};
 use partition::Partitioner;
 use position::Position;
+use privacy::SourcePrivacy;
 use serde_json::json;
 use shipper::Shipper;
 use std::time::Duration;
@@ -53,6 +55,7 @@ fn ship(args: &SinkArgs, stores: &Stores, log: Log<'_>) -> Result<()> {
     if let Some(sources) = sources.as_ref().filter(|_| !args.follow) {
         refuse_mistyped(sources, state.as_ref().unwrap_or(&place))?;
     }
+    let privacy = SourcePrivacy::new(args, stores, &directory, sources.as_ref())?;
     let options =
         state.iter().fold(options(args), |options, state| options.state(&state.once, &state.name));
     let (sink, position) = place.once.sink(&place.name, &options).map_err(name_the_flag)?;
@@ -64,6 +67,7 @@ fn ship(args: &SinkArgs, stores: &Stores, log: Log<'_>) -> Result<()> {
     let interval = args.checkpoint_every.unwrap_or(Duration::from_secs(seconds));
     let mut shipper =
         Shipper::new((args, log), (sink, position), place.once, partitioner, interval);
+    shipper.privacy = privacy;
     let ending = match sources {
         Some(sources) => files::run(&mut shipper, sources),
         None => stdin::run(&mut shipper),
@@ -76,7 +80,10 @@ fn ship(args: &SinkArgs, stores: &Stores, log: Log<'_>) -> Result<()> {
         }
         // The source may stay stuck for long, so what came before the fault is published.
         Err(error) if shipper.is_sound => shipper.stop(true).and(Err(error)),
-        Err(error) => Err(error),
+        Err(error) => {
+            shipper.abandon();
+            Err(error)
+        }
     }
 }
 
@@ -147,6 +154,10 @@ fn options(args: &SinkArgs) -> SinkOptions {
 fn name_the_flag(error: Error) -> Error {
     match error.code() {
         Code::Gone => error.with_cause("--assume-published counts it as published"),
+        Code::Unconfirmed => {
+            let cause = format!("{}; --assume-published counts it as published", error.cause());
+            error.with_cause(&cause)
+        }
         Code::StateLost => error.with_cause("see --state and --name"),
         _ => error,
     }

@@ -4,13 +4,16 @@ use super::args::SinkArgs;
 use super::log::{Level, Log};
 use super::partition::Partitioner;
 use super::position::Position;
+use super::privacy::SourcePrivacy;
 use super::records::{self, Group};
 use crate::cli::output::bytes;
 use crate::sink::{DEFAULT_PARTITION, Progress, Sink};
 use crate::{Code, Error, Onceward, Result, limits};
 use serde_json::{Value, json};
 use std::collections::HashSet;
+use std::fs::File;
 use std::ops::Range;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub struct Shipper<'a> {
@@ -18,6 +21,7 @@ pub struct Shipper<'a> {
     pub log: Log<'a>,
     /// A source moves it on as soon as it has shipped a group.
     pub position: Position,
+    pub privacy: Option<SourcePrivacy>,
     sink: Sink,
     output: Onceward,
     partitioner: Partitioner,
@@ -46,6 +50,7 @@ impl<'a> Shipper<'a> {
             args,
             log,
             position,
+            privacy: None,
             sink,
             output,
             partitioner,
@@ -63,6 +68,23 @@ impl<'a> Shipper<'a> {
 
     fn call<T>(&mut self, call: impl FnOnce(&mut Sink) -> Result<T>) -> Result<T> {
         call(&mut self.sink).inspect_err(|_| self.is_sound = false)
+    }
+
+    /// Before records of `source` are shipped: starts files that are no more open than it is.
+    pub fn keep_private(&mut self, source: &File, path: &Path) -> Result<()> {
+        let needed = self.privacy.as_ref().and_then(|privacy| privacy.needed_by(source, path));
+        let Some(rights) = needed else {
+            return Ok(());
+        };
+        self.roll()?;
+        self.privacy.iter().for_each(|privacy| privacy.apply(rights));
+        let name = path.to_string_lossy();
+        let message = format!(
+            "{name:?} is more private than the files so far, so new ones get at most the mode {:o}; see --mode",
+            rights.mode
+        );
+        self.log.event(Level::Warning, "narrowed", &message, json!({ "source": name }));
+        Ok(())
     }
 
     /// Says whether it is one. A source that ends inside its header has no records, and may get the rest later.
@@ -152,10 +174,12 @@ impl<'a> Shipper<'a> {
 
     /// Checkpoints for the last time, after rolling the open files if `publish`.
     pub fn stop(mut self, publish: bool) -> Result<()> {
-        if publish {
-            self.roll()?;
+        let rolled = if publish { self.roll() } else { Ok(()) };
+        let saved = rolled.and_then(|()| self.checkpoint());
+        if saved.is_err() {
+            self.abandon();
+            return saved;
         }
-        self.checkpoint()?;
         let message =
             format!("stopped; this run shipped {} records, {}", self.records, bytes(self.bytes));
         self.log.event(
@@ -165,6 +189,11 @@ impl<'a> Shipper<'a> {
             json!({ "records": self.records, "bytes": self.bytes }),
         );
         Ok(())
+    }
+
+    /// Ends a sink that has failed, which the caller reports.
+    pub fn abandon(self) {
+        self.sink.abandon();
     }
 
     fn report(&mut self, progress: &Progress) -> Result<()> {

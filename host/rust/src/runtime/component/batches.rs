@@ -24,6 +24,8 @@ impl Pool {
                 batch.number,
             )?;
             guest.call_replace(&mut *host, made, batch.replace)?;
+            guest.call_replace_partitions(&mut *host, made, batch.replace_partitions)?;
+            guest.call_undo_unfinished(&mut *host, made, batch.undo_unfinished)?;
             guest.call_assume_published(&mut *host, made, batch.assume_published)?;
             lend(host, made, |host| call(&guest, host, made, client))
         })

@@ -69,6 +69,9 @@ impl Pool {
                 .abandoned_before
                 .map(|time| set.call_abandoned_before(&mut *host, made, time))
                 .transpose()?;
+            if let Some(lineage) = query.lineage {
+                set.call_lineage(&mut *host, made, lineage)?;
+            }
             set.call_details(&mut *host, made, query.details)?;
             if let Some(handle) = &query.handle {
                 set.call_check_handle(&mut *host, made, &handle.to_bytes())??;

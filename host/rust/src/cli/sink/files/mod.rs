@@ -116,6 +116,13 @@ pub fn run(shipper: &mut Shipper<'_>, sources: Sources) -> Result<Ending> {
     Ok(Ending::Signalled)
 }
 
+/// The files that a new sink would read. A compressor keeps its file private only until it is done.
+pub fn plain_paths(sources: &Sources) -> Vec<PathBuf> {
+    let plan = plan::plan(sources, &Position::default(), &Held::new()).ok().flatten();
+    let paths = plan.into_iter().flat_map(|plan| plan.work).map(|work| work.found.path);
+    paths.filter(|path| !content::is_packed(path)).collect()
+}
+
 fn shipped(position: &Position) -> u64 {
     position.files.iter().fold(0, |sum, entry| sum.wrapping_add(entry.shipped.offset))
 }

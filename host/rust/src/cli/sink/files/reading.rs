@@ -128,6 +128,7 @@ impl Reading<'_, '_> {
             self.read_header(content)?;
         }
         self.records.clear();
+        let mut is_first_block = true;
         let mut seen = shipped.clone();
         // A file that still grows is read as far as the plan saw, so that each gets its turn.
         while self.is_finished || seen.offset < found.size {
@@ -138,6 +139,9 @@ impl Reading<'_, '_> {
             }
             seen.push(&space[..count]);
             self.records.filled(count);
+            if count > 0 && std::mem::take(&mut is_first_block) {
+                self.shipper.keep_private(content.file(), &found.path)?;
+            }
             let at_end = count == 0 && self.is_finished;
             if at_end && !args.is_final && !self.records.unfinished().is_empty() {
                 // One of several writers may still be on its way out of the rotated file.

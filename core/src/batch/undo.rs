@@ -1,0 +1,27 @@
+//! Taking back a batch that an earlier run recorded and did not publish whole.
+//!
+//! Its commit failed or never returned, so its engine counts it as not written.
+
+use crate::format::{Handle, name};
+use crate::store::{At, Store};
+use crate::stream::{commit, intent};
+use crate::{Code, Error, Result, limits};
+use alloc::{string::String, vec, vec::Vec};
+
+/// Once its run is fenced: sees to it that no more of its files appear. Returns those that have, named
+/// from `output`.
+pub(super) fn stop(store: &dyn Store, output: &str, files: &[Handle]) -> Result<Vec<String>> {
+    let buffer = &mut vec![0; limits::BUFFER];
+    let mut published = Vec::new();
+    for file in files {
+        intent::revoke_all(store, file)?;
+        if !commit::is_published(store, file, buffer)? {
+            continue;
+        }
+        if store.stat(file.target()).found_at(file.target())?.is_none() {
+            return Err(Error::new(Code::PartlyTaken, file.target()));
+        }
+        published.push(name::below(output, file.target()).into());
+    }
+    Ok(published)
+}

@@ -1,0 +1,126 @@
+//! The permissions that new files and directories get.
+
+use super::{acl, parent, system};
+use crate::{RECEIPTS_DIRECTORY, STAGING_DIRECTORY};
+use std::fs::{self, DirBuilder, File, Metadata, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchown};
+use std::path::Path;
+
+const STICKY: u32 = 0o1000;
+
+/// Who may use a new file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rights {
+    pub mode: u32,
+    /// Whether the mode holds whatever the umask is.
+    pub is_exact: bool,
+    /// The group that the mode's middle bits are meant for. Where we cannot give it, no group has them.
+    pub group: Option<u32>,
+    /// Whether new directories are closed to those who cannot read the files.
+    pub covers_directories: bool,
+}
+
+impl Default for Rights {
+    fn default() -> Self {
+        Self { mode: 0o666, is_exact: false, group: None, covers_directories: false }
+    }
+}
+
+/// The mode without what its group has, or lacks, beyond everyone else.
+pub const fn without_group(mode: u32) -> u32 {
+    let common = mode & (mode >> 3) & 0o7;
+    (mode & !0o77) | common << 3 | common
+}
+
+/// A file's mode, as far as it holds for a file with another ACL.
+pub fn plain_mode(path: &Path, found: &Metadata) -> io::Result<u32> {
+    Ok(match acl::read(path)? {
+        Some(acl) => (found.mode() & 0o700) | (acl.common_bits() * 0o11),
+        None => found.mode() & 0o777,
+    })
+}
+
+/// The directories above `path` that not everyone may enter, unless they are above `other` too.
+pub fn closed_directories(path: &Path, other: &Path) -> Vec<Metadata> {
+    let own = path.ancestors().skip(1).take_while(|directory| !other.starts_with(directory));
+    let found = own.filter_map(|directory| directory.metadata().ok());
+    found.filter(|directory| directory.mode() & 0o001 == 0).collect()
+}
+
+impl Rights {
+    /// Makes a file with `open`, which takes the mode. At no time is the file more open than asked for.
+    pub(super) fn create(&self, open: impl FnOnce(u32) -> io::Result<File>) -> io::Result<File> {
+        // Its owner must read it back.
+        let mode = self.mode | 0o400;
+        if !self.is_exact {
+            return open(mode);
+        }
+        let file = open(mode & 0o700)?;
+        self.widen(&file, mode);
+        Ok(file)
+    }
+
+    /// Where the filesystem has no permissions, or refuses these, the file stays as it is.
+    fn widen(&self, file: &File, mode: u32) {
+        let has_group = self.group.is_none_or(|group| fchown(file, None, Some(group)).is_ok());
+        let mode = if has_group { mode } else { without_group(mode) };
+        let _ = file.set_permissions(Permissions::from_mode(mode));
+    }
+
+    /// Makes a directory with this mode, and all rights for its owner.
+    pub fn create_directory(&self, path: &Path) -> io::Result<()> {
+        let mode = self.mode | 0o700;
+        if !self.is_exact {
+            return DirBuilder::new().mode(mode).create(path);
+        }
+        DirBuilder::new().mode(0o700).create(path)?;
+        let directory = File::open(path)?;
+        let inherited = directory.metadata()?.mode() & 0o2000;
+        self.widen(&directory, mode | inherited);
+        Ok(())
+    }
+
+    /// Makes the directories from below `root` down to `path`.
+    pub(super) fn create_directories(&self, root: &Path, path: &Path) -> io::Result<()> {
+        let Ok(below) = path.strip_prefix(root) else { return Ok(()) };
+        if below.as_os_str().is_empty() || path.is_dir() {
+            return Ok(());
+        }
+        self.create_directories(root, parent(path))?;
+        let above = parent(path).metadata()?;
+        let readers = self.mode & 0o044;
+        let mode = if self.covers_directories { self.mode | readers >> 2 } else { 0o777 };
+        let created = match self.covers_directories {
+            _ if is_shared(below, &above) => create_like(path, &above),
+            true => Self { mode, ..*self }.create_directory(path),
+            false => fs::create_dir(path),
+        };
+        created.or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
+    }
+}
+
+/// Whether all who may write in the directory `above` may need this one, a name from the store's root.
+fn is_shared(name: &Path, above: &Metadata) -> bool {
+    let is_for_all = name.ends_with(STAGING_DIRECTORY) || name.ends_with(RECEIPTS_DIRECTORY);
+    // Where users cannot remove each other's files, they must not add to each other's state.
+    let is_unnamed_writer =
+        name.iter().any(|part| part == ".onceward-batches") && above.mode() & STICKY == 0;
+    let has_other_writers = above.mode() & 0o022 != 0 || above.uid() != system::user();
+    (is_for_all || is_unnamed_writer) && has_other_writers
+}
+
+/// Makes a directory as open as the one `above`. It gets its name last, so that no crash leaves a closed one.
+fn create_like(path: &Path, above: &Metadata) -> io::Result<()> {
+    let temporary = system::temporary_name(path)?;
+    DirBuilder::new().mode(0o700).create(&temporary)?;
+    let has_group = chown(&temporary, None, Some(above.gid())).is_ok();
+    let _ = chown(&temporary, Some(above.uid()), None);
+    let mode = above.mode() & 0o3777 | 0o700;
+    let mode = if has_group { mode } else { without_group(mode) };
+    if let (Ok(Some(acl)), Ok(directory)) = (acl::read(parent(path)), File::open(&temporary)) {
+        let _ = acl::write(&directory, Some(&acl).filter(|_| has_group));
+    }
+    let _ = fs::set_permissions(&temporary, Permissions::from_mode(mode));
+    fs::rename(&temporary, path).inspect_err(|_| drop(fs::remove_dir(&temporary)))
+}
