@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Installs Debian's packages and Rust's targets that the tests need, unless they are there already.
 set -euo pipefail
-programs=(strace openssl /usr/sbin/logrotate qemu-system-arm arm-none-eabi-gcc clang chromium javac)
+programs=(strace jq setfacl setpriv openssl /usr/sbin/logrotate qemu-system-arm arm-none-eabi-gcc clang chromium javac)
 for program in "${programs[@]}"; do
   command -v "$program" >/dev/null && continue
   as_root=()
   [ "$(id -u)" = 0 ] || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends \
-    strace openssl logrotate qemu-system-arm gcc-arm-none-eabi libnewlib-dev clang libclang-dev \
+    strace jq acl util-linux openssl logrotate qemu-system-arm gcc-arm-none-eabi libnewlib-dev clang libclang-dev \
     chromium fonts-dejavu-core default-jdk-headless >/dev/null
   break
 done

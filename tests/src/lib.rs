@@ -59,3 +59,8 @@ macro_rules! on_sites {
 #[doc = include_str!("../../docs/checkpoints.md")]
 #[doc = include_str!("../../docs/sink.md")]
 struct Manual;
+
+/// The Rust programs that each release's manual and rustdoc show.
+#[cfg(doctest)]
+#[doc = include_str!("../released/ec7cf22/rust.md")]
+struct Released;

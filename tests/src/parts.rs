@@ -5,6 +5,7 @@ use crate::servers;
 use crate::site::Site;
 use onceward::report::Query;
 use onceward::sink::SinkStatus;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// Lines of several lengths, each with its number.
@@ -65,5 +66,29 @@ impl Site {
     /// What a standard tool makes of compressed bytes.
     pub fn unpack(&self, tool: &str, bytes: &[u8]) -> Vec<u8> {
         self.command(servers::TOOLS.join(tool), &["-dc"]).feed(bytes).exits(0).stdout
+    }
+}
+
+/// Takes each file of `out` away as it appears, and minds no watermark.
+#[derive(Default)]
+pub struct Consumer(BTreeMap<String, Vec<u8>>);
+
+impl Consumer {
+    #[track_caller]
+    pub fn take(&mut self, site: &Site) {
+        for name in site.parts() {
+            let bytes = site.read(&name).unwrap();
+            site.remove(&name);
+            assert!(self.0.insert(name.clone(), bytes).is_none(), "{name} has appeared twice");
+        }
+    }
+
+    pub fn files(&self) -> usize {
+        self.0.len()
+    }
+
+    /// All that it has, in name order.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.0.values().flatten().copied().collect()
     }
 }

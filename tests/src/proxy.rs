@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -31,6 +31,11 @@ impl Request {
     pub fn is_complete(&self) -> bool {
         self.method == "POST" && self.query.contains("uploadId")
     }
+
+    /// Whether it makes a file that readers see.
+    pub fn publishes(&self) -> bool {
+        (self.is_complete() || self.is_put_of("")) && !self.path.contains("/.")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,6 +55,8 @@ pub enum Action {
     StallReply,
     /// Turns a 412 into a success, as it looks from a store that ignores conditions.
     IgnoreCondition,
+    /// Keeps it from the server until [`Proxy::release`], whether or not its client is still there.
+    Hold,
     /// Answers with a web page.
     WebPage,
 }
@@ -60,6 +67,25 @@ type Rule = Box<dyn FnMut(&Request) -> Action + Send>;
 struct Shared {
     rule: Mutex<Option<Rule>>,
     seen: Mutex<Vec<Request>>,
+    held: Mutex<Held>,
+    moved: Condvar,
+}
+
+/// How many requests have been held, let go, and answered by the server since.
+#[derive(Default)]
+struct Held {
+    taken: usize,
+    released: usize,
+    landed: usize,
+}
+
+impl Shared {
+    fn hold(&self) {
+        let mut held = self.held.lock().unwrap();
+        held.taken += 1;
+        let number = held.taken;
+        drop(self.moved.wait_while(held, |held| held.released < number));
+    }
 }
 
 pub struct Proxy {
@@ -103,6 +129,19 @@ impl Proxy {
             }
             false => Action::Pass,
         });
+    }
+
+    /// How many requests have been held so far.
+    pub fn held(&self) -> usize {
+        self.shared.held.lock().unwrap().taken
+    }
+
+    /// Lets the first `count` of them go, and waits until the server has answered those.
+    pub fn release(&self, count: usize) {
+        let mut held = self.shared.held.lock().unwrap();
+        held.released = held.released.max(count);
+        self.shared.moved.notify_all();
+        drop(self.shared.moved.wait_while(held, |held| held.landed < held.released));
     }
 
     pub fn seen(&self) -> Vec<Request> {
@@ -173,6 +212,7 @@ fn serve(mut client: TcpStream, server: u16, shared: &Shared) -> io::Result<()> 
             hang();
             return Ok(());
         }
+        Action::Hold => shared.hold(),
         Action::WebPage => {
             return client.write_all(&reply(200, "<html><body>Welcome</body></html>"));
         }
@@ -196,6 +236,10 @@ fn serve(mut client: TcpStream, server: u16, shared: &Shared) -> io::Result<()> 
         && let Ok(count @ 1..) = upstream.read(&mut block)
     {
         answer.extend_from_slice(&block[..count]);
+    }
+    if action == Action::Hold {
+        shared.held.lock().unwrap().landed += 1;
+        shared.moved.notify_all();
     }
     match action {
         Action::LoseReply => Ok(()),

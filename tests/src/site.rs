@@ -289,6 +289,30 @@ impl Site {
             .collect()
     }
 
+    /// Drops every open upload, as a server does after a day.
+    pub fn expire_uploads(&self) {
+        let bucket = self.bucket();
+        for (key, id) in self.open_uploads() {
+            let abort = bucket.client.abort_multipart_upload().bucket(&bucket.name);
+            block_on(abort.key(key).upload_id(id).send()).unwrap();
+        }
+    }
+
+    /// All files or keys but the latest receipts.
+    pub fn names_beside_receipts(&self) -> Vec<String> {
+        let mut names = self.names();
+        names.retain(|name| !name.contains(onceward::RECEIPTS_DIRECTORY));
+        names
+    }
+
+    /// As [`assert_only`](Self::assert_only), once handles have been committed.
+    #[track_caller]
+    pub fn assert_only_with_receipts(&self, names: &[&str]) {
+        assert_eq!(self.names_beside_receipts(), names);
+        assert_eq!(self.open_uploads(), []);
+        assert!(!self.path(".onceward").exists());
+    }
+
     /// Exactly these files are there, and no staging, not even its directory or an open upload.
     #[track_caller]
     pub fn assert_only(&self, names: &[&str]) {

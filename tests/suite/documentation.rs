@@ -52,3 +52,18 @@ fn every_file_that_deletes_is_accounted_for() {
         );
     }
 }
+
+#[test]
+fn no_example_hides_a_failure_in_a_pipeline() {
+    let root = cli::repository();
+    let pages = onceward_tests::site::files_below(&root.join("docs")).into_iter();
+    let pages = pages.filter(|name| name.ends_with(".md")).map(|name| format!("docs/{name}"));
+    let others = ["README.md", "CHANGELOG.md", "host/rust/src/cli/args.rs"].map(String::from);
+    for name in pages.chain(others) {
+        for line in std::fs::read_to_string(root.join(&name)).unwrap().lines() {
+            let script = line.split_once(" -c '").and_then(|(_, rest)| rest.split('\'').next());
+            let has_pipeline = script.is_some_and(|script| script.contains('|'));
+            assert!(!has_pipeline || line.contains("-o pipefail"), "{name}: {line}");
+        }
+    }
+}

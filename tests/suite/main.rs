@@ -1,5 +1,6 @@
 //! All tests above the unit level, in one binary, so that they share the S3 servers.
 
+mod advice;
 mod asynchronous;
 mod checkpoint_cleanup;
 mod checkpoint_command;
@@ -9,6 +10,8 @@ mod checkpoints;
 mod command;
 mod component;
 mod conformance;
+mod consumer_kills;
+mod consumers;
 mod contract;
 mod device;
 mod disk;
@@ -17,7 +20,10 @@ mod golden;
 mod histories;
 mod javascript;
 mod kills;
+mod privacy;
+mod producers;
 mod python;
+mod released;
 mod s3_command;
 mod s3_faults;
 mod s3_staging;

@@ -23,7 +23,8 @@ fn the_package_passes_its_tests() {
 
 #[test]
 fn spark_writes_every_format_and_mode() {
-    pytest("spark/test_writes.py", &[]);
+    let types = repository().join("host/python/tests/spark/test_types.py");
+    pytest("spark/test_writes.py", &[types.to_str().unwrap()]);
 }
 
 #[test]

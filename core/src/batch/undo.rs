@@ -3,8 +3,8 @@
 //! Its commit failed or never returned, so its engine counts it as not written.
 
 use crate::format::{Handle, name};
-use crate::store::{At, Store};
-use crate::stream::{commit, intent};
+use crate::store::Store;
+use crate::stream::{commit, intent, receipt};
 use crate::{Code, Error, Result, limits};
 use alloc::{string::String, vec, vec::Vec};
 
@@ -15,13 +15,11 @@ pub(super) fn stop(store: &dyn Store, output: &str, files: &[Handle]) -> Result<
     let mut published = Vec::new();
     for file in files {
         intent::revoke_all(store, file)?;
-        if !commit::is_published(store, file, buffer)? {
-            continue;
-        }
-        if store.stat(file.target()).found_at(file.target())?.is_none() {
+        if commit::is_at_target(store, file, buffer)? {
+            published.push(name::below(output, file.target()).into());
+        } else if receipt::find(store, file)?.is_some() {
             return Err(Error::new(Code::PartlyTaken, file.target()));
         }
-        published.push(name::below(output, file.target()).into());
     }
     Ok(published)
 }

@@ -55,8 +55,8 @@ pub(crate) enum Role {
     Aside(u64),
     /// A commit is about to publish so many bytes.
     Intent { nonce: u64, length: u64 },
-    /// So many bytes were published.
-    Receipt(u64),
+    /// So many bytes were published. One that is `passing` is of use only beside the stream's other objects.
+    Receipt { length: u64, passing: bool },
     /// Tells of a multipart upload.
     #[cfg(feature = "alloc")]
     Upload(u64),
@@ -86,7 +86,9 @@ impl Role {
         } else if scan.word(".aside") {
             Some(Self::Aside(number))
         } else if scan.word(".receipt") {
-            Some(Self::Receipt(number))
+            Some(Self::Receipt { length: number, passing: false })
+        } else if scan.word(".done") {
+            Some(Self::Receipt { length: number, passing: true })
         } else {
             scan.word(".scratch").then_some(Self::Scratch(number))
         }
@@ -108,7 +110,7 @@ impl Role {
     }
 
     pub const fn is_receipt(self) -> bool {
-        matches!(self, Self::Receipt(_))
+        matches!(self, Self::Receipt { .. })
     }
 
     pub const fn is_record(self) -> bool {
@@ -151,7 +153,7 @@ impl StagedName {
     /// The bytes that an intent or a receipt speaks of.
     pub const fn extent(&self) -> Option<Extent> {
         match self.role {
-            Role::Intent { length, .. } | Role::Receipt(length) => {
+            Role::Intent { length, .. } | Role::Receipt { length, .. } => {
                 Some(Extent { attempt: self.attempt, length })
             }
             _ => None,
@@ -255,7 +257,9 @@ impl<'a> Place<'a> {
             Role::Scratch(nonce) => (Some(nonce), ".scratch"),
             Role::Copy(nonce) => (Some(nonce), ".copy"),
             Role::Aside(nonce) => (Some(nonce), ".aside"),
-            Role::Receipt(length) => (Some(length), ".receipt"),
+            Role::Receipt { length, passing } => {
+                (Some(length), if passing { ".done" } else { ".receipt" })
+            }
             Role::Intent { nonce, length } => {
                 field(".", nonce, 16);
                 field("-", length, 16);

@@ -3,7 +3,7 @@
 use super::walk::{self, Item, Nested};
 use super::{Finding, Query};
 use crate::format::Handle;
-use crate::format::staged::Extent;
+use crate::format::staged::{Extent, Role};
 use crate::store::{At, Store, access};
 use crate::stream::area::Area;
 use crate::stream::listed::{self, StagedObject};
@@ -115,7 +115,11 @@ pub fn gc(store: &dyn Store, query: &Query) -> Result<GcReport> {
             }
             Item::Receipt(receipt) if is_chosen(receipt) => {
                 let objects = core::slice::from_ref(receipt);
-                let judged = if is_old(query, objects) { OLD } else { RECEIPT };
+                let judged = match receipt.name.role {
+                    Role::Receipt { passing: true, .. } => PUBLISHED,
+                    _ if is_old(query, objects) => OLD,
+                    _ => RECEIPT,
+                };
                 report.settle(store, objects, judged);
             }
             Item::Stream(..) | Item::Receipt(_) => {}
@@ -217,7 +221,9 @@ fn judge(
     {
         if !query.dry_run {
             commit::adopt(store, handle.target())?;
-            receipt::write(Area::of(store, &handle), extent)?;
+            let area = Area::of(store, &handle);
+            area.touch(extent.attempt, Role::Receipt { length: extent.length, passing: true })?;
+            area.sync()?;
         }
         return Ok(PUBLISHED);
     }

@@ -13,8 +13,8 @@
 //! | damaged         | absent                                        | damaged           |
 //! | gone            | absent                                        | indeterminate     |
 //!
-//! A receipt for the stream comes first. One for these bytes means "already published", whatever is
-//! staged or at the target. One for other bytes means that nothing more is published.
+//! In each row but the conflict, a receipt for the stream comes first. One for these bytes means "already
+//! published". One for other bytes means that nothing more is published.
 
 #[cfg(feature = "alloc")]
 use super::map::Map;
@@ -125,7 +125,7 @@ pub fn verify(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<(
     with_staged(store, handle, buffer, &mut |staged, buffer| staged.check(buffer))
 }
 
-/// Whether a commit would answer "already published". It writes nothing.
+/// Whether the target or a receipt shows the handle's bytes to be published. It writes nothing.
 #[cfg(feature = "alloc")]
 pub(crate) fn is_published(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
     // In this order, since a consumer may take the file between the two.
@@ -133,8 +133,9 @@ pub(crate) fn is_published(store: &dyn Store, handle: &Handle, buffer: &mut [u8]
         || receipt::find(store, handle)? == Some(Published::These))
 }
 
+/// Whether the table finds the handle's bytes at the target. It writes nothing.
 #[cfg(feature = "alloc")]
-fn is_at_target(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
+pub(crate) fn is_at_target(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
     let Some(target) = store.stat(&handle.target).found_at(&handle.target)? else {
         return Ok(false);
     };
@@ -158,7 +159,7 @@ pub(crate) fn obstacle(
         return Ok(None);
     };
     // A consumer may have taken our own file meanwhile.
-    let is_other = !is_published(store, handle, buffer)? && look()?.as_ref() == Some(&target);
+    let is_other = !is_at_target(store, handle, buffer)? && look()?.as_ref() == Some(&target);
     Ok(is_other.then(|| conflict(handle, &target)))
 }
 
@@ -267,17 +268,17 @@ pub(super) fn settle(
             continue;
         }
         let may_be_published = match error.kind() {
-            Kind::Damaged | Kind::Conflict | Kind::Indeterminate => true,
+            Kind::Damaged | Kind::Indeterminate => true,
             _ => matches!(error.code(), Code::Published | Code::OutcomeUnknown),
         };
         if may_be_published {
             match receipt::find(store, handle)? {
                 Some(Published::These) if maybe_landed => return Ok(Outcome::Published),
                 Some(Published::These) => return Ok(Outcome::AlreadyPublished),
-                Some(Published::Others) if error.kind() != Kind::Conflict => {
+                Some(Published::Others) => {
                     return Err(Error::new(Code::Published, &handle.target));
                 }
-                _ => {}
+                None => {}
             }
         }
         if error.kind() == Kind::Damaged && target.is_none() && staged.is_gone()? {

@@ -47,7 +47,7 @@ pub(crate) fn delete(store: &dyn Store, objects: &[StagedObject]) -> Vec<Result<
     let turn_of = |role: Role| match role {
         Role::Intent { .. } => 1,
         Role::Record { .. } => 3,
-        Role::Receipt(_) => 4,
+        Role::Receipt { .. } => 4,
         _ => 2,
     };
     let mut results = vec![Ok(()); objects.len()];

@@ -72,7 +72,7 @@ pub(super) fn stored(
 ) -> Result<Option<Published>> {
     let mut found = None;
     let mut look = |name: &StagedName| {
-        if let Role::Receipt(length) = name.role {
+        if let Role::Receipt { length, .. } = name.role {
             note(&mut found, Extent { attempt: name.attempt, length }, wanted);
         }
     };
@@ -98,16 +98,10 @@ pub(super) fn with_latest(
     act(Area { place: Place { staging: &directory, ..area.place }, ..area })
 }
 
-/// Stores a receipt with the staged objects, durably.
-pub(crate) fn write(area: Area<'_>, extent: Extent) -> Result<()> {
-    area.touch(extent.attempt, Role::Receipt(extent.length))?;
-    area.sync()
-}
-
 /// Adds a receipt to the latest ones. On a disk it renames `proof`, the role of the stream's own
 /// receipt or spent intent, so that no power cut loses both.
 pub(super) fn keep(area: Area<'_>, extent: Extent, proof: Option<Role>) -> Result<()> {
-    let receipt = Role::Receipt(extent.length);
+    let receipt = Role::Receipt { length: extent.length, passing: false };
     with_latest(area, &mut |latest| {
         let Some((disk, proof)) = area.store.as_append().zip(proof) else {
             return latest.touch(extent.attempt, receipt);

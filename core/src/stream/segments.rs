@@ -243,7 +243,9 @@ impl Segments<'_> {
             let copied = self.assemble(scratch, buffer).and_then(|()| {
                 intent.with_carrier(&mut |copy| {
                     disk(store)?.rename(scratch, copy, Condition::Absent).at(copy)
-                })
+                })?;
+                // An intent that outlived its carrier in a power cut would pass for spent.
+                intent.area.sync()
             });
             copied.map_err(|error| {
                 let _ = store.delete(scratch);

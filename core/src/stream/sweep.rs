@@ -22,9 +22,8 @@ pub fn discard(store: &dyn Store, handle: &Handle) -> Result<()> {
 /// What a stream has staged, by what it means to a file that is published.
 #[derive(Default)]
 struct Remains {
-    /// The role of an object that says that the handle's bytes are published.
+    /// The role of a receipt for the handle's bytes, or else of an intent.
     proof: Option<Role>,
-    has_receipt: bool,
     has_record: bool,
     /// Whether there is anything else: bytes, or the traces of other commits.
     has_more: bool,
@@ -35,8 +34,7 @@ impl Remains {
         let mut remains = Self::default();
         area.each(&mut |name| {
             if name.extent() == Some(handle.extent()) {
-                remains.proof = Some(name.role);
-                remains.has_receipt |= name.role.is_receipt();
+                remains.proof = remains.proof.max(Some(name.role));
             } else if name.role.is_record() {
                 remains.has_record = true;
             } else {
@@ -57,7 +55,7 @@ pub(super) fn retire(
     holder: Holder<'_>,
 ) -> Result<()> {
     let area = Area::of(store, handle);
-    match leave_receipt(area, handle) {
+    match leave_receipt(area, handle, holder) {
         Ok(remains) => _ = delete_remains(area, handle, &remains, holder),
         // This commit's own intent still says that it has published.
         Err(_) if outcome == Outcome::Published && !handle.is_direct() => {}
@@ -68,11 +66,17 @@ pub(super) fn retire(
 }
 
 /// A segment that was renamed leaves nothing behind, and its intent is then receipt enough.
-fn leave_receipt(area: Area<'_>, handle: &Handle) -> Result<Remains> {
+fn leave_receipt(area: Area<'_>, handle: &Handle, holder: Holder<'_>) -> Result<Remains> {
     let mut remains = Remains::of(area, handle)?;
+    let needs_receipt = remains.has_more || remains.has_record;
+    if needs_receipt && !remains.proof.is_some_and(Role::is_receipt) {
+        let passing = remains.has_record || !matches!(holder, Holder::Caller | Holder::Owner(_));
+        let receipt = Role::Receipt { length: handle.length(), passing };
+        area.touch(handle.extent().attempt, receipt)?;
+        remains.proof = Some(receipt);
+    }
     if remains.has_more {
-        if remains.has_receipt { area.sync() } else { receipt::write(area, handle.extent()) }?;
-        remains.proof = Some(Role::Receipt(handle.length()));
+        area.sync()?;
     }
     Ok(remains)
 }
@@ -83,11 +87,9 @@ fn delete_remains(
     remains: &Remains,
     holder: Holder<'_>,
 ) -> Result<()> {
-    let is_proof = |name: &StagedName| name.role.is_receipt() || name.role.is_intent();
-    if remains.has_more {
+    let has_leftovers = remains.has_more || remains.has_record;
+    if has_leftovers {
         sweep(area, &|name| is_superseded(name, handle) && !name.role.is_receipt())?;
-    } else if remains.has_record {
-        sweep(area, &|name| is_superseded(name, handle) && !is_proof(name))?;
     }
     if matches!(holder, Holder::Owner(_)) {
         return Ok(());
@@ -95,15 +97,18 @@ fn delete_remains(
     if remains.has_more {
         area.sync()?;
     }
-    let may_have_remains = remains.has_more || remains.has_record;
-    if may_have_remains && area.find(&|name| !is_proof(name))?.is_some() {
+    if has_leftovers && area.find(&|name| !name.role.is_receipt())?.is_some() {
         return Ok(());
     }
-    if matches!(holder, Holder::Caller) && !remains.has_record {
+    let is_passing = matches!(remains.proof, Some(Role::Receipt { passing: true, .. }));
+    if matches!(holder, Holder::Caller) && !is_passing {
         receipt::keep(area, handle.extent(), remains.proof)?;
         receipt::prune(area, 1);
     }
-    if remains.proof.is_some() { sweep(area, &is_proof) } else { Ok(()) }
+    match remains.proof {
+        Some(_) => sweep(area, &|name| name.extent().is_some()),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn tidy_after(area: Area<'_>) {

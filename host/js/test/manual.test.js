@@ -6,7 +6,9 @@ import { directory, run } from "./places.js";
 
 const host = path.dirname(import.meta.dirname);
 
-for (const page of ["README.md", "docs/javascript.md"]) {
+const released = ["readme", "javascript"].map((name) => `tests/released/ec7cf22/${name}.md`);
+
+for (const page of ["README.md", "docs/javascript.md", ...released]) {
   test(`the examples of ${page} run, as one module in an empty directory`, (t) => {
     const blocks = [
       ...fs.readFileSync(path.join(host, "../..", page), "utf8").matchAll(/^```js\n(.*?)^```/gms),

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).parents[3]
+RELEASED = "tests/released/ec7cf22"
 
 
 def run_page(name, namespace):
@@ -17,7 +18,7 @@ def run_page(name, namespace):
         exec(compile(block, name, "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", f"{RELEASED}/readme.md", f"{RELEASED}/python.md"])
 def test_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_page(page, {})

@@ -19,13 +19,18 @@ from pyspark.sql.datasource import (
 from pyspark.sql.types import StructType
 from pyspark.taskcontext import TaskContext
 
-from .. import Batch, Handle, _native
+from .. import Batch, Handle, IndeterminateError, _native
 from ._settings import Settings
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 __all__ = ["OncewardDataSource"]
+
+_WAYS_ON = (
+    "To finish the earlier job and write nothing more, run with the option ifExists=ignore. "
+    "To count its files as taken, finish it and add these rows, run with assumePublished=true."
+)
 
 
 class OncewardDataSource(DataSource):
@@ -49,6 +54,8 @@ class _Staged(WriterCommitMessage):
     writer: str
     run: str
     files: list[Handle]
+    #: Only a task sees the session's settings.
+    overwrite_mode: str = "static"
 
 
 def _stage(settings: Settings, batch: Batch, rows: Iterator[pa.RecordBatch]) -> list[Handle]:
@@ -105,13 +112,27 @@ class _JobWriter(DataSourceArrowWriter):
     def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
         batch = self.settings.batch(self.settings.name, self.number)
         files = [] if self.is_skipped else _stage(self.settings, batch, iterator)
-        return _Staged(self.settings.name, self.run, files)
+        in_session = _context().getLocalProperty("spark.sql.sources.partitionOverwriteMode")
+        return _Staged(self.settings.name, self.run, files, (in_session or "static").lower())
 
     def commit(self, messages: list[WriterCommitMessage | None]) -> None:
         if self.is_skipped:
             return
-        settings, files = self.settings, [file for task in _gather(messages) for file in task.files]
-        is_recorded = settings.commit(settings.name, self.number, self.run, files)
+        settings, tasks = self.settings, _gather(messages)
+        modes = {settings.overwrite_mode} if settings.overwrite_mode else {task.overwrite_mode for task in tasks}
+        try:
+            is_recorded = settings.commit(
+                settings.name,
+                self.number,
+                self.run,
+                [file for task in tasks for file in task.files],
+                is_dynamic="dynamic" in modes,
+                # With no number of its own, this may be the failed job, run again.
+                undo_unfinished=settings.number is None and not settings.if_exists,
+            )
+        except IndeterminateError as error:
+            error.add_note(_WAYS_ON)
+            raise
         if not is_recorded and settings.number is None and settings.if_exists != "ignore":
             cause = "another job has written here meanwhile; give jobs that overlap each a `name`"
             raise _native.error(

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import base64
-import datetime
 import decimal
 import json
 import math
 from typing import Any, Protocol
 
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 import pyarrow.parquet
+import pyspark
 
 from .. import BinaryFile
+from . import _columns
 from ._settings import Settings
 
 
@@ -29,8 +30,13 @@ def suffix(settings: Settings) -> str:
 
 def encoder(settings: Settings, file: BinaryFile, schema: pa.Schema) -> Encoder:
     if settings.format == "parquet":
+        # By these Spark knows its own types, and that the dates need no change of calendar.
+        metadata = {
+            "org.apache.spark.sql.parquet.row.metadata": settings.file_schema,
+            "org.apache.spark.version": pyspark.__version__,
+        }
         parquet: Encoder = pyarrow.parquet.ParquetWriter(
-            file, schema, compression=settings.compression
+            file, schema.with_metadata(metadata), compression=settings.compression
         )
         return parquet
     out = pa.PythonFile(file, "w")
@@ -40,17 +46,34 @@ def encoder(settings: Settings, file: BinaryFile, schema: pa.Schema) -> Encoder:
 
 
 class _Csv:
+    """Arrow's own writer can only double a quote, which Spark does not read unless it is told to."""
+
     def __init__(self, settings: Settings, out: pa.NativeFile, schema: pa.Schema) -> None:
-        options = pyarrow.csv.WriteOptions(
-            include_header=settings.header, delimiter=settings.separator
-        )
-        self.out, self.writer = out, pyarrow.csv.CSVWriter(out, schema, write_options=options)
+        self.out, self.separator, self.escape = out, settings.separator, settings.escape
+        if settings.header:
+            self.write_rows([pa.array([name]) for name in schema.names])
 
     def write_table(self, table: pa.Table) -> None:
-        self.writer.write_table(table)
+        for rows in table.to_batches(max_chunksize=4096):
+            self.write_rows(rows.columns)
+
+    def write_rows(self, columns: list[pa.Array]) -> None:
+        # Spark passes over an empty line, and reads "" as null.
+        nothing = '""' if len(columns) == 1 else ""
+        fields = [self.fields(column).fill_null(nothing) for column in columns]
+        lines = pc.binary_join_element_wise(*fields, self.separator)
+        self.out.write("".join(f"{line}\n" for line in lines.to_pylist()).encode())
+
+    def fields(self, column: pa.Array) -> pa.Array:
+        text = escaped = _columns.spelled(column)
+        for special in dict.fromkeys([self.escape, '"']):
+            escaped = pc.replace_substring(escaped, special, self.escape + special)
+        quoted = pc.binary_join_element_wise('"', escaped, '"', "")
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            return quoted
+        return pc.if_else(pc.match_substring(text, self.separator), quoted, text)
 
     def close(self) -> None:
-        self.writer.close()
         self.out.close()
 
 
@@ -60,7 +83,9 @@ class _JsonLines:
 
     def write_table(self, table: pa.Table) -> None:
         for rows in table.to_batches(max_chunksize=4096):
-            lines = map(_line, rows.to_pylist(maps_as_pydicts="strict"))
+            columns = [_columns.with_times_spelled(column) for column in rows.columns]
+            spelled = pa.record_batch(columns, rows.schema.names)
+            lines = map(_line, spelled.to_pylist(maps_as_pydicts="strict"))
             self.out.write("".join(lines).encode())
 
     def close(self) -> None:
@@ -81,9 +106,8 @@ def _json(value: object) -> str:
     """Spells what `json` cannot, as Spark does. A decimal keeps all its digits."""
     match value:
         case dict():
-            keys = (text if (text := _json(key)).startswith('"') else _plain(text) for key in value)
-            pairs = zip(keys, map(_json, value.values()), strict=True)
-            return "{" + ",".join(f"{key}:{text}" for key, text in pairs) + "}"
+            pairs = (f"{_plain(key)}:{_json(item)}" for key, item in value.items())
+            return "{" + ",".join(pairs) + "}"
         case list():
             return "[" + ",".join(map(_json, value)) + "]"
         case decimal.Decimal():
@@ -92,9 +116,5 @@ def _json(value: object) -> str:
             return f'"{json.dumps(value)}"'
         case bytes():
             return f'"{base64.b64encode(value).decode()}"'
-        case datetime.date() | datetime.time():
-            return f'"{value.isoformat()}"'
-        case datetime.timedelta():
-            return _plain(value.total_seconds())
         case _:
             return _plain(value)

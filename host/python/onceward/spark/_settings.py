@@ -8,18 +8,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
-from pyspark.sql.types import ArrayType, BinaryType, DataType, MapType, StructType, VariantType
+from pyspark.sql.types import StructType
 
 from .. import Batch, Client, Handle, _native
 from .._shortcuts import locate
+from ._types import is_plain, misfit
 
 _COMPRESSIONS = {
-    "parquet": ("snappy", "zstd", "gzip", "lz4", "brotli", "none"),
+    "parquet": ("snappy", "zstd", "gzip", "lz4", "none"),
     "json": ("none", "gzip", "zstd"),
     "csv": ("none", "gzip", "zstd"),
 }
-_ALWAYS = {"path", "format", "compression", "header", "sep", "partitionby", "assumepublished"}
-_IN_A_JOB = {"name", "batchid", "ifexists"}
+_ALWAYS = {"path", "format", "compression", "header", "sep", "escape", "partitionby", "assumepublished"}
+_IN_A_JOB = {"name", "batchid", "ifexists", "partitionoverwritemode"}
 _IN_A_QUERY = {"checkpointlocation", "queryname"}
 _TYPED_STORAGE = {
     "single_writer",
@@ -43,8 +44,11 @@ def _choose(options: Mapping[str, str], key: str, choices: Sequence[str]) -> str
     return value
 
 
-def _is_flat(kind: DataType) -> bool:
-    return not isinstance(kind, ArrayType | MapType | StructType | BinaryType | VariantType)
+def _check_types(schema: StructType, form: str) -> None:
+    for field in schema.fields:
+        if what := misfit(field.dataType, form):
+            better = "cast it" if misfit(field.dataType, "parquet") else "cast it, or use Parquet"
+            _refuse(f"{form} cannot hold the column {field.name!r}, which has {what}; {better}")
 
 
 def _storage_options(options: Mapping[str, str]) -> dict[str, object]:
@@ -65,7 +69,7 @@ def _partition_columns(text: str, schema: StructType) -> tuple[str, ...]:
         _refuse("two columns have one name")
     wanted = [name.strip() for name in text.split(",") if name.strip()]
     for name in wanted:
-        if name.lower() not in names or not _is_flat(schema[names[name.lower()]].dataType):
+        if name.lower() not in names or not is_plain(schema[names[name.lower()]].dataType):
             _refuse(f"`partitionBy` takes columns of plain types, and {name!r} is none")
     columns = tuple(dict.fromkeys(names[name.lower()] for name in wanted))
     if len(columns) == len(names):
@@ -81,8 +85,13 @@ class Settings:
     compression: str
     header: bool
     separator: str
+    escape: str
+    #: The columns beside those of `partition_by`, in Spark's JSON.
+    file_schema: str
     partition_by: tuple[str, ...]
     replace: bool
+    #: "static" or "dynamic"; empty if the session's setting counts.
+    overwrite_mode: str
     assume_published: bool
     name: str
     number: int | None
@@ -102,13 +111,11 @@ class Settings:
             _refuse("give the output directory to save() or start()")
         form = _choose(options, "format", list(_COMPRESSIONS))
         partition_by = _partition_columns(options.get("partitionby", ""), schema)
-        if form == "csv" and (
-            nested := [field.name for field in schema.fields if not _is_flat(field.dataType)]
-        ):
-            _refuse(f"CSV cannot hold the column {nested[0]!r}; use JSON or Parquet")
+        written = StructType([field for field in schema.fields if field.name not in partition_by])
+        _check_types(written, form)
         separator, number = options.get("sep", ","), options.get("batchid")
-        if len(separator.encode()) != 1 or separator in '"\r\n':
-            _refuse("the option `sep` is one ASCII character")
+        if len(separator.encode()) != 1 or separator in '"\\\r\n\0':
+            _refuse("the option `sep` is one ASCII character, and no quote or backslash")
         if number is not None and not (number.isdecimal() and len(number) < 20):
             _refuse(f"the option `batchId` is a number from 0 up, not {number!r}")
         # Hadoop's spellings of a bucket and of a file.
@@ -127,8 +134,11 @@ class Settings:
             compression=_choose(options, "compression", _COMPRESSIONS[form]),
             header=_choose(options, "header", ("true", "false")) == "true",
             separator=separator,
+            escape=_choose(options, "escape", ("\\", '"')),
+            file_schema=written.json(),
             partition_by=partition_by,
             replace=replace,
+            overwrite_mode=_choose(options, "partitionOverwriteMode", ("", "static", "dynamic")),
             assume_published=_choose(options, "assumePublished", ("false", "true")) == "true",
             # Jobs with no number take the next one, which must not use up a caller's.
             name=options.get("name", "" if number is None else "numbered"),
@@ -139,11 +149,25 @@ class Settings:
     def batch(self, writer: str, number: int) -> Batch:
         return self.client.batch(self.directory, number, writer=writer)
 
-    def commit(self, writer: str, number: int, run: str, files: list[Handle]) -> bool:
+    def commit(
+        self,
+        writer: str,
+        number: int,
+        run: str,
+        files: list[Handle],
+        *,
+        is_dynamic: bool = False,
+        undo_unfinished: bool = False,
+    ) -> bool:
         """Whether this call made the record."""
-        batch = self.batch(writer, number)
-        report = batch.commit(
-            run, files, replace=self.replace, assume_published=self.assume_published
+        by_partition = is_dynamic and bool(self.partition_by)
+        report = self.batch(writer, number).commit(
+            run,
+            files,
+            replace=self.replace and not by_partition,
+            replace_partitions=self.replace and by_partition,
+            undo_unfinished=undo_unfinished,
+            assume_published=self.assume_published,
         )
         for failure in report["cleanup_failures"]:
             warnings.warn(

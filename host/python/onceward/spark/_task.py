@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import datetime
-import json
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import pyarrow as pa
 
 from .. import Batch, BinaryFile, Error, Handle, partition_name
+from . import _columns
 from ._formats import Encoder, encoder, suffix
 from ._settings import Settings
 
@@ -21,31 +19,21 @@ _MOST_WAITING = 64 << 20
 _MOST_OPEN = 16
 
 
-def _spell(value: object) -> str:
-    """As Spark spells a partition's value."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    if isinstance(value, datetime.datetime):
-        return str(value.replace(tzinfo=None))
-    return "" if value is None else str(value)
-
-
 def _partitions(
     rows: pa.RecordBatch, columns: tuple[str, ...]
 ) -> Iterator[tuple[str, pa.RecordBatch]]:
+    names = [name for name in rows.schema.names if name not in columns]
+    rest = pa.record_batch([_columns.stored(rows.column(name)) for name in names], names)
     if not columns:
-        yield "", rows
+        yield "", rest
         return
     keys = [f"key{at}" for at in range(len(columns))]
     numbers = pa.array(range(rows.num_rows), pa.int32())
     table = pa.table([*(rows.column(name) for name in columns), numbers], [*keys, "row"])
     groups = table.group_by(keys, use_threads=False).aggregate([("row", "list")])
-    rest = rows.drop_columns(list(columns))
-    for at, chosen in enumerate(groups["row_list"]):
-        values = (_spell(groups[key][at].as_py()) for key in keys)
-        yield "/".join(map(partition_name, columns, values)), rest.take(chosen.values)
+    values = [_columns.partition_values(groups[key].combine_chunks()) for key in keys]
+    for chosen, *own in zip(groups["row_list"], *values, strict=True):
+        yield "/".join(map(partition_name, columns, own)), rest.take(chosen.values)
 
 
 class _Files:

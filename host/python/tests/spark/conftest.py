@@ -2,6 +2,7 @@ import os
 import sys
 
 import pytest
+from pyspark.sql import SparkSession
 
 SETTINGS = """
 spark.ui.enabled false
@@ -23,3 +24,10 @@ def spark_settings(tmp_path_factory):
     os.environ.update(SPARK_CONF_DIR=str(directory), SPARK_LOCAL_DIRS=str(directory))
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost")
     os.environ.update(PYSPARK_PYTHON=sys.executable)
+
+
+@pytest.fixture(scope="session")
+def spark(spark_settings):
+    session = SparkSession.builder.master("local[2]").getOrCreate()
+    yield session
+    session.stop()

@@ -1,4 +1,3 @@
-import datetime
 import gzip
 import json
 import sys
@@ -7,7 +6,6 @@ from pathlib import Path
 import duckdb
 import pyarrow
 import pytest
-from pyspark.sql import SparkSession
 from pyspark.sql.types import StructType
 
 import onceward
@@ -15,14 +13,7 @@ from onceward.spark import OncewardDataSource, _Staged, _task
 from onceward.spark._settings import Settings
 
 sys.path.append(str(Path(__file__).parents[1]))
-from test_manual import run_page
-
-
-@pytest.fixture(scope="module")
-def spark():
-    session = SparkSession.builder.master("local[2]").getOrCreate()
-    yield session
-    session.stop()
+from test_manual import RELEASED, run_page
 
 
 def save(frame, url, mode="append", **options):
@@ -34,9 +25,10 @@ def ids(place, tmp_path):
     return sorted(row for (row,) in duckdb.sql(f"select id from '{files}'").fetchall())
 
 
-def test_the_manual_runs(spark, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["docs/spark.md", f"{RELEASED}/spark.md"])
+def test_the_manual_runs(spark, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_page("docs/spark.md", {"directory": str(tmp_path)})
+    run_page(page, {"directory": str(tmp_path)})
 
 
 @pytest.mark.parametrize(
@@ -60,9 +52,7 @@ def test_spark_reads_back_what_it_wrote(spark, disk, form, compression):
         ]
     frame = spark.range(0, 4, 1, 2).selectExpr(*columns)
     save(frame, disk / "out", format=form, compression=compression, partitionBy="odd, FLAG")
-    reader = spark.read.schema(frame.schema).options(
-        header=True, multiLine=form == "csv", escape='"'
-    )
+    reader = spark.read.schema(frame.schema).options(header=True, multiLine=form == "csv")
     found = reader.format(form).load(disk / "out").select(frame.columns)
     assert sorted(found.collect()) == frame.collect()
     if form == "json":
@@ -78,6 +68,23 @@ def test_save_modes(spark, place, tmp_path):
     assert ids(place, tmp_path / "appended") == [0, 1, 3]
     save(spark.range(7, 9), place / "out", "overwrite")
     assert ids(place, tmp_path / "overwritten") == [7, 8]
+
+
+def test_a_dynamic_overwrite_replaces_only_the_partitions_that_it_writes(spark, disk):
+    def write(start, end, **options):
+        frame = spark.range(start, end, 1, 1).selectExpr("id", "id % 2 key")
+        save(frame, disk / "out", "overwrite", partitionBy="key", **options)
+        return sorted(row.id for row in spark.read.parquet(disk / "out").collect())
+
+    assert write(0, 4) == [0, 1, 2, 3]
+    assert write(5, 6, partitionOverwriteMode="dynamic") == [0, 2, 5]
+    spark.conf.set("spark.sql.sources.partitionOverwriteMode", "DYNAMIC")
+    try:
+        assert write(6, 7) == [5, 6]
+        assert write(0, 0) == [5, 6]
+        assert write(8, 9, partitionOverwriteMode="static") == [8]
+    finally:
+        spark.conf.unset("spark.sql.sources.partitionOverwriteMode")
 
 
 def test_a_failed_job_publishes_nothing_and_the_next_collects_its_files(spark, disk, tmp_path):
@@ -152,6 +159,38 @@ def test_a_rerun_publishes_what_a_failed_job_left_on_record(disk, options):
     assert [name.split("/")[1] for name in disk.visible()] == ["key=Infinity", "key=NaN"]
 
 
+def fail_half_way(place, **options):
+    """A job whose second file meets a stranger's, which is then moved away."""
+    writer = job_writer(place, partitionBy="key", **options)
+    staged = stage_rows(writer, [1, 2])
+    blocked = staged[0].files[1].target
+    with writer.settings.client.open(blocked) as file:
+        file.write(b"in the way")
+    with pytest.raises(onceward.ConflictError):
+        writer.commit(staged)
+    first, second = place.visible()
+    place.rclone("deletefile", name=second)
+    return first
+
+
+def test_a_job_that_failed_in_its_commit_and_is_run_again_leaves_its_rows_once(place):
+    half = fail_half_way(place)
+    again = job_writer(place, partitionBy="key")
+    again.commit(stage_rows(again, [1, 2]))
+    assert [name.split("/")[1] for name in place.visible()] == ["key=1", "key=2"]
+    assert half not in place.visible()
+    assert not any("/staged/" in name for name in place.names())
+
+
+def test_a_rerun_stops_if_a_consumer_has_some_of_the_failed_job(disk):
+    disk.rclone("deletefile", name=fail_half_way(disk))
+    again = job_writer(disk, partitionBy="key")
+    with pytest.raises(onceward.IndeterminateError, match="ifExists=ignore"):
+        again.commit(stage_rows(again, [1, 2]))
+    job_writer(disk, partitionBy="key", ifExists="ignore").commit([])
+    assert [name.split("/")[1] for name in disk.visible()] == ["key=2"]
+
+
 def test_a_numbered_job_is_dropped_only_as_a_repeat_of_the_last(disk):
     for options in [{}, {"batchId": "0"}, {"batchId": "7"}, {"batchId": "7"}]:
         writer = job_writer(disk, **options)
@@ -204,13 +243,3 @@ def test_a_task_with_many_partitions_keeps_few_files_open(disk, monkeypatch):
         f"select count(*), count(distinct id), bool_and(key = id % 50) from '{disk.url}/out/*/*.parquet'"
     )
     assert (found.fetchall(), most_open) == ([(1000, 1000, True)], 16)
-
-
-def test_partition_values_are_spelled_as_spark_does():
-    moment = datetime.datetime(2030, 1, 2, 3, tzinfo=datetime.UTC)
-    assert list(map(_task._spell, [True, None, moment, 1.5])) == [
-        "true",
-        "",
-        "2030-01-02 03:00:00",
-        "1.5",
-    ]

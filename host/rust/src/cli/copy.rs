@@ -92,6 +92,10 @@ impl Copy<'_> {
                 let _ = self.place.once.discard(&stream.handle);
             }
         }
+        let limits = self.place.once.store().as_multipart().map(|objects| objects.limits());
+        if limits.is_none_or(|limits| self.source.size >= limits.part_size.into()) {
+            self.place.finish_cleanup();
+        }
         Ok(Outcome::AlreadyPublished)
     }
 

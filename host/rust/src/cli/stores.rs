@@ -28,6 +28,11 @@ impl Place {
         }
     }
 
+    /// For a target that is published already: deletes what a run that died in its cleanup has left.
+    pub fn finish_cleanup(&self) {
+        let _ = self.once.gc(&self.query());
+    }
+
     pub fn query(&self) -> Query {
         let mut query = Query::new(&self.name);
         query.staging.clone_from(&self.staging);

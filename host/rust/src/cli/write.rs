@@ -26,6 +26,7 @@ pub fn run(args: &WriteArgs, typed: &CommandLine, stores: &Stores, output: &Outp
             output.say(format_args!("published {target:?}, {}", bytes(size)))
         }
         (Outcome::AlreadyPublished, _) => {
+            place.finish_cleanup();
             output.say(format_args!("{target:?} is already published"))
         }
     }
