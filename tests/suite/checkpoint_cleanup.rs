@@ -28,7 +28,7 @@ on_sites!([component, native, minio]:
     a_stale_writers_cleanup_spares_its_successor,
     a_manifest_that_lands_late_is_whole,
     an_older_checkpoint_keeps_the_tail_it_needs,
-    a_clean_finish_leaves_no_staging,
+    a_clean_finish_leaves_no_staged_bytes,
 );
 
 fn gc(once: &Onceward) -> GcReport {
@@ -386,17 +386,19 @@ fn run_and_finish(site: &Site) {
     assert_eq!(job.finish().unwrap(), []);
 }
 
-fn a_clean_finish_leaves_no_staging(site: &Site) {
+fn a_clean_finish_leaves_no_staged_bytes(site: &Site) {
     run_and_finish(site);
     site.remove("out/file");
-    assert_eq!((below(site, "job/staged/"), site.open_uploads()), (vec![], vec![]));
+    // A retained checkpoint has the stream as open, so the word that it is published stays.
+    let left = Vec::from_iter(below(site, "job/staged/").into_iter().map(|(bytes, _)| bytes));
+    assert_eq!((left, site.open_uploads()), (vec![Some(vec![])], vec![]));
     assert_eq!(
         (retained(&site.once.checkpoints("job")).len(), gc(&site.once).billed_bytes),
         (2, 0)
     );
     assert_sound(&site.once);
     take_over(&site.once, 2).finish_and_delete().unwrap();
-    assert_eq!(site.names_ending(".manifest").len(), 1);
+    assert_eq!((site.names_ending(".manifest").len(), below(site, "job/staged/")), (1, vec![]));
 }
 
 #[test]

@@ -14,7 +14,8 @@ on_sites!([component, native, minio, seaweedfs]:
 );
 
 fn checkpoint(site: &Site, action: &str, store: &str, more: &[&str], input: &[u8]) -> Ran {
-    site.cli(&["checkpoint", action, &site.url(store)]).args(more).feed(input)
+    let vouched = (action == "save").then_some("--trust-pipe");
+    site.cli(&["checkpoint", action, &site.url(store)]).args(more).args(vouched).feed(input)
 }
 
 fn id(ran: Ran) -> String {
@@ -103,10 +104,9 @@ fn a_library_jobs_store_is_managed_from_its_own_root(site: &Site) {
     checkpoint(site, "savepoint", "job", &[&site.url("saved")], b"").exits(0);
     site.write("out/file", b"in the way");
     fails(publishing(&job, "out/file"), Code::TargetDiffers);
-    assert_eq!(
-        site.cli(&["verify", &site.url("job"), "--json"]).run().exits(0).json()["sound_bytes"],
-        13
-    );
+    // In a bucket the command sees the targets too. On a disk it sees only the directory it is given.
+    let verified = site.cli(&["verify", &site.url("job"), "--json"]).run();
+    assert_eq!(verified.exits(if site.is_disk() { 0 } else { 5 }).json()["sound_bytes"], 13);
     checkpoint(site, "rollback", "job", &["--dry-run"], b"")
         .exits(0)
         .says("would be repeated: \"out/file\"");

@@ -247,10 +247,14 @@ fn files_are_published_only_after_their_checkpoint(site: &Site) {
     publishing(&take_over(&site.once, 3), "consumed").unwrap();
     site.remove("consumed");
     assert_sound(&site.once);
+    store.savepoint(None, &site.once.checkpoints("job-saved")).unwrap();
+    // Only the loss of its receipt makes that a question.
+    let proofs = [site.names_ending(".receipt"), site.names_ending(".intent")].concat();
+    proofs.iter().for_each(|name| site.remove(name));
     fails(store.take_over(&JobOptions::new()), Code::Gone);
     fails(store.savepoint(None, &site.once.checkpoints("savepoint")), Code::Gone);
     let job = store.take_over(&JobOptions::new().assume_published(true)).unwrap().0;
-    assert!(site.names().iter().all(|name| name.starts_with("job/") && !name.contains("/staged/")));
+    assert!(site.names().iter().all(|name| name.starts_with("job") && !name.contains("/staged/")));
 
     // The assumption was about that file, not about later ones.
     let (lost, mut draft) =

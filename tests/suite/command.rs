@@ -81,9 +81,10 @@ fn write_resumes_at_a_durable_offset(site: &Site) {
     write(&["--resume-at", "6", "--", "sh", "-c", "printf at$ONCEWARD_RESUME_AT"], b"").exits(0);
     site.assert_only(&["file"]);
     write(&[], b"0123abat6").exits(0).says("already published");
-    write(&[], b"other").exits(6).says("--resume-at 5 --overwrite");
+    write(&[], b"other").exits(6).says("--resume-at 5 --overwrite </dev/null");
     site.assert_holds("file", b"0123abat6");
-    write(&["--resume-at", "5", "--overwrite"], b"").exits(0);
+    let mut replace = site.cli(&["write", &site.url("file"), "--resume-at", "5", "--overwrite"]);
+    assert!(replace.stdin(std::process::Stdio::null()).output().unwrap().status.success());
     site.assert_holds("file", b"other");
     site.assert_only(&["file"]);
 }

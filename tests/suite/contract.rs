@@ -22,7 +22,7 @@ on_sites!([component, native, minio, seaweedfs]:
     cp_tells_images_with_one_checksum_apart,
     a_replayed_overwrite_spares_a_newer_file,
     an_old_target_does_not_vouch_for_a_lost_overwrite,
-    a_file_taken_by_its_consumer_is_indeterminate,
+    a_taken_file_whose_receipt_is_gone_too_is_indeterminate,
     damage_under_a_live_writer_is_never_published,
     deferred_checksums_are_checked_at_the_seal,
     recovery_can_keep_a_shorter_prefix,
@@ -40,7 +40,7 @@ fn an_empty_stream_is_persisted_and_published(site: &Site) {
     assert_eq!(site.stream("direct", b"").commit().unwrap(), Outcome::Published);
     site.assert_holds("persisted", b"");
     site.assert_holds("direct", b"");
-    site.assert_only(&["direct", "persisted"]);
+    site.assert_only_with_receipts(&["direct", "persisted"]);
 }
 
 /// Four handles at lengths that lie within, on and across chunks, then more bytes and a crash.
@@ -77,7 +77,7 @@ fn recovery_can_be_repeated_in_any_order(site: &Site) {
     );
     site.resumed(&handles[3], b"!").commit().unwrap();
     site.assert_holds("file", &[&bytes[..6 * MIB], b"!"].concat());
-    site.assert_only(&["file"]);
+    site.assert_only_with_receipts(&["file"]);
 }
 
 fn a_commit_can_be_repeated(site: &Site) {
@@ -89,7 +89,7 @@ fn a_commit_can_be_repeated(site: &Site) {
         site.assert_holds(handle.target(), &bytes);
     }
     assert_eq!(site.stream("sealed", &bytes).commit().unwrap(), Outcome::AlreadyPublished);
-    site.assert_only(&["persisted", "sealed"]);
+    site.assert_only_with_receipts(&["persisted", "sealed"]);
 }
 
 fn a_finished_stream_is_not_resumed(site: &Site) {
@@ -100,7 +100,7 @@ fn a_finished_stream_is_not_resumed(site: &Site) {
         sealed.commit().unwrap();
         fails(site.once.recover(&persisted, &Options::new()), Code::Published);
     }
-    site.assert_only(&["file0", "file5"]);
+    site.assert_only_with_receipts(&["file0", "file5"]);
 }
 
 fn a_bad_handle_is_invalid_and_touches_nothing(site: &Site) {
@@ -239,11 +239,12 @@ fn an_old_target_does_not_vouch_for_a_lost_overwrite(site: &Site) {
     }
 }
 
-fn a_file_taken_by_its_consumer_is_indeterminate(site: &Site) {
+fn a_taken_file_whose_receipt_is_gone_too_is_indeterminate(site: &Site) {
     for bytes in [&b"bytes"[..], b""] {
         let handle = site.sealed("file", bytes);
         site.once.commit(&handle).unwrap();
         site.remove("file");
+        site.remove(&site.names_ending(".receipt")[0]);
         assert_eq!(fails(site.once.commit(&handle), Code::Gone).kind(), Kind::Indeterminate);
         site.assert_only(&[]);
     }
@@ -306,7 +307,7 @@ fn staging_can_lie_elsewhere(site: &Site) {
     gc("out").says("freed 0 bytes");
     gc("work").says("freed 5 bytes");
     site.assert_holds("out/file", b"first end");
-    site.assert_only(&["out/file"]);
+    site.assert_only_with_receipts(&["out/file"]);
     site.cli(&["write", &target, "--staging", "s3://another/work"])
         .run()
         .exits(2)
@@ -357,5 +358,5 @@ fn gc_deletes_only_what_is_ours_and_dead(site: &Site) {
     site.once.verify_handle(&abandoned).unwrap();
     assert_eq!(gc(Some(u64::MAX), false), (5, 5));
     site.once.commit(&kept).unwrap();
-    site.assert_only(&["a/.onceward/default.txt", "b/other"]);
+    site.assert_only_with_receipts(&["a/.onceward/default.txt", "b/other"]);
 }

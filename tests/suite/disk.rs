@@ -59,7 +59,7 @@ fn bytes_past_a_handle_are_never_published(site: &Site) {
     site.resumed(&persisted, b"!").commit().unwrap();
     site.assert_holds("sealed", b"bytes");
     site.assert_holds("persisted", b"bytes!");
-    site.assert_only(&["persisted", "sealed"]);
+    site.assert_only_with_receipts(&["persisted", "sealed"]);
 }
 
 fn a_deleted_segment_is_named(site: &Site) {
@@ -296,7 +296,9 @@ fn permissions_carry_over(site: &Site) {
     fs::set_permissions(site.source("secret", b"bytes"), Permissions::from_mode(0o700)).unwrap();
     site.cli(&["cp", "secret", &site.url("")]).run().exits(0);
     assert_eq!(mode("secret"), 0o700);
-    site.cli(&["write", &site.url("secret"), "--overwrite"]).feed(b"newer").exits(0);
+    site.cli(&["write", &site.url("secret"), "--overwrite", "--trust-pipe"])
+        .feed(b"newer")
+        .exits(0);
     assert_eq!((mode("secret"), site.read("secret").unwrap()), (0o700, b"newer".into()));
 }
 

@@ -4,7 +4,8 @@ use crate::checkpoints::{all, retained, state_of};
 use onceward::checkpoint::{CheckpointStore, ClaimMode, JobOptions};
 use onceward::report::Query;
 use onceward::sink::SinkOptions;
-use onceward::{Handle, Onceward, Options};
+use onceward::store::{Multipart, Payload, Upload};
+use onceward::{Code, Handle, Onceward, Options, Outcome};
 use onceward_tests::cli::{self, Run};
 use onceward_tests::parts::lines;
 use onceward_tests::site::{Site, files_below};
@@ -82,14 +83,8 @@ fn version_1_pieces_markers_and_tokens_are_understood() {
             .any(|stream| stream.handle == pieces)
     );
     // The marker names upload 1.
-    onceward::store::Multipart::begin(&*store, "dir/file", None).unwrap();
-    onceward::store::Multipart::send_part(
-        &*store,
-        &onceward::store::Upload { name: "dir/file".into(), id: "1".into() },
-        1,
-        onceward::store::Payload { bytes: b"", crc32: 0 },
-    )()
-    .unwrap();
+    let upload = Upload { name: "dir/file".into(), id: store.begin("dir/file", None).unwrap() };
+    store.send_part(&upload, 1, Payload { bytes: b"", crc32: 0 })().unwrap();
     once.commit(&pieces).unwrap();
     let token = String::from_utf8(std::fs::read(golden("v1/pieces.token")).unwrap()).unwrap();
     assert_eq!(store.state().objects["dir/file"], (TEXT.into(), token));
@@ -145,4 +140,40 @@ fn version_1_checkpoints_and_savepoints_open() {
     resume(&store);
     restored.restore(&site.once.checkpoints("savepoint"), None, ClaimMode::Claim).unwrap();
     resume(&restored);
+}
+
+#[test]
+fn version_2_intents_and_receipts_say_what_is_published() {
+    let site = Site::component();
+    files("v2/disk").for_each(|(name, bytes)| site.write(&name, &bytes));
+    let commit = |name| site.once.commit(&handle(&format!("v2/{name}.handle"))).unwrap();
+    assert_eq!(["receipt", "spent", "done"].map(commit), [Outcome::AlreadyPublished; 3]);
+    assert_eq!(["open", "aside"].map(commit), [Outcome::Published; 2]);
+    ["open", "aside"].iter().for_each(|name| site.assert_holds(name, TEXT));
+    site.assert_only_with_receipts(&["aside", "open"]);
+}
+
+/// The marker names upload 2, and upload 1 as its canary.
+#[test]
+fn version_2_markers_tell_a_completed_upload_from_an_expired_one() {
+    for (open_uploads, expected) in [
+        (2, Ok(Outcome::Published)),
+        (1, Ok(Outcome::AlreadyPublished)),
+        (0, Err(Code::Unconfirmed)),
+    ] {
+        let store = TinyObjects::new(16, 100);
+        let objects = files("v2/objects").map(|(name, bytes)| (name, (bytes, String::new())));
+        store.state().objects.extend(objects);
+        for number in 1..=2 {
+            let upload = Upload { name: "file".into(), id: store.begin("file", None).unwrap() };
+            store.send_part(&upload, 1, Payload { bytes: b"", crc32: 0 })().unwrap();
+            if number > open_uploads {
+                store.abort(&upload).unwrap();
+            }
+        }
+        let once = Onceward::with_runtime(store.clone(), &Default::default());
+        let outcome = once.commit(&handle("v2/pieces.handle")).map_err(|error| error.code());
+        assert_eq!(outcome, expected);
+        assert_eq!(store.state().objects.contains_key("file"), open_uploads == 2);
+    }
 }

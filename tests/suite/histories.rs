@@ -107,7 +107,9 @@ fn on_an_object_store_every_handle_holds_its_bytes() {
             &store.faults,
         );
         let state = store.state();
-        assert_eq!((state.objects.len(), state.uploads.len()), (1, 0), "seed {seed}");
+        let left =
+            state.objects.keys().filter(|name| !name.starts_with(onceward::RECEIPTS_DIRECTORY));
+        assert_eq!((left.count(), state.uploads.len()), (1, 0), "seed {seed}");
         assert_eq!(state.objects["dir/file"].0, expected, "seed {seed}");
     }
 }

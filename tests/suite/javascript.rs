@@ -60,6 +60,6 @@ import { buffer } from "node:stream/consumers";
 await new Client("store").commit(await buffer(process.stdin));"#;
     site.node(&["--input-type=module", "--eval", commit]).feed(&ours.handle().to_bytes()).exits(0);
     site.assert_holds("a/file", b"Rust, Node, Rust");
-    site.assert_only(&["a/file"]);
+    site.assert_only_with_receipts(&["a/file"]);
     assert!(site.scratch("node_modules/onceward/dist/validator.html").exists());
 }

@@ -43,5 +43,5 @@ sys.stdout.buffer.write(file.persist())";
     let theirs = site.python(&["-c", script, &site.url("a/file")]).feed(&ours).exits(0).stdout;
     site.resumed(&Handle::from_bytes(&theirs).unwrap(), b"Rust").commit().unwrap();
     site.assert_holds("a/file", b"Rust, Python, Rust");
-    site.assert_only(&["a/file"]);
+    site.assert_only_with_receipts(&["a/file"]);
 }

@@ -270,7 +270,7 @@ fn a_policy_for_one_prefix_is_enough_to_manage_it() {
     site.proxy().spoil(usize::MAX, Action::Answer(403, "AccessDenied"), move |request| {
         !request.path.ends_with('/') && !request.path.starts_with(&inside)
     });
-    site.cli(&["checkpoint", "save", &site.url("job")]).run().exits(0);
+    site.cli(&["checkpoint", "save", &site.url("job"), "--state", "1"]).run().exits(0);
     for command in ["status", "verify", "gc"] {
         site.cli(&[command, &site.url("job")]).run().exits(0).says("/job");
         site.cli(&[command, &site.url("other")]).run().exits(4);

@@ -91,6 +91,8 @@ fn a_versioned_bucket_does_not_publish_twice(site: &Site) {
     site.once.commit(&handle).unwrap();
     fails(site.once.recover(&handle, &Options::new()), Code::Published);
     site.remove("file");
+    assert_eq!(site.once.commit(&handle).unwrap(), Outcome::AlreadyPublished);
+    site.remove(&site.names_ending(".receipt")[0]);
     fails(site.once.commit(&handle), Code::Gone);
 
     site.write("reverted", b"old");
@@ -99,6 +101,8 @@ fn a_versioned_bucket_does_not_publish_twice(site: &Site) {
     let sealed = stream.seal().unwrap();
     sealed.commit().unwrap();
     site.write("reverted", b"old");
+    assert_eq!(sealed.commit().unwrap(), Outcome::AlreadyPublished);
+    site.remove(&site.names_ending(".receipt")[0]);
     fails(sealed.commit(), Code::Missing);
     site.assert_holds("reverted", b"old");
 }
@@ -122,7 +126,7 @@ fn an_expired_upload_does_not_touch_a_durable_stream(site: &Site) {
     site.proxy().spoil(1, Action::Answer(404, "NoSuchUpload"), |request| request.is_complete());
     assert_eq!(site.once.commit(&handle).unwrap(), Outcome::Published);
     site.assert_holds("file", &bytes);
-    site.assert_only(&["file"]);
+    site.assert_only_with_receipts(&["file"]);
 }
 
 fn direct(site: &Site, target: &str, bytes: &[u8]) -> onceward::Stream {
@@ -145,7 +149,7 @@ fn a_direct_upload_resumes_from_whole_parts(site: &Site) {
     );
     direct(site, "empty", b"").commit().unwrap();
     site.assert_holds("file", &bytes);
-    site.assert_only(&["empty", "file"]);
+    site.assert_only_with_receipts(&["empty", "file"]);
 }
 
 fn a_lost_or_spoilt_direct_upload_is_a_typed_error(site: &Site) {
@@ -226,12 +230,13 @@ fn a_stream_outgrows_the_part_limit(site: &Site) {
     let sealed = stream.seal().unwrap();
     once.verify_handle(&early).unwrap();
     sealed.commit().unwrap();
+    // One more part is the canary's.
     assert_eq!(
         site.proxy().count(|request| request.is_part() && request.path.ends_with("/file")),
-        8
+        8 + 1
     );
     site.assert_holds("file", &bytes);
-    site.assert_only(&["file"]);
+    site.assert_only_with_receipts(&["file"]);
 }
 
 fn listings_are_read_past_their_first_page(site: &Site) {

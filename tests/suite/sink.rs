@@ -27,8 +27,8 @@ on_sites!([component, native, minio]:
     an_aborted_checkpoint_joins_the_next,
     whole_files_keep_their_place_and_hold_the_watermark,
     files_up_to_the_watermark_are_never_published_again,
-    a_file_taken_above_the_watermark_is_never_replaced_by_other_bytes,
-    the_watermark_waits_for_staging_to_be_deleted,
+    a_file_taken_above_the_watermark_never_appears_again,
+    the_watermark_does_not_wait_for_staging_to_be_deleted,
     a_file_in_the_way_holds_back_those_after_it,
     the_state_can_be_in_another_store,
     files_without_their_state_are_not_written_again,
@@ -281,7 +281,7 @@ fn files_up_to_the_watermark_are_never_published_again(site: &Site) {
 }
 
 /// The crash comes just after the file appears, before any of its staging is deleted.
-fn a_file_taken_above_the_watermark_is_never_replaced_by_other_bytes(site: &Site) {
+fn a_file_taken_above_the_watermark_never_appears_again(site: &Site) {
     let (mut sink, _) = open(site, &SinkOptions::new());
     write(&mut sink, &["resumed, "]);
     sink.checkpoint(b"1").unwrap();
@@ -299,28 +299,26 @@ fn a_file_taken_above_the_watermark_is_never_replaced_by_other_bytes(site: &Site
     assert_eq!(site.sink_status().unwrap().watermark, 0);
     site.assert_holds(&part(1), b"resumed, then published");
     site.remove(&part(1));
-    if site.is_disk() {
-        fails(site.once.sink("out", &SinkOptions::new()), Code::Gone);
-    }
-    let (mut sink, position) = open(site, &SinkOptions::new().assume_published(true));
+    let (mut sink, position) = open(site, &SinkOptions::new());
     write(&mut sink, &["next"]);
     assert_eq!((&*position, sink.finish(b"3").unwrap().watermark), ("2", 2));
-    let again = if site.is_disk() { None } else { Some(b"resumed, then published".into()) };
-    assert_eq!((site.read(&part(1)), site.read(&part(2))), (again, Some(b"next".into())));
+    assert_eq!((site.read(&part(1)), site.read(&part(2))), (None, Some(b"next".into())));
 }
 
-fn the_watermark_waits_for_staging_to_be_deleted(site: &Site) {
+fn the_watermark_does_not_wait_for_staging_to_be_deleted(site: &Site) {
     let breaker = Breaker::new(site);
     let (mut sink, _) = breaker.once.sink("out", &rolling(4)).unwrap();
     write(&mut sink, &["full"]);
     breaker.set(|operation, _| (operation == Operation::Delete).then_some(Fault::Denied));
     let progress = sink.checkpoint(b"").unwrap();
     assert_eq!(site.texts(), ["full"]);
-    // On a disk the rename takes the staging away.
-    assert_eq!(progress.watermark, u64::from(site.is_disk()));
+    assert_eq!(progress.watermark, 1);
     assert!(!progress.cleanup_failures.is_empty());
+    site.remove(&part(1));
     breaker.heal();
-    assert_eq!(sink.checkpoint(b"").unwrap().watermark, 1);
+    drop(sink);
+    open(site, &rolling(4)).0.finish(b"").unwrap();
+    assert_eq!((site.texts().len(), site.staged().len()), (0, 0));
 }
 
 fn a_file_in_the_way_holds_back_those_after_it(site: &Site) {
@@ -445,8 +443,8 @@ fn old_state_is_cleaned_as_it_goes(site: &Site) {
         write(&mut sink, &["x"]);
         sink.checkpoint(&[position]).unwrap();
     }
-    // Three checkpoints, the record of the last publishing, its witness and two markers.
-    assert_eq!((site.parts().len(), site.names().len()), (6, 6 + 7));
+    // Three checkpoints, the record of the last publishing, its receipt, a witness and two markers.
+    assert_eq!((site.parts().len(), site.names().len()), (6, 6 + 8));
     let status = site.sink_status().unwrap();
     assert_eq!(
         (status.published_files, status.published_bytes, status.position),

@@ -30,11 +30,14 @@ fn last(calls: &[String], words: &[&str]) -> usize {
     found.unwrap_or_else(|| panic!("no call with {words:?} in {calls:#?}"))
 }
 
-fn assert_published_in_order(site: &Site, calls: &[String], staged: &str, fill: &str) {
+/// `fill` writes to the file that ends in `staged`, and the one that ends in `carrier` is renamed.
+fn assert_published_in_order(site: &Site, calls: &[String], [fill, staged, carrier]: [&str; 3]) {
+    let renamed = last(calls, &["renameat2(", carrier, "/file\"", "RENAME_NOREPLACE"]);
     let order = [
         last(calls, &[fill, staged]),
         last(calls, &["fdatasync(", staged]),
-        last(calls, &["renameat2(", staged, "/file\"", "RENAME_NOREPLACE"]),
+        last(&calls[..renamed], &["fsync(", ".onceward>"]),
+        renamed,
         last(calls, &["fsync(", &format!("{}>", site.url("").trim_end_matches('/'))]),
         last(calls, &["unlink", ".sealed"]),
     ];
@@ -48,20 +51,17 @@ fn data_is_synced_then_renamed_then_the_directory_synced(site: &Site) {
         &["cp", &site.source("source", &data::bytes(1, MIB)), &site.url("file")],
         0,
     );
-    assert_published_in_order(site, &calls, ".segment", "write(");
+    assert_published_in_order(site, &calls, ["write(", ".segment", ".segment"]);
 }
 
 fn an_assembled_file_is_synced_before_its_rename(site: &Site) {
     site.cli(&["write", &site.url("file"), "--expect-size", "99"]).feed(b"bytes").exits(2);
     let calls = trace(site, &[], &["write", &site.url("file"), "--resume-at", "5"], 0);
-    assert_published_in_order(site, &calls, ".scratch", "copy_file_range(");
-    assert!(
-        last(&calls, &["fsync("])
-            < calls
-                .iter()
-                .position(|call| call.contains("unlink") && call.contains(".segment"))
-                .unwrap()
-    );
+    assert_published_in_order(site, &calls, ["copy_file_range(", ".scratch", ".copy"]);
+    let is_segment_deleted = |call: &String| call.contains("unlink") && call.contains(".segment");
+    let first_deleted = calls.iter().position(is_segment_deleted).unwrap();
+    let directory = format!("{}>", site.url("").trim_end_matches('/'));
+    assert!(last(&calls, &["fsync(", &directory]) < first_deleted);
 }
 
 fn a_record_follows_the_sync_of_what_it_covers(site: &Site) {

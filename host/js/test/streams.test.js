@@ -43,7 +43,11 @@ onEveryStore("a stream resumes from its handle and appears once", async (client)
   const sealed = await second.seal();
   assert.deepEqual([await client.commit(sealed), await client.commit(sealed)], [true, false]);
   assert.ok(bytes.equals(await contents(client, "a/file")));
-  assert.deepEqual((await client.gc()).objects, []);
+  const left = (await client.gc()).objects;
+  assert.deepEqual(
+    left.map(({ object, bytes }) => [object.split(".").at(-1), bytes]),
+    [["receipt", 0]],
+  );
 });
 
 onEveryStore("a file is replaced only on request", async (client) => {

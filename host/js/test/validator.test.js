@@ -16,10 +16,8 @@ function writeJob(root, scratch, store = "state") {
     const blob = path.join(scratch, "blob");
     fs.writeFileSync(blob, `blob ${round} `.repeat(500));
     const shared = round === 1 ? ["--blob", `base=${blob}`] : ["--share", "base"];
-    onceward(
-      ["checkpoint", "save", `${root}/${store}`, "--blob", `delta${round}=${blob}`, ...shared],
-      { input: `offset=${round}` },
-    );
+    const blobs = ["--blob", `delta${round}=${blob}`, ...shared];
+    onceward(["checkpoint", "save", `${root}/${store}`, "--state", `offset=${round}`, ...blobs]);
   }
   const died = run(process.env.ONCEWARD_BIN, [
     "write",
@@ -172,8 +170,44 @@ test("a pasted handle is read, and checked against the folder", async (t) => {
     assert.equal(await validator.paste(text), title);
   }
   flip(named(root, ".segment")[0]);
+  // The last handle is still in its box.
+  assert.match(await validator.pick(root), /cannot be resumed/);
+  assert.match(await validator.drop(root), /cannot be resumed/);
+  await validator.page.fill("#handle", "");
   assert.match(await validator.pick(root), /no record to check them by/);
   assert.match(await validator.paste(hex), /cannot be resumed/);
+});
+
+/** Runs the first command that the page offers, for real. */
+async function follow(validator, root, instead) {
+  const offered = await validator.page.textContent("#findings .command code");
+  const script = `onceward() { "$ONCEWARD_BIN" "$@"; }; ${offered.replace("--dry-run", instead)}`;
+  const ran = run("bash", ["-c", script], { cwd: path.dirname(root) });
+  assert.equal(ran.status, 0, ran.stderr);
+}
+
+test("the remedy for one stream's unreadable record spares the others", async (t) => {
+  const [root, validator] = [job(t), await Validator.open(t, browser)];
+  const [record] = named(root, ".resume");
+  for (const name of ["out/other", "out/below/other"]) {
+    onceward(["write", `${root}/${name}`, "--", "sh", "-c", "echo sound; exit 1"], { exits: 2 });
+  }
+  flip(record);
+  await validator.pick(root);
+  await follow(validator, root, "");
+  assert.deepEqual([fs.existsSync(record), named(root, ".segment").length], [false, 2]);
+  assert.deepEqual(commandsReport(root, 0).findings, []);
+});
+
+test("a sink whose open file's name is taken is neither sound nor published", async (t) => {
+  const [root, validator] = [directory(t), await Validator.open(t, browser)];
+  const sink = await connect(t, root).sink("out");
+  await sink.write("record\n");
+  await sink.checkpoint("1");
+  fs.writeFileSync(path.join(root, "out", `part-${"1".padStart(20, "0")}`), "a stranger's");
+  assert.match(await validator.pick(root), /another file is out of the way/);
+  fs.rmSync(named(root, ".segment")[0]);
+  assert.match(await validator.pick(root), /^Not recoverable/);
 });
 
 test("a name stays text on the page, and one word in the command", async (t) => {
@@ -183,15 +217,8 @@ test("a name stays text on the page, and one word in the command", async (t) => 
   await validator.pick(root);
   assert.equal(await validator.page.locator("#result img").count(), 0);
   assert.ok((await validator.page.textContent("#findings")).includes(name));
-  const command = await validator.page.textContent("#findings .command code");
-  const cwd = path.dirname(root);
-  const ran = run(
-    "bash",
-    ["-c", `onceward() { "$ONCEWARD_BIN" "$@"; }; ${command.replace("--dry-run", "--yes")}`],
-    { cwd },
-  );
-  assert.equal(ran.status, 0, ran.stderr);
-  assert.deepEqual(fs.readdirSync(cwd), ["job"]);
+  await follow(validator, root, "--yes");
+  assert.deepEqual(fs.readdirSync(path.dirname(root)), ["job"]);
   assert.equal(onceward(["checkpoint", "load", path.join(root, name)]), "offset=2");
 });
 

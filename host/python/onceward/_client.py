@@ -184,7 +184,12 @@ class Client:
             cutoff = int(max(0, time.time() - age) * 1000) if age else 2**64 - 1
         return report(
             self._connect().report(
-                "gc", check_name(name), staging=staging, dry_run=dry_run, abandoned_before=cutoff, lineage=None if lineage is None else int(lineage, 16)
+                "gc",
+                check_name(name),
+                staging=staging,
+                dry_run=dry_run,
+                abandoned_before=cutoff,
+                lineage=None if lineage is None else int(lineage, 16),
             )
         )
 

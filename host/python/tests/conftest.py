@@ -27,6 +27,9 @@ class Place:
     def names(self):
         return sorted(self.rclone("lsf", "-R", "--files-only").decode().splitlines())
 
+    def names_beside_receipts(self):
+        return [name for name in self.names() if ".onceward-receipts/" not in name]
+
     def visible(self):
         return [name for name in self.names() if "/." not in f"/{name}"]
 

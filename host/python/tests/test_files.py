@@ -25,7 +25,7 @@ def test_a_clean_exit_publishes_and_nothing_shows_before(place):
         assert file.write(b"first") == file.tell() == file.persist().length == 5
         assert place.visible() == []
     assert file.closed
-    assert (place.names(), place.read("a/file")) == (["a/file"], b"first")
+    assert (place.names_beside_receipts(), place.read("a/file")) == (["a/file"], b"first")
 
 
 @pytest.mark.parametrize("raised", [ValueError, KeyboardInterrupt, SystemExit])
@@ -47,7 +47,7 @@ def test_an_exception_keeps_what_a_handle_covers(place):
     with onceward.recover(place / "file", pickle.loads(saved), "w") as file:
         assert file.tell() == 6
         file.write("resumed")
-    assert (place.names(), place.read("file")) == (["file"], b"kept, resumed")
+    assert (place.names_beside_receipts(), place.read("file")) == (["file"], b"kept, resumed")
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_a_handle_from_another_root_is_followed_only_to_its_own_file(place):
     with pytest.raises(onceward.InvalidError, match="another file"):
         onceward.commit(place / "b/file", handle)
     onceward.commit(place / "a/file", handle)
-    assert place.names() == ["a/file"]
+    assert place.names_beside_receipts() == ["a/file"]
 
 
 def test_writing_after_close_or_text_to_bytes_is_refused(disk):

@@ -92,7 +92,8 @@ def test_a_sink_ships_each_record_once(place):
         "roll_age": timedelta(hours=1),
     }
     partition = onceward.partition_name("day", "a/b")
-    with place.client.sink("out", **options) as sink:
+    unsaved = pytest.raises(onceward.InvalidError, match="since the last checkpoint is dropped")
+    with unsaved, place.client.sink("out", **options) as sink:
         assert (sink.position, sink.wants_checkpoint) == (None, False)
         sink.write(b"1\n", partition)
         sink.checkpoint(b"after 1")

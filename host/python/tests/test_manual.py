@@ -18,7 +18,9 @@ def run_page(name, namespace):
         exec(compile(block, name, "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", f"{RELEASED}/readme.md", f"{RELEASED}/python.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", f"{RELEASED}/readme.md", f"{RELEASED}/python.md"]
+)
 def test_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_page(page, {})

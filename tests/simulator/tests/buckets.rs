@@ -192,6 +192,8 @@ fn an_older_revision_stands_in_for_a_piece_but_does_not_bring_a_consumed_file_ba
     remove("file");
     assert_eq!((commit(&handle), get("file")), (Ok(Outcome::Published), Some(bytes(2500))));
     remove("file");
+    assert_eq!((commit(&handle), get("file")), (Ok(Outcome::AlreadyPublished), None));
+    remove(&last(".receipt"));
     fails(commit(&handle), Code::Gone);
     let handle = persisted("fil", &Options::new(), b"bytes");
     remove(&last(".piece"));
@@ -261,6 +263,9 @@ fn a_direct_stream_resumes_at_its_last_whole_part() {
         fails(commit(&sealed), Code::TargetDiffers);
         fails(recover(&handle, &direct()), Code::TargetDiffers);
         remove("file");
+        assert_eq!((commit(&sealed), get("file")), (Ok(Outcome::AlreadyPublished), None));
+        fails(recover(&handle, &direct()), Code::Published);
+        names_ending(".receipt").iter().for_each(|name| remove(name));
         fails(commit(&sealed), Code::Gone);
         fails(recover(&handle, &direct()), Code::UploadLost);
     }

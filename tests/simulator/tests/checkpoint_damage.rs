@@ -232,7 +232,8 @@ fn staged_bytes_that_are_gone_are_damage_unless_their_stream_was_published() {
         let names = staged();
         flip(&names[0]);
         set("file", b"other");
-        assert_eq!(findings(), ["wrong-checksum"]);
+        assert_eq!(findings(), ["wrong-checksum", "target-differs"]);
+        remove("file");
         names.iter().for_each(|name| remove(name));
         assert_eq!(findings(), ["missing"]);
         assert_reports_tell_an_outage_from_damage();
@@ -251,7 +252,7 @@ fn a_pending_file_may_have_been_consumed_but_not_in_part() {
     assert!(cause.starts_with("checkpoint 1-1 is saved"), "{cause}");
     let pieces = staged();
     remove(&pieces[0]);
-    assert_eq!(findings(), ["missing"]);
+    assert_eq!(findings(), ["missing", "target-differs"]);
     set("file", &[1; 2000]);
     assert_eq!((findings().len(), verify().streams_unchecked), (0, 0));
     remove("file");
@@ -280,7 +281,7 @@ fn deleting_all_gives_up_only_the_files_that_can_never_be_published() {
         ["gone", "free"].into_iter().for_each(remove);
         fails(
             checkpoint::delete(
-                &refusing(&["rename", "send"], Fault::Denied),
+                &refusing(&["rename", "complete"], Fault::Denied),
                 "state",
                 None,
                 seed(),
@@ -510,9 +511,10 @@ fn a_pending_file_whose_target_is_taken_is_a_finding_and_no_damage() {
         fails(save(&mut job, &[], &[&stream], &[&file]), Code::TargetDiffers);
         assert_eq!(
             (findings(), verify().stores[0].resumable),
-            (vec!["target-differs".into()], true)
+            (vec!["target-differs".into(); 2], true)
         );
         assert_reports_tell_an_outage_from_damage();
+        remove("open");
         set("file", b"ours");
         assert_eq!(findings(), [""; 0]);
         remove("file");

@@ -162,12 +162,12 @@ fn a_commit_whose_reply_is_lost_has_published() {
 #[test]
 fn a_sealed_segment_is_renamed_unless_bytes_were_added_to_it() {
     start_on(true);
-    for (target, added, copies) in [("whole", &b""[..], 0), ("grown", b"stale", 1)] {
+    for (target, added, copies, intents) in [("whole", &b""[..], 0, 1), ("grown", b"stale", 1, 2)] {
         let handle = sealed(target, &plain(), b"bytes");
         edit(&last(".segment"), |bytes| bytes.extend(added));
         assert_eq!(
             calls("create", |store| drop(stream::commit(store, &handle, seed(), &mut [0; 8]))),
-            copies
+            copies + intents
         );
         assert_eq!(get(target).unwrap(), b"bytes");
     }
@@ -197,7 +197,7 @@ fn a_commit_frees_stale_copies_first_and_leaves_a_later_attempt() {
         ))),
         1
     );
-    assert_eq!(names_ending(""), [&*theirs, &later, "file"]);
+    assert_eq!(names_ending(""), [&*last(".receipt"), &theirs, &later, "file"]);
     let elsewhere = persisted("other", &plain().staging("theirs").unwrap(), b"");
     assert_eq!(
         calls("remove_empty_directory", |store| stream::discard(store, &elsewhere).unwrap()),
@@ -329,13 +329,18 @@ fn each_commit_of_a_group_has_its_own_result() {
 }
 
 #[test]
-fn a_group_syncs_and_lists_each_directory_once() {
-    for (call, count) in [("sync_directory", 3), ("list", 2)] {
-        start_on(true);
-        let handles = ["a/1", "a/2", "a/3", "b/4"].map(|name| sealed(name, &plain(), b"bytes"));
-        let published =
-            |store: &dyn Store| assert!(commit_all(store, &handles).iter().all(Result::is_ok));
-        assert_eq!(calls(call, published), count);
+fn a_groups_syncs_and_listings_follow_its_directories_and_not_its_files() {
+    // Each staging directory is synced once and listed twice, and the receipts are listed once.
+    for (call, count) in [("sync_directory", 3 + 2), ("list", 2 * 2 + 1)] {
+        for more in [&[][..], &["a/2", "a/3", "b/5"]] {
+            start_on(true);
+            let targets = [&["a/1", "b/4"], more].concat();
+            let handles =
+                Vec::from_iter(targets.iter().map(|name| sealed(name, &plain(), b"bytes")));
+            let published =
+                |store: &dyn Store| assert!(commit_all(store, &handles).iter().all(Result::is_ok));
+            assert_eq!(calls(call, published), count, "{call}");
+        }
     }
 }
 
@@ -343,7 +348,16 @@ fn a_group_syncs_and_lists_each_directory_once() {
 fn no_commit_of_a_group_counts_until_its_names_are_durable() {
     start_on(true);
     let handles = ["a/1", "b/2"].map(|name| sealed(name, &plain(), b"bytes"));
+    let has_renamed = std::cell::Cell::new(false);
+    let failing_after_a_rename = onceward_simulator::liar::Liar(|call: &str| {
+        has_renamed.set(has_renamed.get() || call == "rename");
+        (call == "sync_directory" && has_renamed.get()).then_some(Lie::Fail(Fault::Failed))
+    });
     for result in commit_all(&refusing(&["sync_directory"], Fault::Failed), &handles) {
+        fails(result, Code::StoreFailed);
+    }
+    assert_eq!((get("a/1"), get("b/2")), (None, None));
+    for result in commit_all(&failing_after_a_rename, &handles) {
         fails(result, Code::StoreFailed);
     }
     assert_eq!(commit_all(STORE, &handles), vec![Ok(Outcome::AlreadyPublished); 2]);
@@ -472,7 +486,8 @@ fn a_record_is_put_once_for_each_chunk_and_its_failure_is_told() {
     lie.replace(None);
     stream.persist().unwrap();
     assert_no_outage_misleads(|store| stream::resumable(store, "file", ""));
-    fails(stream::resumable(&refusing(&["read"], Fault::Denied), "file", ""), Code::Denied);
+    // On a disk that is another user's stream, which must not keep this one from starting its own.
+    assert!(stream::resumable(&refusing(&["read"], Fault::Denied), "file", "").unwrap().is_empty());
 }
 
 #[test]

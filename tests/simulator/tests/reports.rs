@@ -134,8 +134,7 @@ fn gc_takes_a_stream_that_is_published_or_old_enough() {
             (plan.dead_bytes, 0, "denied")
         );
         assert_eq!(gc(STORE, |_| ()).freed_bytes, plan.dead_bytes);
-        // On a disk no token shows that a stream which is not sealed has been published.
-        assert_eq!(targets("", "").len(), if STORE.as_append().is_some() { 2 } else { 1 });
+        assert_eq!(targets("", "").len(), 1);
         let dated = lying(&["list"], Lie::Time(50));
         assert_eq!(gc(&dated, |query| query.abandoned_before = Some(49)).dead_bytes, 0);
         let tidied = |dry_run| {

@@ -43,7 +43,7 @@ pub fn reseal(bytes: &mut Vec<u8>, change: impl FnOnce(&mut Vec<u8>)) {
 }
 
 pub fn make_later(name: &str) {
-    edit(name, |bytes| reseal(bytes, |bytes| bytes[4] = 2));
+    edit(name, |bytes| reseal(bytes, |bytes| bytes[4] = 9));
 }
 
 pub fn last(ending: &str) -> String {
@@ -53,6 +53,11 @@ pub fn last(ending: &str) -> String {
 /// The objects that hold staged bytes.
 pub fn staged() -> Vec<String> {
     [names_ending(".segment"), names_ending(".piece")].concat()
+}
+
+/// The objects that say that a stream is published.
+pub fn proofs() -> Vec<String> {
+    [names_ending(".receipt"), names_ending(".intent")].concat()
 }
 
 pub fn open_on<'a>(

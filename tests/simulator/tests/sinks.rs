@@ -297,7 +297,10 @@ fn on_an_object_store_one_file_sends_at_a_time_and_all_hold_bounded_memory() {
     );
     assert_eq!(sent, [1, 1, 2, 1, 1, 1]);
     start_on(false);
-    world(|world| world.bucket().limits.part_size = 32 << 20);
+    world(|world| {
+        let limits = &mut world.bucket().limits;
+        (limits.part_size, limits.max_part_size) = (32 << 20, 32 << 20);
+    });
     let (mut sink, large) = (open(|_| ()).unwrap(), vec![0; (16 << 20) + 1]);
     let rolled =
         ["a", "b", "c", "d"].map(|partition| sink.write(partition, &large, &[], 0).unwrap());
@@ -387,7 +390,7 @@ fn the_file_that_was_written_longest_ago_makes_room() {
 }
 
 #[test]
-fn on_a_disk_a_sealed_file_is_one_segment_and_is_copied_only_if_it_was_resumed() {
+fn on_a_disk_a_file_is_copied_only_if_it_was_resumed_and_only_as_it_is_published() {
     start_on(true);
     let mut sink = open(|_| ()).unwrap();
     sink.write("", b"fresh", &[], 0).and_then(|_| sink.roll()).unwrap();
@@ -395,7 +398,9 @@ fn on_a_disk_a_sealed_file_is_one_segment_and_is_copied_only_if_it_was_resumed()
     sink.write("", b"one ", &[], 0).and_then(|_| sink.checkpoint(b"", 0)).unwrap();
     let mut sink = open(|_| ()).unwrap();
     sink.write("", b"two", &[], 0).and_then(|_| sink.roll()).unwrap();
-    assert_eq!(get(&crate::scene::last(".segment")).unwrap(), b"one two");
+    assert_eq!(get(&crate::scene::last(".segment")).unwrap(), b"two");
+    let published = sink.checkpoint(b"", 0).unwrap().published;
+    assert_eq!(get(&published[0].target).unwrap(), b"one two");
 }
 
 #[test]

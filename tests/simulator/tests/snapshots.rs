@@ -77,7 +77,7 @@ fn damage_is_not_copied() {
 }
 
 #[test]
-fn a_pending_file_that_is_gone_is_left_out_only_if_its_target_shows_why() {
+fn a_pending_file_that_is_gone_is_left_out_only_if_its_target_or_receipt_shows_why() {
     on_both(|| {
         let mut job = job_on(STORE, "state");
         let file = sealed("file", &ticket(&mut job), b"ours");
@@ -85,6 +85,8 @@ fn a_pending_file_that_is_gone_is_left_out_only_if_its_target_shows_why() {
         savepoint("state", "saved").unwrap();
         assert_eq!(names_ending(".blob").len(), 0);
         download();
+        savepoint("copy/state", "by-receipt").unwrap();
+        proofs().iter().for_each(|name| remove(name));
         fails(savepoint("copy/state", "other"), Code::BadArgument);
         fails(Job::take_over(STORE, "copy/state", &JobOptions::new(), seed()), Code::BadArgument);
     });
@@ -92,6 +94,8 @@ fn a_pending_file_that_is_gone_is_left_out_only_if_its_target_shows_why() {
     let file = sealed("file", &Options::new(), b"ours");
     save(&mut job_on(STORE, "state"), &[], &[], &[&file]).unwrap();
     remove("file");
+    savepoint("state", "by-receipt").unwrap();
+    proofs().iter().for_each(|name| remove(name));
     fails(savepoint("state", "saved"), Code::Gone);
 }
 

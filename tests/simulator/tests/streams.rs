@@ -1,6 +1,6 @@
 //! The corners of a stream that a random run seldom comes to.
 
-use crate::scene::{commit, recover};
+use crate::scene::{commit, last, recover, remove};
 use crate::{fails, get, names_ending, on_both, start_on};
 use onceward_core::format::check_name;
 use onceward_core::inspect::{self, Query};
@@ -48,13 +48,16 @@ fn a_stream_that_was_never_persisted_is_published_or_judged() {
 }
 
 #[test]
-fn what_was_published_and_taken_away_is_indeterminate() {
+fn what_was_published_and_taken_away_is_indeterminate_only_without_its_receipt() {
     for bytes in [&b""[..], b"bytes"] {
         on_both(|| {
             let handle = open(&Options::new(), bytes).persist().unwrap().clone();
             commit(&handle).unwrap();
             fails(recover(&handle, &Options::new()), Code::Published);
             world(|world| world.set("file", None));
+            assert_eq!((commit(&handle), get("file")), (Ok(Outcome::AlreadyPublished), None));
+            fails(recover(&handle, &Options::new()), Code::Published);
+            remove(&last(".receipt"));
             fails(commit(&handle), Code::Gone);
         });
     }

@@ -119,7 +119,11 @@ class _JobWriter(DataSourceArrowWriter):
         if self.is_skipped:
             return
         settings, tasks = self.settings, _gather(messages)
-        modes = {settings.overwrite_mode} if settings.overwrite_mode else {task.overwrite_mode for task in tasks}
+        modes = (
+            {settings.overwrite_mode}
+            if settings.overwrite_mode
+            else {task.overwrite_mode for task in tasks}
+        )
         try:
             is_recorded = settings.commit(
                 settings.name,

@@ -19,7 +19,16 @@ _COMPRESSIONS = {
     "json": ("none", "gzip", "zstd"),
     "csv": ("none", "gzip", "zstd"),
 }
-_ALWAYS = {"path", "format", "compression", "header", "sep", "escape", "partitionby", "assumepublished"}
+_ALWAYS = {
+    "path",
+    "format",
+    "compression",
+    "header",
+    "sep",
+    "escape",
+    "partitionby",
+    "assumepublished",
+}
 _IN_A_JOB = {"name", "batchid", "ifexists", "partitionoverwritemode"}
 _IN_A_QUERY = {"checkpointlocation", "queryname"}
 _TYPED_STORAGE = {

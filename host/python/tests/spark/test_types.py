@@ -97,7 +97,9 @@ def test_partitions_have_the_names_that_spark_gives_them(spark, disk, tmp_path, 
     frame = table(spark, columns | {"single": "0.1F, 1F, float('nan')"})
     save(frame, disk / "out", partitionBy=",".join(frame.columns[1:]))
     frame.write.partitionBy(frame.columns[1:]).parquet(str(tmp_path / "own"))
-    own = {str(path.parent.relative_to(tmp_path / "own")) for path in tmp_path.glob("own/**/part-*")}
+    own = {
+        str(path.parent.relative_to(tmp_path / "own")) for path in tmp_path.glob("own/**/part-*")
+    }
     assert {name.removeprefix("out/").rpartition("/")[0] for name in disk.visible()} == own
 
 

@@ -10,7 +10,7 @@ use crate::cli::pump::Pump;
 use crate::cli::rights::rights_for;
 use crate::cli::signals;
 use crate::cli::stores::{Place, Stores};
-use crate::store::Fault;
+use crate::store::{EntryKind, Fault};
 use crate::{Code, Error, Handle, Kind, Outcome, Result};
 
 pub fn run(args: &WriteArgs, typed: &CommandLine, stores: &Stores, output: &Output) -> Result<()> {
@@ -54,6 +54,9 @@ fn may_overwrite(
     match place.once.store().stat(&place.name) {
         Err(error) if error.fault() == Fault::NotFound => Ok(false),
         Err(error) => Err(error.at(&target)),
+        Ok(found) if found.kind != EntryKind::Object => {
+            Err(Error::new(Code::TargetNotFile, &target))
+        }
         Ok(_) => Err(pipe::refusal(&target, "would replace this file", &typed.with("-- COMMAND"))),
     }
 }
