@@ -193,8 +193,9 @@ fn an_older_revision_stands_in_for_a_piece_but_does_not_bring_a_consumed_file_ba
     assert_eq!((commit(&handle), get("file")), (Ok(Outcome::Published), Some(bytes(2500))));
     remove("file");
     assert_eq!((commit(&handle), get("file")), (Ok(Outcome::AlreadyPublished), None));
+    // The bucket's history still has the receipt.
     remove(&last(".receipt"));
-    fails(commit(&handle), Code::Gone);
+    fails(commit(&handle), Code::Published);
     let handle = persisted("fil", &Options::new(), b"bytes");
     remove(&last(".piece"));
     assert_eq!(commit(&handle), Ok(Outcome::Published));
@@ -261,7 +262,7 @@ fn a_direct_stream_resumes_at_its_last_whole_part() {
         let whole = get("file").unwrap();
         set("file", &whole);
         fails(commit(&sealed), Code::TargetDiffers);
-        fails(recover(&handle, &direct()), Code::TargetDiffers);
+        fails(recover(&handle, &direct()), Code::Published);
         remove("file");
         assert_eq!((commit(&sealed), get("file")), (Ok(Outcome::AlreadyPublished), None));
         fails(recover(&handle, &direct()), Code::Published);

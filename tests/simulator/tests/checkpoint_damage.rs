@@ -233,8 +233,9 @@ fn staged_bytes_that_are_gone_are_damage_unless_their_stream_was_published() {
         flip(&names[0]);
         set("file", b"other");
         assert_eq!(findings(), ["wrong-checksum", "target-differs"]);
-        remove("file");
         names.iter().for_each(|name| remove(name));
+        assert_eq!(findings(), ["missing", "missing", "target-differs"]);
+        set("file", b"bytes, and later ones");
         assert_eq!(findings(), ["missing"]);
         assert_reports_tell_an_outage_from_damage();
         download();

@@ -513,7 +513,7 @@ fn an_outage_while_the_target_is_compared_is_no_verdict() {
         set("file", b"OURS");
         fails(commit(&file), Code::TargetDiffers);
         set("file", b"ours and more");
-        fails(recover(&file, &plain()), Code::Sealed);
+        fails(recover(&file, &plain()), Code::Published);
     });
     start_on(true);
     let handle = persisted("file", &plain(), b"ours");

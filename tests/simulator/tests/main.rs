@@ -86,6 +86,8 @@ fn seeds_that_found_a_fault_stay_sound() {
         (10, 122_220),
         (5, 165_346),
         (1, 564_499),
+        (0, 40_854),
+        (6, 56_150),
     ] {
         campaign::run_seed_in(SETTINGS[setting], seed);
     }

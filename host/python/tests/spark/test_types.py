@@ -85,6 +85,15 @@ def test_each_type_reads_back_equal(spark, disk, form, columns, zone):
     assert shown(found) == shown(frame)
 
 
+def test_nested_times_read_back_equal_beyond_one_slice_of_rows(spark, disk):
+    day = "if(id % 7 = 0, null, date_add(date'2030-01-01', int(id)))"
+    nested = [f"array({day})", f"map('k', {day})", f"named_struct('at', {day})"]
+    columns = [f"if(id % 5 = 0, null, {it}) c{at}" for at, it in enumerate(nested)]
+    frame = spark.range(0, 9000, 1, 1).selectExpr("id", *columns)
+    save(frame, disk / "out", format="json")
+    assert shown(spark.read.schema(frame.schema).json(disk / "out")) == shown(frame)
+
+
 def test_a_user_defined_type_reads_back_equal(spark, disk):
     frame = spark.createDataFrame([(Vectors.dense(1, 2),), (Vectors.sparse(3, {1: 4}),)], ["v"])
     save(frame.coalesce(1), disk / "out")

@@ -184,7 +184,7 @@ pub struct GcArgs {
     /// Show the plan and delete nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Also delete unfinished streams that have not been written for this long
+    /// Also delete unfinished streams that have not been written for this long, and older receipts
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub older_than: Option<Duration>,
     /// Look only at this unfinished stream; `status` lists them
