@@ -132,9 +132,9 @@ def main(path: str) -> None:
 
     stream = call("[method]client.recover", client, handle, options)
     call("[method]stream.write", stream, b"world")
-    outcome = call("[method]stream.commit", stream)
-    visible = {name: bytes(data) for name, data in files.items() if not name.startswith(".")}
-    print(outcome, visible)
+    print(
+        call("[method]stream.commit", stream), {name: bytes(data) for name, data in files.items()}
+    )
 
 
 if __name__ == "__main__":

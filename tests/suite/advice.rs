@@ -2,7 +2,7 @@
 
 use onceward::report::Query;
 use onceward::sink::SinkOptions;
-use onceward_tests::cli::Run;
+use onceward_tests::cli::{Ran, Run};
 use onceward_tests::on_sites;
 use onceward_tests::parts::part;
 use onceward_tests::site::Site;
@@ -12,6 +12,12 @@ on_sites!([component, minio]:
     the_offered_command_gives_up_only_the_damaged_stream,
     a_rollback_keeps_an_open_file_whose_name_a_stranger_has,
 );
+
+/// The command that a run offers, as a script whose `$0` is the program.
+fn offered(stopped: &Ran) -> String {
+    let offer = stopped.stderr.lines().find_map(|line| line.split_once("run: onceward "));
+    format!("\"$0\" {}", offer.unwrap().1)
+}
 
 fn leave_open(site: &Site, checkpoints: u8) {
     let (mut sink, _) = site.once.sink("out", &SinkOptions::new()).unwrap();
@@ -56,10 +62,7 @@ fn the_offered_command_gives_up_only_the_damaged_stream(site: &Site) {
     write(&["--", "sh", "-c", "printf sound; exit 1"]).exits(2);
     site.edit(&record, |bytes| bytes[20] ^= 1);
 
-    let stopped = write(&["--resume-at", "5", "--", "true"]).exits(5);
-    let offer =
-        stopped.stderr.lines().find_map(|line| line.split_once("run: onceward ")).unwrap().1;
-    let gc = format!("\"$0\" {offer}");
+    let gc = offered(&write(&["--resume-at", "5", "--", "true"]).exits(5));
     site.command("bash", &["-c", &gc]).arg(site.binary()).run().exits(0);
     site.command("bash", &["-c", &gc])
         .arg(site.binary())
@@ -68,4 +71,19 @@ fn the_offered_command_gives_up_only_the_damaged_stream(site: &Site) {
         .says("no unfinished stream");
     write(&["--resume-at", "5", "--", "true"]).exits(0);
     site.assert_holds("a file", b"sound");
+}
+
+#[test]
+fn the_offered_command_finds_a_stream_that_is_staged_elsewhere() {
+    let site = Site::component();
+    let write = |more: &[&str]| {
+        site.cli(&["write", &site.url("file"), "--staging", &site.url("else where")])
+            .args(more)
+            .run()
+    };
+    write(&["--", "sh", "-c", "printf damaged; exit 1"]).exits(2);
+    site.edit(&site.staged()[0], |bytes| bytes[0] ^= 1);
+    let gc = offered(&write(&["--resume-at", "7", "--", "true"]).exits(5));
+    site.command("bash", &["-c", &gc]).arg(site.binary()).run().exits(0);
+    site.assert_only(&[]);
 }

@@ -59,7 +59,8 @@ impl Trial<'_> {
         consumer.take(self.site);
         assert!(consumer.bytes() == source(kills - 1), "records were lost or repeated");
         let left = self.site.names().into_iter().filter(|name| name.contains("/staged/"));
-        assert!(left.count() <= 1, "receipts or staging pile up: {:?}", self.site.names());
+        // Each of the three retained checkpoints keeps the receipt of the file that it has as open.
+        assert!(left.count() <= 3, "receipts or staging pile up: {:?}", self.site.names());
         println!("{kills} runs, {} files", consumer.files());
     }
 

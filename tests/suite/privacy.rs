@@ -105,6 +105,44 @@ fn one_users_staging_locks_no_other_out() {
 }
 
 #[test]
+fn staging_is_shared_with_all_who_may_write_beside_it() {
+    let script = "install -d -o 7003 -m 700 listed; setfacl -m u:7001:rwx,u:7002:rwx listed
+        install -d -o 7003 -g 7000 -m 770 lent; install -d -o 7003 -g 7000 -m 775 seen
+        half() { $1 onceward write $2/half -- sh -c 'echo half; exit 1' || true; }
+        half ann listed; bob onceward write listed/file -- echo bob; eve onceward write listed/too -- echo eve
+        half ann lent; eve onceward write lent/file -- echo eve
+        half eve seen; bob onceward write seen/file -- echo bob
+        cat listed/{file,too} lent/file seen/file
+        setpriv --reuid 7004 --regid 7003 --clear-groups touch seen/.onceward/x 2>/dev/null || echo closed";
+    assert_both_hosts_print(script, &["bob", "eve", "eve", "bob", "closed"]);
+}
+
+#[test]
+fn a_file_has_the_group_and_acl_of_its_own_directory_wherever_it_is_staged() {
+    let script = "mkdir wide plain out tight; setfacl -dm u:7003:rwx wide; setfacl -dm g::-,o::-,u:7002:r tight
+        install -d -g 7000 -m 750 team; install -d -g 7000 -m 2770 shared
+        onceward write team/file --staging wide -- sh -c 'echo plans; exit 1' || true; readers plans
+        (umask 077; onceward write out/file --staging wide -- echo secret); readers secret
+        onceward write tight/file --staging plain -- echo listed; readers listed
+        (umask 007; onceward write shared/file --staging plain -- echo ours); stat -c '%a %g' shared/file
+        ls -A out tight shared | grep -c tmp || true";
+    let expected = ["readers: ann bob", "readers:", "readers: bob", "660 7000", "0"];
+    assert_both_hosts_print(script, &expected);
+}
+
+#[test]
+fn a_copy_is_shared_as_its_directory_says_and_a_sink_only_as_its_source_is() {
+    let script = "mkdir tight wide; setfacl -dm g::-,o::- tight; setfacl -dm u:7003:rwx wide
+        install -d -g 7000 -m 2770 shared; mkdir src; echo text >src/file; chmod 664 src/file
+        onceward cp -r src tight/copy; stat -c %a tight/copy{,/file}
+        chmod 660 src/file; chmod 770 src; (umask 007; onceward cp -r src shared/copy)
+        stat -c '%a %g' shared/copy{,/file}
+        echo plans >log; chgrp 7000 log; chmod 640 log
+        onceward sink log wide/out; onceward checkpoint save wide/state log >/dev/null; readers plans wide";
+    assert_prints(script, &["700", "600", "2770 7000", "660 7000", "readers: ann bob"]);
+}
+
+#[test]
 fn another_users_private_stream_stops_no_copy() {
     let script = "mkdir -m 1777 all; echo mine >source
         (umask 077; ann onceward write all/file -- sh -c 'echo half; exit 1') || true
@@ -142,7 +180,7 @@ fn a_sink_is_no_more_open_than_its_source() {
         line hidden >closed/c; onceward sink closed/c c --state state; readers hidden c
         onceward sink - d <logs/a; readers root d
         line all >logs/e; onceward sink logs/e e; readers all e
-        (umask 077; onceward sink logs/a f --mode 644); readers root f
+        mkdir f; (umask 077; onceward sink logs/a f --mode 644); readers root f
         onceward sink logs/e g --mode 600; find g -type f -perm /077";
     let everyone = "readers: ann bob eve";
     let expected =

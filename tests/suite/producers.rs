@@ -10,6 +10,7 @@ on_sites!([component, minio]:
     a_bare_pipe_replaces_no_file,
     a_bare_pipe_makes_a_new_file_unless_that_is_empty,
     a_bare_pipe_becomes_no_checkpoint,
+    a_command_does_not_pass_a_bare_pipe_on,
 );
 
 /// Runs a line in bash, where `$AT` is the site.
@@ -88,6 +89,36 @@ fn a_bare_pipe_becomes_no_checkpoint(site: &Site) {
         bash(site, &line).exits(0);
         assert_eq!(latest(), state.as_bytes());
     }
+}
+
+fn a_command_does_not_pass_a_bare_pipe_on(site: &Site) {
+    let write = "onceward write $AT/file --overwrite";
+    let save = "onceward checkpoint save $AT/job";
+    let stored = || bash(site, "onceward checkpoint load $AT/job").exits(0).stdout;
+    for command in [write, save] {
+        bash(site, &format!("{command} -- printf good")).exits(0);
+        for (producer, filter) in [
+            ("false", "cat"),
+            ("false", "gzip"),
+            ("false", "sh -c 'cat; true'"),
+            ("printf half", "sh -c 'printf start; cat; true'"),
+        ] {
+            bash(site, &format!("{producer} | {command} -- {filter}")).exits(2).says("pipefail");
+        }
+    }
+    assert_eq!((site.read("file").unwrap(), stored()), (b"good".into(), b"good".into()));
+
+    for command in [write, save] {
+        // The pipe is left to the loop that it is meant for.
+        let line = format!("seq 2 | while read n; do {command} -- printf $n; done");
+        bash(site, &line).exits(0);
+    }
+    assert_eq!((site.read("file").unwrap(), stored()), (b"2".into(), b"2".into()));
+    // As `ssh` under cron: it reads an empty pipe, and does not need it.
+    bash(site, &format!("cat; {write} -- sh -c 'cat; printf remote'")).exits(0);
+    site.assert_holds("file", b"remote");
+    bash(site, &format!("printf vouched | {write} --trust-pipe -- cat")).exits(0);
+    site.assert_holds("file", b"vouched");
 }
 
 #[test]

@@ -15,7 +15,7 @@ const UPGRADES: [(&str, &str); 1] = [(
 
 /// What the commands call beside onceward.
 const OTHERS: &str = r#"set -o pipefail
-printf '#!/bin/sh\necho dump of $1\n' >pg_dump; chmod +x pg_dump; PATH=$PATH:$PWD
+printf '#!/bin/sh\necho dump of $1\n' >pg_dump; chmod +x pg_dump; PATH=$PWD:$PATH
 curl() { cat source.img; }
 producer() { tail -c +$(($2 + 1)) app.log; }
 "#;

@@ -92,8 +92,9 @@ fn a_versioned_bucket_does_not_publish_twice(site: &Site) {
     fails(site.once.recover(&handle, &Options::new()), Code::Published);
     site.remove("file");
     assert_eq!(site.once.commit(&handle).unwrap(), Outcome::AlreadyPublished);
+    // The bucket's history still has the receipt.
     site.remove(&site.names_ending(".receipt")[0]);
-    fails(site.once.commit(&handle), Code::Gone);
+    fails(site.once.commit(&handle), Code::Published);
 
     site.write("reverted", b"old");
     let mut stream = site.once.open("reverted", &Options::new().overwrite(true)).unwrap();
@@ -103,7 +104,7 @@ fn a_versioned_bucket_does_not_publish_twice(site: &Site) {
     site.write("reverted", b"old");
     assert_eq!(sealed.commit().unwrap(), Outcome::AlreadyPublished);
     site.remove(&site.names_ending(".receipt")[0]);
-    fails(sealed.commit(), Code::Missing);
+    fails(sealed.commit(), Code::Published);
     site.assert_holds("reverted", b"old");
 }
 

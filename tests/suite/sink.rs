@@ -288,11 +288,11 @@ fn a_file_taken_above_the_watermark_never_appears_again(site: &Site) {
     let breaker = Breaker::new(site);
     let (mut sink, _) = breaker.once.sink("out", &SinkOptions::new()).unwrap();
     write(&mut sink, &["then published"]);
-    let mut has_appeared = false;
-    breaker.set(move |operation, name| {
-        let fault = has_appeared.then_some(Fault::Transient);
-        has_appeared |= operation == Operation::Write && name.ends_with(&part(1));
-        fault
+    let mut has_crashed = false;
+    breaker.set(move |_, name| {
+        // Its receipt is the first thing that a commit stores once the file has appeared.
+        has_crashed |= name.ends_with(".receipt");
+        has_crashed.then_some(Fault::Transient)
     });
     assert!(sink.finish(b"2").is_err());
     breaker.heal();

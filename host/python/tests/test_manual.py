@@ -29,4 +29,5 @@ def test_a_page_runs(page, tmp_path, monkeypatch):
 def test_the_bare_component_runs_in_wasmtime():
     arguments = [sys.executable, "examples/bare_component.py", "host/rust/component/onceward.wasm"]
     ran = subprocess.run(arguments, cwd=REPOSITORY, capture_output=True, text=True)
-    assert ran.stdout == "published {'hello.txt': b'Hello, world'}\n", ran.stderr
+    stored = r"\{'hello.txt': b'Hello, world', '\.onceward-receipts/[^']*': b''\}"
+    assert re.fullmatch(f"published {stored}\n", ran.stdout), ran.stderr

@@ -26,7 +26,7 @@ def test_children_stage_and_their_parent_commits(place, method):
     with multiprocessing.get_context(method).Pool(2) as pool:
         handles = pool.starmap(stage, [(place.client, name) for name in "ab"])
     assert all(map(place.client.commit, handles))
-    assert (place.names(), place.read("b")) == (["a", "b", "parent"], b"b")
+    assert (place.names_beside_receipts(), place.read("b")) == (["a", "b", "parent"], b"b")
 
 
 def test_a_forked_child_uses_the_client_and_leaves_its_parents_file_alone(place):

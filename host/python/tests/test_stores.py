@@ -132,7 +132,8 @@ def test_a_store_passes_the_conformance_suite_and_holds_a_resumed_file(kind):
     file.write(b"a" * 2500)
     with client.recover(file.persist()) as file:
         file.write(b"b" * 2500)
-    assert store.objects == {"a/file": b"a" * 2500 + b"b" * 2500}
+    (receipt,) = (name for name in store.objects if name.endswith(".receipt"))
+    assert store.objects == {"a/file": b"a" * 2500 + b"b" * 2500, receipt: b""}
 
 
 def test_a_wrong_store_fails_the_suite_by_its_rule():

@@ -79,11 +79,12 @@ class LocalFile implements AppendFile {
   constructor(
     public descriptor: number,
     readonly file: string,
+    readonly mode: number,
     readonly locate: (name: string) => string,
   ) {}
 
   restrictTo(name: string): void {
-    const narrower = restrict(this.descriptor, this.file, this.locate(name));
+    const narrower = restrict(this.descriptor, this.file, this.locate(name), this.mode);
     if (narrower === undefined) return;
     this.close();
     this.descriptor = narrower;
@@ -215,7 +216,7 @@ export class LocalStore implements Store {
 
   #create(name: string): LocalFile {
     const descriptor = this.#withParent(name, (file) => fs.openSync(file, "wx", this.mode));
-    return new LocalFile(descriptor, this.#path(name), (other) => this.#path(other));
+    return new LocalFile(descriptor, this.#path(name), this.mode, (other) => this.#path(other));
   }
 
   /** Checks the name itself too: a component is not trusted to stay below the root. */

@@ -1,7 +1,7 @@
 /**
  * The permissions of staged files and of our directories, by the same rules as in the Rust host.
  *
- * Node cannot reach an ACL, so `ls` tells whether there is one, and `cp` copies it.
+ * Node cannot reach an ACL, so `ls` tells whether there is one, `cp` copies it, and `setfacl` makes one.
  */
 
 import { spawnSync } from "node:child_process";
@@ -12,6 +12,7 @@ import { opened, sync, temporaryName, unless } from "./system.js";
 
 /** What a filesystem answers that has no owners or modes, or will not let us set them. */
 const REFUSALS = ["EPERM", "EINVAL", "ENOTSUP", "ENOSYS"];
+const SET_GROUP = 0o2000;
 const SHARED = [".onceward", ".onceward-receipts"];
 
 const succeeds = (change: () => void) => !!unless(REFUSALS, () => [change()]);
@@ -22,9 +23,22 @@ function withoutGroup(mode: number): number {
   return (mode & ~0o77) | (common << 3) | common;
 }
 
-function hasAcl(file: string): boolean {
-  const listed = spawnSync("ls", ["-ld", "--", file], { encoding: "utf8" });
-  return listed.status !== 0 || listed.stdout.charAt(10) === "+";
+/** Whether any of them has one, or may have. */
+function hasAcl(...files: string[]): boolean {
+  const listed = spawnSync("ls", ["-ld", "--", ...files], { encoding: "utf8" });
+  return listed.status !== 0 || /^.{10}\+/m.test(listed.stdout);
+}
+
+/** Gives `directory` the rights of `model`, whose owner and group get entries by their ids. */
+function shareLike(directory: string, model: string, { uid, gid }: fs.Stats): void {
+  const listed = spawnSync("getfacl", ["-acn", "--", model], { encoding: "utf8" });
+  if (listed.status !== 0) return;
+  const entries = listed.stdout
+    .replace(/^(.*:)...\s+#effective:/gm, "$1")
+    .replace(/^mask:.*/m, "")
+    .replace(/^user::/m, `user::rwx\nuser:${uid}:`)
+    .replace(/^group::/m, `group::---\ngroup:${gid}:`);
+  spawnSync("setfacl", ["--set-file=-", "--", directory], { input: entries });
 }
 
 function copyAcl(from: string, to: string): boolean {
@@ -48,7 +62,71 @@ function closedDirectory(file: string, other: string): fs.Stats | undefined {
  *
  * If that takes a change, it gives a new file under the same name: someone may have opened this one.
  */
-export function restrict(descriptor: number, file: string, like: string): number | undefined {
+export function restrict(
+  descriptor: number,
+  file: string,
+  like: string,
+  mode: number,
+): number | undefined {
+  const [staging, home] = [path.dirname(file), nearestDirectory(like)];
+  if (inheritsAlike(staging, home)) return narrow(descriptor, file, like, staging);
+  const moved = unless(["EACCES"], () => remake(file, home, mode));
+  // Another user may be the one to publish it.
+  if (moved === undefined) return remake(file, staging, mode & 0o700);
+  const narrower = narrow(moved, file, like, home);
+  if (narrower !== undefined) fs.closeSync(moved);
+  return narrower ?? moved;
+}
+
+function nearestDirectory(file: string): string {
+  const directory = path.dirname(file);
+  return fs.existsSync(directory) ? directory : nearestDirectory(directory);
+}
+
+/** The pairs of directories in which no ACL was found. Each look costs a process. */
+const plainPairs = new Set<string>();
+
+/** Whether a new file is sure to get the same group and ACL in both directories. */
+function inheritsAlike(staging: string, home: string): boolean {
+  if (staging === home || staging === path.join(home, ".onceward")) return true;
+  const [first, second] = [staging, home].map((directory) => {
+    const { mode, gid } = fs.statSync(directory);
+    return mode & SET_GROUP ? gid : undefined;
+  });
+  if (first !== second) return false;
+  const pair = `${staging}\0${home}`;
+  if (plainPairs.has(pair)) return true;
+  if (hasAcl(staging, home)) return false;
+  if (plainPairs.size >= 1000) plainPairs.clear();
+  plainPairs.add(pair);
+  return true;
+}
+
+/** Replaces the empty file with one that is made in `birthplace`, and so has that directory's group and ACL. */
+function remake(file: string, birthplace: string, mode: number): number {
+  if (birthplace === path.dirname(file)) {
+    fs.unlinkSync(file);
+    return fs.openSync(file, "wx", mode);
+  }
+  const temporary = temporaryName(path.join(birthplace, ".onceward"));
+  const descriptor = fs.openSync(temporary, "wx", mode);
+  try {
+    fs.renameSync(temporary, file);
+  } catch (error) {
+    fs.closeSync(descriptor);
+    fs.unlinkSync(temporary);
+    throw error;
+  }
+  return descriptor;
+}
+
+/** Takes away what the file `like`, or a directory above it, denies. */
+function narrow(
+  descriptor: number,
+  file: string,
+  like: string,
+  birthplace: string,
+): number | undefined {
   const own = fs.fstatSync(descriptor);
   const model = fs.lstatSync(like, { throwIfNoEntry: false });
   let mode = own.mode & 0o777;
@@ -66,8 +144,7 @@ export function restrict(descriptor: number, file: string, like: string): number
     group = closed.gid;
   }
   if (mode === (own.mode & 0o777) && group === own.gid) return undefined;
-  fs.unlinkSync(file);
-  const narrower = fs.openSync(file, "wx", mode & 0o700);
+  const narrower = remake(file, birthplace, mode & 0o700);
   const hasGroup = succeeds(() => fs.fchownSync(narrower, -1, group));
   succeeds(() => fs.fchmodSync(narrower, hasGroup ? mode : withoutGroup(mode)));
   if (closed) succeeds(() => fs.fchownSync(narrower, closed.uid, -1));
@@ -119,9 +196,12 @@ function createLike(directory: string, above: fs.Stats): void {
   fs.mkdirSync(temporary, 0o700);
   opened(temporary, fs.constants.O_RDONLY, (descriptor) => {
     const hasGroup = succeeds(() => fs.fchownSync(descriptor, -1, above.gid));
-    succeeds(() => fs.fchownSync(descriptor, above.uid, -1));
+    const hasOwner = succeeds(() => fs.fchownSync(descriptor, above.uid, -1));
     const mode = (above.mode & 0o3777) | 0o700;
-    succeeds(() => fs.fchmodSync(descriptor, hasGroup ? mode : withoutGroup(mode)));
+    const isPlain = !hasAcl(path.dirname(directory));
+    // This stays where there are no ACLs.
+    succeeds(() => fs.fchmodSync(descriptor, hasGroup && isPlain ? mode : withoutGroup(mode)));
+    if (!(hasGroup && hasOwner && isPlain)) shareLike(temporary, path.dirname(directory), above);
   });
   try {
     fs.renameSync(temporary, directory);

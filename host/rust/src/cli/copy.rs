@@ -55,14 +55,16 @@ pub fn copy(
 }
 
 /// Tells how to get past damaged staging, which `cp` and `write` never throw away by themselves.
-pub fn hint_at_gc(error: &Error, target: &Location, output: &Output) {
+pub fn hint_at_gc(error: &Error, target: &Location, stores: &Stores, output: &Output) {
     // A staged object's name has its stream's lineage in second place.
     let own = error.object().rsplit('/').next().unwrap_or_default();
     let lineage = own.split('-').nth(1).filter(|id| crate::cli::args::lineage(id).is_ok());
     if let Some(lineage) = lineage.filter(|_| error.kind() == Kind::Damaged) {
         let target = quoted(target.to_string().as_ref());
+        let staging = stores.staging().map(|url| format!(" --staging={}", quoted(url)));
+        let staging = staging.unwrap_or_default();
         output.warn(format_args!(
-            "to give up the staged bytes and start over, run: onceward gc --older-than 0s --lineage {lineage} -- {target}"
+            "to give up the staged bytes and start over, run: onceward gc --older-than 0s --lineage {lineage}{staging} -- {target}"
         ));
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::adapters::local::system;
 use crate::cli::output::Output;
-use crate::cli::rights::Privacy;
+use crate::cli::rights::{Privacy, as_shared_at};
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -26,7 +26,7 @@ impl Directories {
         let is_new = !to.is_dir();
         if let Some(parent) = to.parent().filter(|_| is_new) {
             system::create_durable_directories(parent)?;
-            match privacy.of_copy(from, &source)?.create_directory(&to) {
+            match as_shared_at(&to, privacy.of_copy(from, &source)?).create_directory(&to) {
                 Err(_) if to.is_dir() => {}
                 created => created?,
             }

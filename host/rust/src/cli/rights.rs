@@ -1,7 +1,7 @@
 //! Who may read what a command writes to a disk: those whom `--mode` names, or else no more than may
 //! read its source.
 
-use crate::adapters::local::rights::{self, Rights, without_group};
+use crate::adapters::local::rights::{self, Inheritance, Rights, without_group};
 use crate::cli::location::Location;
 use crate::{Code, Result, lock};
 use std::fs::Metadata;
@@ -41,7 +41,7 @@ impl Privacy {
             return Err(location.error(Code::BadArgument, cause));
         }
         *lock(&self.rights) =
-            Rights { mode, is_exact: true, group: None, covers_directories: true };
+            Rights { mode, is_exact: true, covers_directories: true, ..Rights::default() };
         Ok(())
     }
 
@@ -92,13 +92,22 @@ impl Privacy {
     }
 
     fn for_group(&self, mode: u32, group: u32) -> Rights {
-        let masked = mode & !self.umask;
-        match mode == without_group(mode) {
-            true => Rights { mode, ..Rights::default() },
-            false => {
-                Rights { mode: masked, is_exact: true, group: Some(group), ..Rights::default() }
-            }
+        let has_group_readers = (mode ^ without_group(mode)) & 0o055 != 0;
+        if !has_group_readers {
+            return Rights { mode, ..Rights::default() };
         }
+        let (mode, group) = (mode & !self.umask, Some(group));
+        Rights { mode, is_exact: true, group, drops_acl: true, covers_directories: false }
+    }
+}
+
+/// For a copy at `path`. A directory that gives new files a group or an ACL is meant to share them so.
+pub fn as_shared_at(path: &Path, rights: Rights) -> Rights {
+    match std::path::absolute(path).ok().as_deref().and_then(Inheritance::for_new) {
+        Some((_, inherited)) if inherited != Inheritance::default() => {
+            Rights { mode: rights.mode, ..Rights::default() }
+        }
+        _ => rights,
     }
 }
 
@@ -106,6 +115,7 @@ impl Privacy {
 /// open than a file that is there.
 pub fn rights_for(target: &Location, rights: Rights) -> Rights {
     let Location::Local(path) = target else { return rights };
+    let rights = as_shared_at(path, rights);
     match path.metadata().and_then(|found| rights::plain_mode(path, &found)) {
         Ok(mode) => Rights { mode: rights.mode & (without_group(mode) | 0o700), ..rights },
         Err(_) => rights,

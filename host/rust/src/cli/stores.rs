@@ -61,6 +61,10 @@ impl Stores {
         self.place_with(location, &self.privacy.rights)
     }
 
+    pub fn staging(&self) -> Option<&std::ffi::OsStr> {
+        self.args.staging.as_deref()
+    }
+
     /// For one file, which has rights of its own.
     pub fn place_with_rights(&self, location: &Location, rights: Rights) -> Result<Place> {
         self.place_with(location, &Arc::new(rights.into()))

@@ -38,7 +38,7 @@ pub fn run(args: &CpArgs, stores: &Stores, output: &Output) -> Result<u8> {
     {
         let (source, target) = (Source::open(source, stores)?, target_of(source)?);
         match copy(&source, &target, args, stores, output)
-            .inspect_err(|error| hint_at_gc(error, &target, output))?
+            .inspect_err(|error| hint_at_gc(error, &target, stores, output))?
         {
             Outcome::Published => {
                 output.say(format_args!("published {target:?}, {}", bytes(source.size)))

@@ -21,7 +21,7 @@ pub fn run(args: &WriteArgs, typed: &CommandLine, stores: &Stores, output: &Outp
     }
     let place = stores.place_with_rights(&target, rights_for(&target, Default::default()))?;
     let published = publish(args, typed, &target, &place, output);
-    match published.inspect_err(|error| hint_at_gc(error, &target, output))? {
+    match published.inspect_err(|error| hint_at_gc(error, &target, stores, output))? {
         (Outcome::Published, size) => {
             output.say(format_args!("published {target:?}, {}", bytes(size)))
         }
@@ -72,8 +72,10 @@ fn publish(
     let resumed = choose(args, target, place)?;
     let overwrite = may_overwrite(args, typed, place, resumed.as_ref())?;
     let options = place.options()?.overwrite(overwrite).record(&[]);
+    let may_replace = overwrite || resumed.as_ref().is_some_and(Handle::replaces);
+    let may_use_pipe = !may_replace || args.trust_pipe || args.expect_size.is_some();
     // Before the recovery, which drops what lies past `start`, so that a mistyped command costs nothing.
-    let mut input = Input::start(&args.command, start)?;
+    let mut input = Input::start(&args.command, start, may_use_pipe)?;
     let stream = match resumed {
         None => place.once.open(&place.name, &options)?,
         Some(handle) => match place.once.recover(&handle, &options.resume_at(start)) {
@@ -92,15 +94,17 @@ fn publish(
     let mut pump = Pump::new(stream, place, &args.stream, bar);
     let filled = fill(args, input, &mut pump);
     let size = pump.stream.position();
-    let resume =
-        |more| format!("{} are kept; `--resume-at {size}{more}` goes on from there", bytes(size));
+    let kept = bytes(size);
     match filled {
         Ok(()) => pump.commit().map(|outcome| (outcome, size)).inspect_err(|error| {
             if error.kind() == Kind::Conflict {
-                output.warn(resume(" --overwrite </dev/null"));
+                let doubt = if is_bare_pipe(args) { "only if their producer finished, " } else { "" };
+                output.warn(format_args!(
+                    "{kept} are kept; {doubt}`--resume-at {size} --overwrite </dev/null` replaces the file with them"
+                ));
             }
         }),
-        Err(error) if size == 0 && args.resume_at.is_none() => {
+        Err(error) if (size == 0 || error.code() == Code::BarePipe) && args.resume_at.is_none() => {
             let _ = pump.stream.discard();
             Err(error)
         }
@@ -108,7 +112,7 @@ fn publish(
             if matches!(error.code(), Code::InputFailed | Code::Interrupted)
                 && pump.persist().is_ok()
             {
-                output.say(resume(""));
+                output.say(format_args!("{kept} are kept; `--resume-at {size}` goes on from there"));
             }
             Err(error)
         }

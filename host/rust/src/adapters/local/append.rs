@@ -87,7 +87,7 @@ impl LocalStore {
         if open.length.load(Relaxed) > 0 {
             return Ok(());
         }
-        let narrower = privacy::restrict(&open.file, &open.path, &self.path(like)?);
+        let narrower = privacy::restrict(&open.file, &open.path, &self.path(like)?, self.rights());
         if let Some(file) = narrower.map_err(failure)? {
             lock(&self.open).insert(id, OpenFile::new(file, open.path.clone(), Ok(())));
         }

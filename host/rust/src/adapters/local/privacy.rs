@@ -1,7 +1,8 @@
 //! Keeping bytes as private as the file that they replace, come from or will become.
 
-use super::rights::{self, Rights, without_group};
+use super::rights::{self, Inheritance, Rights, without_group};
 use super::{acl, parent, system};
+use crate::STAGING_DIRECTORY;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
@@ -10,7 +11,42 @@ use std::path::Path;
 /// Makes the empty `file`, whose name is `path`, no more open than `like` is or would be.
 ///
 /// If that takes a change, it returns a new file under the same name: someone may have opened this one.
-pub fn restrict(file: &File, path: &Path, like: &Path) -> io::Result<Option<File>> {
+pub fn restrict(file: &File, path: &Path, like: &Path, rights: Rights) -> io::Result<Option<File>> {
+    let inherited = Inheritance::for_new(path).map(|(_, inherited)| inherited);
+    let birthplace = match Inheritance::for_new(like) {
+        Some((directory, wanted)) if Some(&wanted) != inherited.as_ref() => directory,
+        _ => return narrow(file, path, like, parent(path), rights),
+    };
+    match remake(path, birthplace, rights) {
+        Ok(moved) => Ok(narrow(&moved, path, like, birthplace, rights)?.or(Some(moved))),
+        // Another user may be the one to publish it.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            remake(path, parent(path), Rights { mode: rights.mode & 0o700, ..rights }).map(Some)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Replaces the empty file with one that is made in `birthplace`, and so has that directory's group and ACL.
+fn remake(path: &Path, birthplace: &Path, rights: Rights) -> io::Result<File> {
+    if birthplace == parent(path) {
+        fs::remove_file(path)?;
+        return rights.create(|mode| system::create_new(path, mode));
+    }
+    let temporary = system::temporary_name(&birthplace.join(STAGING_DIRECTORY))?;
+    let file = rights.create(|mode| system::create_new(&temporary, mode))?;
+    fs::rename(&temporary, path).inspect_err(|_| drop(fs::remove_file(&temporary)))?;
+    Ok(file)
+}
+
+/// Takes away what the file `like`, or a directory above it, denies.
+fn narrow(
+    file: &File,
+    path: &Path,
+    like: &Path,
+    birthplace: &Path,
+    rights: Rights,
+) -> io::Result<Option<File>> {
     let model = match fs::symlink_metadata(like) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         found => Some(found?).filter(Metadata::is_file),
@@ -42,9 +78,8 @@ pub fn restrict(file: &File, path: &Path, like: &Path) -> io::Result<Option<File
     if mode == own.mode() & 0o777 && group == own.gid() {
         return Ok(None);
     }
-    fs::remove_file(path)?;
-    let rights = Rights { mode, is_exact: true, group: Some(group), ..Rights::default() };
-    let narrower = rights.create(|mode| system::create_new(path, mode))?;
+    let narrower =
+        remake(path, birthplace, Rights { mode, is_exact: true, group: Some(group), ..rights })?;
     if let Some(directory) = closed {
         let _ = fchown(&narrower, Some(directory.uid()), None);
     }

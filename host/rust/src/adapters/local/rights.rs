@@ -1,6 +1,7 @@
 //! The permissions that new files and directories get.
 
-use super::{acl, parent, system};
+use super::acl::{self, Acl};
+use super::{parent, system};
 use crate::{RECEIPTS_DIRECTORY, STAGING_DIRECTORY};
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
@@ -8,6 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchow
 use std::path::Path;
 
 const STICKY: u32 = 0o1000;
+const SET_GROUP: u32 = 0o2000;
 
 /// Who may use a new file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,13 +19,21 @@ pub struct Rights {
     pub is_exact: bool,
     /// The group that the mode's middle bits are meant for. Where we cannot give it, no group has them.
     pub group: Option<u32>,
+    /// Whether those whom a directory's default ACL names are left out.
+    pub drops_acl: bool,
     /// Whether new directories are closed to those who cannot read the files.
     pub covers_directories: bool,
 }
 
 impl Default for Rights {
     fn default() -> Self {
-        Self { mode: 0o666, is_exact: false, group: None, covers_directories: false }
+        Self {
+            mode: 0o666,
+            is_exact: false,
+            group: None,
+            drops_acl: false,
+            covers_directories: false,
+        }
     }
 }
 
@@ -48,6 +58,23 @@ pub fn closed_directories(path: &Path, other: &Path) -> Vec<Metadata> {
     found.filter(|directory| directory.mode() & 0o001 == 0).collect()
 }
 
+/// What a directory gives to the files that are made in it.
+#[derive(Default, PartialEq, Eq)]
+pub struct Inheritance {
+    group: Option<u32>,
+    acl: Option<Acl>,
+}
+
+impl Inheritance {
+    /// For a new file at `path`: the nearest directory above it that exists, and what that passes on.
+    pub fn for_new(path: &Path) -> Option<(&Path, Self)> {
+        let mut above = path.ancestors().skip(1);
+        let (directory, found) = above.find_map(|each| Some((each, each.metadata().ok()?)))?;
+        let group = (found.mode() & SET_GROUP != 0).then(|| found.gid());
+        Some((directory, Self { group, acl: acl::read_default(directory).ok()? }))
+    }
+}
+
 impl Rights {
     /// Makes a file with `open`, which takes the mode. At no time is the file more open than asked for.
     pub(super) fn create(&self, open: impl FnOnce(u32) -> io::Result<File>) -> io::Result<File> {
@@ -64,7 +91,8 @@ impl Rights {
     /// Where the filesystem has no permissions, or refuses these, the file stays as it is.
     fn widen(&self, file: &File, mode: u32) {
         let has_group = self.group.is_none_or(|group| fchown(file, None, Some(group)).is_ok());
-        let mode = if has_group { mode } else { without_group(mode) };
+        let has_no_others = !self.drops_acl || acl::write(file, None).is_ok();
+        let mode = if has_group && has_no_others { mode } else { without_group(mode) };
         let _ = file.set_permissions(Permissions::from_mode(mode));
     }
 
@@ -76,7 +104,7 @@ impl Rights {
         }
         DirBuilder::new().mode(0o700).create(path)?;
         let directory = File::open(path)?;
-        let inherited = directory.metadata()?.mode() & 0o2000;
+        let inherited = directory.metadata()?.mode() & SET_GROUP;
         self.widen(&directory, mode | inherited);
         Ok(())
     }
@@ -115,12 +143,16 @@ fn create_like(path: &Path, above: &Metadata) -> io::Result<()> {
     let temporary = system::temporary_name(path)?;
     DirBuilder::new().mode(0o700).create(&temporary)?;
     let has_group = chown(&temporary, None, Some(above.gid())).is_ok();
-    let _ = chown(&temporary, Some(above.uid()), None);
+    let has_owner = chown(&temporary, Some(above.uid()), None).is_ok();
     let mode = above.mode() & 0o3777 | 0o700;
-    let mode = if has_group { mode } else { without_group(mode) };
-    if let (Ok(Some(acl)), Ok(directory)) = (acl::read(parent(path)), File::open(&temporary)) {
-        let _ = acl::write(&directory, Some(&acl).filter(|_| has_group));
+    let acl = acl::read(parent(path)).ok().flatten();
+    // This stays where there are no ACLs.
+    let plain = if has_group && acl.is_none() { mode } else { without_group(mode) };
+    let acl = if has_group && has_owner { acl } else { Some(Acl::naming_owners(above, acl)) };
+    if let Ok(directory) = File::open(&temporary) {
+        let _ = acl::write(&directory, None);
+        let _ = directory.set_permissions(Permissions::from_mode(plain));
+        let _ = acl::write(&directory, acl.as_ref());
     }
-    let _ = fs::set_permissions(&temporary, Permissions::from_mode(mode));
     fs::rename(&temporary, path).inspect_err(|_| drop(fs::remove_dir(&temporary)))
 }

@@ -69,7 +69,10 @@ pub fn run(store: &CheckpointStore, args: &SaveArgs, typed: &CommandLine) -> Res
     let state = match (&args.state, named_file(args)) {
         (Some(text), _) => State::Text(text.as_encoded_bytes()),
         (_, Some(path)) => State::File(open(path)?),
-        _ => State::Produced(Input::start(&args.command, 0)?),
+        _ => {
+            let may_use_pipe = args.trust_pipe || args.expect_size.is_some();
+            State::Produced(Input::start(&args.command, 0, may_use_pipe)?)
+        }
     };
 
     let mut options = JobOptions::new().assume_published(args.assume_published);

@@ -74,10 +74,8 @@ pub fn print(
     }
     writeln!(out, "  published files: {}, {}", sink.published_files, bytes(sink.published_bytes))?;
     match sink.watermark {
-        0 => writeln!(out, "  watermark 0: consumers may take no file yet")?,
-        number => {
-            writeln!(out, "  watermark {number}: consumers may take the files up to this number")?
-        }
+        0 => writeln!(out, "  watermark 0: no file is on record as published yet")?,
+        number => writeln!(out, "  watermark {number}: all files up to this number are published")?,
     }
     for (label, files) in [("pending", &sink.pending), ("open", &sink.open)] {
         for file in files {

@@ -25,7 +25,7 @@ pub fn run(shipper: &mut Shipper<'_>) -> Result<Ending> {
     }
     shipper.position.sources.clear();
     shipper.checkpoint()?;
-    let (mut input, mut records) = (Input::start(&[], start)?, Records::new(args));
+    let (mut input, mut records) = (Input::start(&[], start, true)?, Records::new(args));
     // A dead producer looks like a finished one. One that can resend gets to finish its line.
     let can_resend = args.ack || args.resume_at.is_some();
     let mut repeated = durable.saturating_sub(start);
