@@ -1,6 +1,6 @@
 //! Whose file lies at the target of a stream that is not finished.
 
-use super::commit::{conflict, is_seen};
+use super::commit::{check_store, conflict, is_seen};
 use super::objects::token;
 use super::receipt;
 use crate::format::Handle;
@@ -42,6 +42,10 @@ pub(crate) fn of(
     }
     if is_ours || receipt::find(store, handle)?.is_some() {
         return Ok(Occupant::Ours);
+    }
+    // In a copy of a bucket, no version shows whether this is the file that the stream is to replace.
+    if handle.replaces() && check_store(store, handle).is_err() {
+        return Ok(Occupant::None);
     }
     Ok(match found {
         Some(found) if look()?.as_ref() == Some(&found) => {

@@ -21,9 +21,8 @@ def test_only_a_clean_exit_that_drops_records_raises(disk):
     with pytest.raises(onceward.InvalidError) as raised, disk.client.sink("out") as sink:
         sink.write(b"dropped\n")
     assert raised.value.code == "unsaved"
-    with pytest.raises(onceward.InvalidError), disk.client.sink("out") as sink:
-        with sink.file() as file:
-            file.write(b"dropped\n")
+    with pytest.raises(onceward.InvalidError), disk.client.sink("out") as sink, sink.file() as file:
+        file.write(b"dropped\n")
     with pytest.raises(KeyError), disk.client.sink("out") as sink:
         sink.write(b"dropped\n")
         raise KeyError

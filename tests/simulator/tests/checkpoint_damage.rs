@@ -238,8 +238,10 @@ fn staged_bytes_that_are_gone_are_damage_unless_their_stream_was_published() {
         set("file", b"bytes, and later ones");
         assert_eq!(findings(), ["missing"]);
         assert_reports_tell_an_outage_from_damage();
+        // A job on the copy of a disk would meet another file than the one that it saw.
+        let conflict = STORE.as_append().map(|_| "target-changed");
         download();
-        assert_eq!(findings(), ["missing"; 2]);
+        assert_eq!(findings(), Vec::from_iter(["missing"].into_iter().chain(conflict)));
     });
 }
 
