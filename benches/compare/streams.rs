@@ -88,7 +88,8 @@ pub fn beside_flink(scratch: &Path) {
 
     let flinks = || flink.time(&["files", out.to_str().unwrap(), "4096", &FILES.to_string()]);
     let check_and_empty = || {
-        assert_eq!(out.read_dir().unwrap().count(), FILES);
+        let is_file = |entry: &std::fs::DirEntry| entry.file_type().unwrap().is_file();
+        assert_eq!(out.read_dir().unwrap().flatten().filter(is_file).count(), FILES);
         empty(out);
     };
     (0..3).for_each(|_| _ = (flinks(), check_and_empty()));
