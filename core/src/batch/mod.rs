@@ -170,9 +170,11 @@ impl Batch {
         state: &mut BatchState,
     ) -> Result<()> {
         if !job.pending().is_empty() {
-            // What that batch was to replace stays, since nothing is deleted before a batch is whole.
-            state.replaced = undo::stop(home.store, &self.directory, job.pending())?;
-            job.drop_pending();
+            if !undo::may_have_succeeded(home.store, job.pending())? {
+                // What that batch was to replace stays, since nothing is deleted before a batch is whole.
+                state.replaced = undo::stop(home.store, &self.directory, job.pending())?;
+                job.drop_pending();
+            }
             save(job, home, state, &[])?;
         }
         replace::delete(home.store, &self.directory, &core::mem::take(&mut state.replaced))

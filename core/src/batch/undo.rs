@@ -8,6 +8,18 @@ use crate::stream::{commit, intent, receipt};
 use crate::{Code, Error, Result, limits};
 use alloc::{string::String, vec, vec::Vec};
 
+/// Whether a release that left no receipts has published any of the files. There a commit could
+/// succeed and still leave its files pending, so they are never taken back.
+pub(super) fn may_have_succeeded(store: &dyn Store, files: &[Handle]) -> Result<bool> {
+    let buffer = &mut vec![0; limits::BUFFER];
+    for file in files {
+        if commit::is_at_target(store, file, buffer)? && receipt::find(store, file)?.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Once its run is fenced: sees to it that no more of its files appear. Returns those that have, named
 /// from `output`.
 pub(super) fn stop(store: &dyn Store, output: &str, files: &[Handle]) -> Result<Vec<String>> {

@@ -1,5 +1,6 @@
 //! The corners of batches that a random run seldom comes to.
 
+use crate::scene::{proofs, remove, set};
 use crate::{fails, get, names_ending, on_both};
 use onceward_core::batch::{Batch, Committed};
 use onceward_core::format::Handle;
@@ -183,5 +184,47 @@ fn a_commit_whose_manifest_was_retired_before_it_landed_is_fenced() {
         let store = crate::scene::interrupted("put", 0, overtake);
         fails(batch(9).commit(&store, "a", std::slice::from_ref(&late), seed()), Code::Fenced);
         assert_eq!((get(late.target()), batch(0).last_recorded(STORE)), (None, Ok(Some(3))));
+    });
+}
+
+/// Leaves a batch whose first file is published, and whose second is pending.
+fn fail_half_way() -> [Handle; 2] {
+    let files = ["a", "b"].map(|partition| stage(&batch(0), partition));
+    set(files[1].target(), b"in the way");
+    fails(commit(&batch(0), "failed", &files), Code::TargetDiffers);
+    remove(files[1].target());
+    files
+}
+
+/// Runs the job again, and says which of the failed one's files are then there.
+fn run_again(failed: &[Handle; 2]) -> Result<[bool; 2]> {
+    let mut again = batch(1);
+    again.undo_unfinished = true;
+    let file = stage(&again, "a");
+    commit(&again, "again", std::slice::from_ref(&file))?;
+    assert_eq!((get(file.target()), staged()), (Some(b"rows".into()), 0));
+    Ok(failed.each_ref().map(|file| get(file.target()).is_some()))
+}
+
+#[test]
+fn a_batch_that_failed_half_way_is_undone() {
+    on_both(|| assert_eq!(run_again(&fail_half_way()), Ok([false; 2])));
+}
+
+#[test]
+fn a_batch_that_a_consumer_has_begun_on_is_not_undone() {
+    on_both(|| {
+        let failed = fail_half_way();
+        remove(failed[0].target());
+        fails(run_again(&failed), Code::PartlyTaken);
+    });
+}
+
+#[test]
+fn a_batch_that_was_published_without_receipts_is_finished() {
+    on_both(|| {
+        let failed = fail_half_way();
+        proofs().iter().for_each(|name| remove(name));
+        assert_eq!(run_again(&failed), Ok([true; 2]));
     });
 }
