@@ -61,8 +61,9 @@ fn a_failed_producer_publishes_nothing(site: &Site) {
     write(&["--", "sh", "-c", "echo half; exec >&-; sleep 0.2; exit 1"]).exits(2);
     write(&["--expect-size", "6"]).exits(2).says("expected 6, found 5");
     write(&["--expect-size", "4"]).exits(2).says("longer");
+    write(&["--", "tr", "a-z", "A-Z"]).exits(2).says("bare-pipe");
     site.assert_holds("file", b"old");
-    write(&["--", "tr", "a-z", "A-Z"]).exits(0);
+    write(&["--trust-pipe", "--", "tr", "a-z", "A-Z"]).exits(0);
     site.assert_holds("file", b"SHORT");
 }
 
