@@ -10,6 +10,7 @@ use onceward_tests::parts::{Consumer, lines};
 use onceward_tests::proxy::Action;
 use onceward_tests::site::Site;
 use onceward_tests::{fails, on_sites, wait_until};
+use std::process::Child;
 use std::time::Duration;
 
 on_sites!([component, native, minio, seaweedfs]:
@@ -171,11 +172,17 @@ fn a_rerun_of_cp_or_write_does_not_repeat_what_it_had_published() {
     site.assert_only(&[]);
 }
 
-fn a_crash_after_the_publishing_request_repeats_nothing(site: &Site) {
+/// Starts a sink of three lines, and waits until the proxy holds the request that publishes them.
+fn sink_held_as_it_publishes(site: &Site) -> Child {
     site.source("source", &lines(0..3));
     site.proxy().spoil(1, Action::Hold, |request| request.publishes());
     let sink = site.sink("source", "").start();
     wait_until("it publishes", || site.proxy().held() == 1);
+    sink
+}
+
+fn a_crash_after_the_publishing_request_repeats_nothing(site: &Site) {
+    let sink = sink_held_as_it_publishes(site);
     cli::kill(sink);
     site.proxy().release(1);
     let mut consumer = Consumer::default();
@@ -187,10 +194,7 @@ fn a_crash_after_the_publishing_request_repeats_nothing(site: &Site) {
 }
 
 fn a_replaced_writers_late_request_repeats_nothing(site: &Site) {
-    site.source("source", &lines(0..3));
-    site.proxy().spoil(1, Action::Hold, |request| request.publishes());
-    let replaced = site.sink("source", "").start();
-    wait_until("it publishes", || site.proxy().held() == 1);
+    let replaced = sink_held_as_it_publishes(site);
     site.sink("source", "").run().exits(0);
     let mut consumer = Consumer::default();
     consumer.take(site);
@@ -218,10 +222,7 @@ fn a_lost_reply_is_settled_although_the_file_is_taken(site: &Site) {
 }
 
 fn an_upload_that_expired_in_its_commit_is_not_guessed_at(site: &Site) {
-    site.source("source", &lines(0..3));
-    site.proxy().spoil(1, Action::Hold, |request| request.publishes());
-    let sink = site.sink("source", "").start();
-    wait_until("it publishes", || site.proxy().held() == 1);
+    let sink = sink_held_as_it_publishes(site);
     cli::kill(sink);
     site.expire_uploads();
     let [intent] = &site.names_ending(".intent")[..] else { panic!("{:?}", site.names()) };

@@ -6,7 +6,7 @@
 use crate::checkpoint::within;
 use crate::format::batch::parse_file;
 use crate::format::{Handle, check_name, name};
-use crate::store::{At, EntryKind, Store, access};
+use crate::store::{EntryKind, Store, access};
 use crate::{Code, Error, Result, limits};
 use alloc::{collections::BTreeSet, string::String, vec::Vec};
 
@@ -57,11 +57,8 @@ pub(super) fn extend(
 pub(super) fn delete(store: &dyn Store, output: &str, files: &[String]) -> Result<()> {
     let paths: Vec<_> = files.iter().map(|file| name::join(output, file)).collect();
     access::delete_all(store, &paths).into_iter().collect::<Result<()>>()?;
-    let Some(disk) = store.as_append() else {
-        return Ok(());
-    };
     for directory in BTreeSet::from_iter(paths.iter().map(|path| name::split(path).0)) {
-        disk.sync_directory(directory).found_at(directory)?;
+        access::sync_directory(store, directory)?;
     }
     Ok(())
 }

@@ -185,9 +185,7 @@ fn collect_stream(
     }
     // A recorded stream's receipt goes last, unless a writer has added to the stream meanwhile.
     let area = Area::of(store, &handle);
-    let left = area
-        .sync()
-        .and_then(|()| listed::list(store, &area.place.directory(), &area.place.prefix()));
+    let left = area.sync().and_then(|()| listed::of_stream(store, area.place));
     match left {
         Ok(left) if left.iter().all(|object| object.name.role.is_receipt()) => {
             report.settle(store, &left, PUBLISHED)

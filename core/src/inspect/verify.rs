@@ -177,7 +177,7 @@ impl Verification {
             Err(error) if error.code() == Code::Missing && has_moved_on()? => Ok(()),
             Err(error)
                 if error.kind() == Kind::Damaged
-                    && (commit::is_published(store, handle, buffer)?
+                    && (commit::is_at_target(store, handle, buffer)?
                         || receipt::find(store, handle)?.is_some()) =>
             {
                 Ok(())

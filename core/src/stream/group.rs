@@ -12,7 +12,7 @@ use super::{listed, sweep};
 use crate::format::handle::Layout;
 use crate::format::staged::{Role, StagedName};
 use crate::format::{Handle, name};
-use crate::store::{At, Condition, Store, access};
+use crate::store::{Condition, Store, access};
 use crate::{Code, Result, Seed};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{string::String, vec::Vec};
@@ -201,10 +201,8 @@ impl<'a> Group<'a> {
 
     pub fn finish(mut self) -> Result<()> {
         self.withdraw();
-        if let Some(disk) = self.store.as_append() {
-            for directory in self.unsynced.iter().rev() {
-                disk.sync_directory(directory).found_at(directory)?;
-            }
+        for above_target in self.unsynced.iter().rev() {
+            access::sync_directory(self.store, above_target)?;
         }
         if matches!(self.holder, Holder::Caller) {
             self.keep_receipts();

@@ -2,7 +2,7 @@
 
 use super::objects::{probe, uploads};
 use crate::format::name;
-use crate::format::staged::{Role, StagedName};
+use crate::format::staged::{Place, Role, StagedName};
 use crate::store::{EntryKind, Metadata, Store, access};
 use crate::{Code, Error, Result};
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -35,6 +35,11 @@ pub(crate) fn list(store: &dyn Store, directory: &str, prefix: &str) -> Result<V
         .iter()
         .filter_map(|(own, found)| StagedObject::recognise(directory, own, found))
         .collect())
+}
+
+/// The objects of one stream, sorted by name.
+pub(crate) fn of_stream(store: &dyn Store, place: Place<'_>) -> Result<Vec<StagedObject>> {
+    list(store, &place.directory(), &place.prefix())
 }
 
 /// Deletes objects of one directory, with one result for each. Each turn waits for the ones before it to succeed:

@@ -148,7 +148,7 @@ pub(crate) fn tidy(store: &dyn Store, directory: &str) {
 
 #[cfg(feature = "alloc")]
 fn sweep(area: Area<'_>, doomed: &dyn Fn(&StagedName) -> bool) -> Result<()> {
-    let mut objects = listed::list(area.store, &area.place.directory(), &area.place.prefix())?;
+    let mut objects = listed::of_stream(area.store, area.place)?;
     objects.retain(|object| doomed(&object.name));
     listed::delete(area.store, &objects).into_iter().collect()
 }

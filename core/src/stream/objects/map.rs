@@ -17,7 +17,7 @@ pub(super) fn map(
     buffer: &mut [u8],
 ) -> Result<Map> {
     let (place, mut map) = (handle.place(), Map::default());
-    let objects = listed::list(store, &place.directory(), &place.prefix())?;
+    let objects = listed::of_stream(store, place)?;
     let pieces = |attempt: Attempt| {
         objects.iter().filter_map(move |object: &StagedObject| match object.name.role {
             Role::Piece { start, end } if object.name.attempt == attempt => {

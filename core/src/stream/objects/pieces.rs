@@ -60,7 +60,7 @@ impl Staged for Pieces<'_> {
 
     fn is_gone(&mut self) -> Result<bool> {
         let (place, handle) = (self.handle.place(), self.handle);
-        let objects = listed::list(self.shelf.store, &place.directory(), &place.prefix())?;
+        let objects = listed::of_stream(self.shelf.store, place)?;
         Ok(!objects.iter().any(|object| {
             matches!(object.name.role, Role::Piece { .. })
                 && handle.has_attempt(object.name.attempt)

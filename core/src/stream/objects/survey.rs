@@ -108,7 +108,7 @@ impl Search<'_> {
 
     fn current(&self) -> Result<Vec<Piece>> {
         let place = self.handle.place();
-        let objects = listed::list(self.shelf.store, &place.directory(), &place.prefix())?;
+        let objects = listed::of_stream(self.shelf.store, place)?;
         let listed = |object: listed::StagedObject| {
             let version =
                 Some(object.found.version()).filter(|tag| !tag.is_empty()).map(String::from);
