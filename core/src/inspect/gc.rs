@@ -210,6 +210,7 @@ fn judge(
     };
     if let Some(receipt) = objects.iter().find(|object| object.name.role.is_receipt()) {
         if !query.dry_run {
+            access::sync_object(store, &receipt.path)?;
             access::sync_directory(store, receipt.directory())?;
         }
         return Ok(PUBLISHED);

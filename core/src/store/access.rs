@@ -195,7 +195,7 @@ pub(crate) fn delete_each(
     }
 }
 
-/// Creates an empty object, unless it is there. On a disk its name is not durable yet.
+/// Creates an empty object, unless it is there. On a disk neither it nor its name is durable yet.
 pub(crate) fn touch(store: &dyn Store, name: &str) -> Result<()> {
     let made = match store.as_append() {
         Some(disk) => disk.create(name).map(|file| disk.close(file)),
@@ -204,6 +204,15 @@ pub(crate) fn touch(store: &dyn Store, name: &str) -> Result<()> {
     match made {
         Err(error) if error.fault() == Fault::Exists => Ok(()),
         made => made.at(name),
+    }
+}
+
+/// Makes an object durable, if it is there. Even an empty file needs that: the sync of a directory
+/// keeps a name, but not the file that it names. An object store has done so already.
+pub(crate) fn sync_object(store: &dyn Store, name: &str) -> Result<()> {
+    match store.as_append() {
+        Some(disk) => disk.sync_existing(name).found_at(name).map(drop),
+        None => Ok(()),
     }
 }
 

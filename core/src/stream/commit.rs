@@ -16,6 +16,7 @@
 //! In each row but the conflict, a receipt for the stream comes first. One for these bytes means "already
 //! published". One for other bytes means that nothing more is published.
 
+use super::area::Area;
 #[cfg(feature = "alloc")]
 use super::map::Map;
 #[cfg(feature = "alloc")]
@@ -105,6 +106,10 @@ pub(crate) fn commit_for(
     match store.as_append() {
         Some(disk) if outcome == Outcome::Published => access::sync_name(disk, &handle.target)?,
         _ => adopt(store, &handle.target)?,
+    }
+    // With no journal, a rename is two writes. A carrier that came back would be published again.
+    if holder.may_ask_again() {
+        Area::of(store, handle).sync()?;
     }
     sweep::retire(store, handle, outcome, holder)?;
     Ok(outcome)

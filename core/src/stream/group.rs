@@ -131,6 +131,7 @@ impl<'a> Group<'a> {
     }
 
     fn try_declare(&mut self, handles: &'a [Handle], seed: &mut Seed) -> Result<()> {
+        let mut created = Vec::new();
         let mut directories = BTreeSet::new();
         for handle in handles {
             let intent = Intent::for_segment(self.store, handle, seed);
@@ -139,12 +140,17 @@ impl<'a> Group<'a> {
                 && intent.area.exists(handle.head.attempt, Role::Segment)?
             {
                 self.declared.insert(handle.lineage(), intent);
-                intent.declare()?;
+                access::touch(self.store, &intent.name())?;
+                created.push(intent);
                 directories.insert(String::from(&*handle.place().directory()));
             }
         }
         if directories.is_empty() {
             return Ok(());
+        }
+        // Only now, so that a filesystem with a journal writes them all at the first sync.
+        for intent in created {
+            access::sync_object(self.store, &intent.name())?;
         }
         for directory in &directories {
             access::sync_directory(self.store, directory)?;
@@ -204,24 +210,31 @@ impl<'a> Group<'a> {
         for above_target in self.unsynced.iter().rev() {
             access::sync_directory(self.store, above_target)?;
         }
+        let by_directory = |intent: &Intent<'a>| {
+            (String::from(&*intent.area.place.directory()), intent.area)
+        };
+        let staging: BTreeMap<_, _> = self.spent.iter().map(by_directory).collect();
+        // See `commit_for`.
+        staging.values().try_for_each(Area::sync)?;
         if matches!(self.holder, Holder::Caller) {
             self.keep_receipts();
+            staging.into_values().for_each(sweep::tidy_after);
         }
         Ok(())
     }
 
     /// An intent that cannot be moved stays where it is, and says the same there.
     fn keep_receipts(&self) {
-        let mut staging = BTreeMap::new();
         let mut latest = BTreeMap::<&str, (Area<'_>, usize)>::new();
         for intent in &self.spent {
             let area = intent.area;
             let _ = receipt::keep(area, intent.extent, Some(intent.role()));
-            staging.insert(String::from(&*area.place.directory()), area);
             latest.entry(area.place.staging).or_insert((area, 0)).1 += 1;
         }
-        staging.into_values().for_each(sweep::tidy_after);
-        latest.into_values().for_each(|(area, added)| receipt::prune(area, added));
+        for (area, added) in latest.into_values() {
+            let _ = receipt::sync_latest(area);
+            receipt::prune(area, added);
+        }
     }
 }
 

@@ -72,6 +72,11 @@ impl<'a> Intent<'a> {
         self.area.touch(self.extent.attempt, self.role())
     }
 
+    #[cfg(feature = "alloc")]
+    pub fn name(&self) -> crate::format::staged::ObjectName {
+        self.area.place.object(self.extent.attempt, self.role())
+    }
+
     pub fn is_declared(&self) -> Result<bool> {
         self.area.exists(self.extent.attempt, self.role())
     }

@@ -7,7 +7,7 @@ use super::area::Area;
 use super::intent::{self, Fate};
 use crate::format::staged::{Extent, Place, Role, StagedName};
 use crate::format::{Handle, RECEIPTS_DIRECTORY, name};
-use crate::store::{At, Condition, Fault, Metadata, Store};
+use crate::store::{At, Condition, Fault, Metadata, Store, access};
 use crate::{Code, Result, limits};
 
 /// Who has the stream's handles, and so may commit it again.
@@ -25,6 +25,11 @@ pub(crate) enum Holder<'a> {
 }
 
 impl Holder<'_> {
+    /// Whether a handle outlives the stream's staged objects.
+    pub const fn may_ask_again(self) -> bool {
+        matches!(self, Self::Caller | Self::Owner(_))
+    }
+
     /// A writer that is fenced must not publish: its successor may have deleted the receipt by now.
     pub fn check(self) -> Result<()> {
         match self {
@@ -119,6 +124,17 @@ pub(super) fn keep(area: Area<'_>, extent: Extent, proof: Option<Role>) -> Resul
     })
 }
 
+/// Makes durable the receipts that were added, before the directory that they left is removed.
+pub(super) fn sync_latest(area: Area<'_>) -> Result<()> {
+    let Some(disk) = area.store.as_append() else {
+        return Ok(());
+    };
+    with_latest(area, &mut |latest| {
+        latest.sync()?;
+        access::sync_name(disk, latest.place.staging)
+    })
+}
+
 /// Deletes the oldest of the latest receipts, once there are too many. `added` of them are new.
 #[cfg(feature = "alloc")]
 pub(super) fn prune(area: Area<'_>, added: usize) {
@@ -136,7 +152,7 @@ pub(super) fn prune(area: Area<'_>, added: usize) {
         others.sort_unstable();
         others.truncate(others.len().saturating_sub(limits::RECEIPTS.max(added)));
         let oldest: Vec<_> = others.into_iter().map(|(_, name)| name).collect();
-        crate::store::access::delete_all(area.store, &oldest);
+        access::delete_all(area.store, &oldest);
         Ok(())
     });
 }

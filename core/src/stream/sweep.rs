@@ -69,9 +69,11 @@ pub(super) fn retire(
 fn leave_receipt(area: Area<'_>, handle: &Handle, holder: Holder<'_>) -> Result<Remains> {
     let mut remains = Remains::of(area, handle)?;
     let needs_receipt = remains.has_more || remains.has_record;
-    if needs_receipt && !remains.proof.is_some_and(Role::is_receipt) {
-        let passing = remains.has_record || !matches!(holder, Holder::Caller | Holder::Owner(_));
-        let receipt = Role::Receipt { length: handle.length(), passing };
+    if needs_receipt {
+        let passing = remains.has_record || !holder.may_ask_again();
+        let new = Role::Receipt { length: handle.length(), passing };
+        // The writer of one that is there may have died before syncing it.
+        let receipt = remains.proof.filter(|proof| proof.is_receipt()).unwrap_or(new);
         area.touch(handle.extent().attempt, receipt)?;
         remains.proof = Some(receipt);
     }
@@ -103,6 +105,7 @@ fn delete_remains(
     let is_passing = matches!(remains.proof, Some(Role::Receipt { passing: true, .. }));
     if matches!(holder, Holder::Caller) && !is_passing {
         receipt::keep(area, handle.extent(), remains.proof)?;
+        receipt::sync_latest(area)?;
         receipt::prune(area, 1);
     }
     match remains.proof {

@@ -11,6 +11,8 @@ pub struct File {
     synced: usize,
     /// Pages that a failed sync called clean. They read well until the power goes.
     dropped: Vec<Range<usize>>,
+    /// Whether the disk has its count of links. Only its own sync sees to that, not a directory's.
+    is_linked: bool,
 }
 
 /// A change of names that is not durable yet.
@@ -116,19 +118,26 @@ impl Disk {
         Ok(self.files.len() - 1)
     }
 
-    /// The bytes are synced before the file gets its name, and the name is not.
-    pub fn put_unsynced(&mut self, name: &str, bytes: &[u8]) -> StoreResult<()> {
+    /// The bytes are synced before the file gets its name, and its link is not.
+    pub fn put_unsynced(&mut self, name: &str, bytes: &[u8]) -> StoreResult<usize> {
         let file = self.create(name)?;
-        self.files[file] = File { bytes: bytes.into(), synced: bytes.len(), dropped: Vec::new() };
-        Ok(())
+        self.files[file] = File { bytes: bytes.into(), synced: bytes.len(), ..File::default() };
+        Ok(file)
     }
 
     pub fn sync(&mut self, file: usize) {
         self.files[file].synced = self.files[file].bytes.len();
+        self.files[file].is_linked = true;
+    }
+
+    /// Finishes a put.
+    pub fn sync_link(&mut self, name: &str, file: usize) {
+        self.sync(file);
+        self.sync_name(name);
     }
 
     pub fn fail_sync(&mut self, file: usize) {
-        let File { bytes, synced, dropped } = &mut self.files[file];
+        let File { bytes, synced, dropped, .. } = &mut self.files[file];
         dropped.push(std::mem::replace(synced, bytes.len())..bytes.len());
     }
 
@@ -181,13 +190,16 @@ impl Disk {
         let luck = rng.u8(..5);
         self.keep(|_| rng.u8(..4) < luck);
         self.unsynced.clear();
+        for file in self.files.iter_mut().filter(|file| !file.is_linked) {
+            file.is_linked = rng.u8(..4) < luck;
+        }
         let Tree { files, directories } = &mut self.durable;
         let known = directories.clone();
         let is_reached = |name: &str| above(name).all(|directory| known.contains(directory));
-        files.retain(|name, _| is_reached(name));
+        files.retain(|name, file| is_reached(name) && self.files[*file].is_linked);
         directories.retain(|name| is_reached(name));
         self.now = self.durable.clone();
-        for File { bytes, synced, dropped } in &mut self.files {
+        for File { bytes, synced, dropped, .. } in &mut self.files {
             dropped.drain(..).for_each(|range| bytes[range].fill(0));
             if *synced < bytes.len() {
                 let torn = rng.usize(*synced..=bytes.len());

@@ -113,10 +113,10 @@ impl Store for Simulated {
             };
             return send("put", request)().map(drop);
         }
-        change("put", name, |world| world.disk().put_unsynced(name, bytes))?;
+        let file = change("put", name, |world| world.disk().put_unsynced(name, bytes))?;
         // Others see the name before it is durable.
         match pause("sync the name of", name) {
-            None => world(|world| world.disk().sync_name(name)),
+            None => world(|world| world.disk().sync_link(name, file)),
             Some(_) => failure(Mishap::LostReply)?,
         }
         Ok(())

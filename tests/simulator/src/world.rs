@@ -206,7 +206,10 @@ impl World {
         match (&mut self.medium, bytes) {
             (Medium::Disk(disk), _) => {
                 disk.delete(name);
-                bytes.into_iter().for_each(|bytes| disk.put_unsynced(name, bytes).unwrap());
+                if let Some(bytes) = bytes {
+                    let file = disk.put_unsynced(name, bytes).unwrap();
+                    disk.sync(file);
+                }
                 disk.sync_name(name);
             }
             (Medium::Bucket(bucket), None) => drop(bucket.apply(Request::Delete(name.into()))),

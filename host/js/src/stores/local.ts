@@ -178,6 +178,8 @@ export class LocalStore implements Store {
       unless(["EIO", "EACCES", "EPERM", "EROFS"], () => remove(file.file));
     }
     try {
+      // Its count of links is part of the file, and has changed twice.
+      unless(["ENOENT"], () => sync(this.#path(name), PLAINLY));
       above.forEach(syncDirectory);
     } catch (cause) {
       throw new StoreError("outcome-unknown", String(cause), { cause });

@@ -11,7 +11,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { StoreError } from "../store.js";
-import { changeTime, remove, syncDirectory, temporaryName, unless } from "./system.js";
+import { changeTime, remove, sync, syncDirectory, temporaryName, unless } from "./system.js";
 
 /** The coarsest clock of a filesystem ticks every two seconds. */
 const MOST_WAITS = 2500;
@@ -48,8 +48,7 @@ export function settleEarlier(from: string): void {
     const cause = `its staging was copied or changed since; the object to delete is ${JSON.stringify(note)}`;
     throw new StoreError("changed", cause);
   }
-  unless(["ENOENT"], () => syncDirectory(directory.join("\n")));
-  finish(from);
+  finish(from, directory.join("\n"));
   throw new StoreError("not-found");
 }
 
@@ -59,8 +58,7 @@ export function moveIfFree(from: string, to: string): void {
   try {
     linkThrough(gate, from, found, to);
     try {
-      syncDirectory(path.dirname(to));
-      finish(from);
+      finish(from, path.dirname(to));
     } catch {
       // The target is in place, and the note says so to the next mover.
     }
@@ -101,7 +99,12 @@ function linkThrough(gate: string, from: string, found: fs.BigIntStats, to: stri
   }
 }
 
-function finish(from: string): void {
+/** Makes the link in `directory` durable, and then removes the old name. */
+function finish(from: string, directory: string): void {
+  // The change time that tells of the link is part of the file, not of a directory.
+  unless(["ENOENT"], () => sync(from));
+  unless(["ENOENT"], () => syncDirectory(directory));
+
   remove(from);
   // A power cut must not bring the old name back without its note.
   syncDirectory(path.dirname(from));

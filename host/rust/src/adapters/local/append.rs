@@ -26,12 +26,16 @@ const EARLY_SYNC: u64 = 16 << 20;
 
 /// Each file has a thread only while that syncs, so none is missed after a fork.
 fn sync_early(open: &Arc<OpenFile>) {
-    if !open.is_syncing.swap(true, Relaxed) {
-        let open = open.clone();
-        let _ = std::thread::Builder::new().name("early sync".into()).spawn(move || {
-            let _ = open.sync();
-            open.is_syncing.store(false, Relaxed);
-        });
+    if open.is_syncing.swap(true, Relaxed) {
+        return;
+    }
+    let shared = open.clone();
+    let started = std::thread::Builder::new().name("early sync".into()).spawn(move || {
+        let _ = shared.sync();
+        shared.is_syncing.store(false, Relaxed);
+    });
+    if started.is_err() {
+        open.is_syncing.store(false, Relaxed);
     }
 }
 
@@ -55,7 +59,7 @@ impl OpenFile {
     fn sync(&self) -> StoreResult<()> {
         let mut synced = lock(&self.synced);
         if synced.is_ok() {
-            *synced = self.file.sync_data().map_err(failure);
+            *synced = system::sync_data(&self.file).map_err(failure);
         }
         synced.clone()
     }
@@ -212,9 +216,13 @@ fn checksum_halves(
     }
     let middle = start.midpoint(end);
     std::thread::scope(|scope| {
-        let second =
-            std::thread::Builder::new().spawn_scoped(scope, || checksum(file, middle..end));
-        [checksum(file, start..middle), second.and_then(|second| second.join().unwrap_or(Ok(None)))]
+        let second_half = || checksum(file, middle..end);
+        let helper = std::thread::Builder::new().spawn_scoped(scope, second_half);
+        let first = checksum(file, start..middle);
+        match helper {
+            Ok(helper) => [first, helper.join().unwrap_or(Ok(None))],
+            Err(_) => [first, second_half()],
+        }
     })
 }
 

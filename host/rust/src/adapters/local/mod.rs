@@ -114,15 +114,16 @@ impl LocalStore {
         make()
     }
 
-    fn put_file(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let fill = |mut file: &File| file.write_all(bytes).and_then(|()| file.sync_data());
+    /// Returns the file, whose name is not durable yet.
+    fn put_file(&self, path: &Path, bytes: &[u8]) -> io::Result<File> {
+        let fill = |mut file: &File| file.write_all(bytes).and_then(|()| system::sync_data(file));
         // A file with no name leaves nothing behind a crash. Not every system has them.
         let unnamed = || self.rights().create(|mode| system::create_unnamed(parent(path), mode));
         if let Ok(file) = self.with_parent(path, unnamed) {
             fill(&file)?;
             match self.with_parent(path, || system::name_unnamed(&file, path)) {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {}
-                named => return named,
+                named => return named.map(|()| file),
             }
         }
         let temporary = system::temporary_name(path)?;
@@ -132,7 +133,7 @@ impl LocalStore {
                 .unwrap_or_else(|| fs::hard_link(&temporary, path))
         });
         let _ = fs::remove_file(temporary);
-        named
+        named.map(|()| file)
     }
 }
 
@@ -207,9 +208,11 @@ impl Store for LocalStore {
                 _ => {}
             }
         }
-        self.put_file(&path, bytes).map_err(failure)?;
+        let file = self.put_file(&path, bytes).map_err(failure)?;
         // The file is in place, so a failure from here on leaves it unknown whether it will last.
         let unknown = |error: io::Error| StoreError::new(Fault::OutcomeUnknown, &error.to_string());
+        // Its count of links is part of the file. A name of a file that counts none is dropped.
+        system::sync_if_possible(&file).map_err(unknown)?;
         directories.try_for_each(system::sync_directory).map_err(unknown)
     }
 

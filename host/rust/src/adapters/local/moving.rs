@@ -67,11 +67,7 @@ pub fn settle_earlier(from: &Path) -> StoreResult<()> {
             if identity(&found) != was || !is_untouched {
                 return Err(cannot_tell(&note));
             }
-            match system::sync_directory(directory.as_ref()) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                synced => synced.map_err(failure)?,
-            }
-            finish(from).map_err(failure)?;
+            finish(from, directory.as_ref()).map_err(failure)?;
             return Err(Fault::NotFound.into());
         }
     }
@@ -91,7 +87,7 @@ fn link_and_unlink(from: &Path, to: &Path) -> io::Result<()> {
     let _ = remove(&gate);
     linked?;
     // The target is in place. If this fails, the note says so to the next mover.
-    let _ = system::sync_directory(parent(to)).and_then(|()| finish(from));
+    let _ = finish(from, parent(to));
     Ok(())
 }
 
@@ -123,7 +119,7 @@ fn link_through(gate: &Path, from: &Path, found: &Metadata, to: &Path) -> io::Re
     let is_ours = |file: &fs::File| system::link_count(file).is_ok_and(|count| count > 0);
     let mut link = || {
         file.write_all(text.as_bytes())?;
-        file.sync_data()?;
+        system::sync_data(&file)?;
         system::sync_directory(parent(from))?;
         // Another mover may have come, and even gone, since the file was looked at.
         if !is_ours(&file) || changed(&fs::symlink_metadata(from)?) != changed(found) {
@@ -138,7 +134,13 @@ fn link_through(gate: &Path, from: &Path, found: &Metadata, to: &Path) -> io::Re
     })
 }
 
-fn finish(from: &Path) -> io::Result<()> {
+/// Makes the link in `directory` durable, and then removes the old name.
+fn finish(from: &Path, directory: &Path) -> io::Result<()> {
+    // The change time that tells of the link is part of the file, not of a directory.
+    let synced = system::open_plain(from).and_then(|file| system::sync_if_possible(&file));
+    unless_missing(synced)?;
+    unless_missing(system::sync_directory(directory))?;
+
     remove(from)?;
     // A power cut must not bring the old name back without its note.
     system::sync_directory(parent(from))?;
@@ -146,8 +148,12 @@ fn finish(from: &Path) -> io::Result<()> {
 }
 
 fn remove(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
+    unless_missing(fs::remove_file(path))
+}
+
+fn unless_missing(done: io::Result<()>) -> io::Result<()> {
+    match done {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
+        done => done,
     }
 }

@@ -37,12 +37,29 @@ pub fn user() -> u32 {
     rustix::process::geteuid().as_raw()
 }
 
-/// Some filesystems, such as read-only ones, have nothing to sync and say so.
+/// Makes a file's bytes and length durable.
+pub fn sync_data(file: &File) -> io::Result<()> {
+    file.sync_data().or_else(|error| sync_plainly(file, error))
+}
+
+/// Makes all of a file durable. Some filesystems, such as read-only ones, have nothing to sync and say so.
 pub fn sync_if_possible(file: &File) -> io::Result<()> {
-    match file.sync_all() {
+    match file.sync_all().or_else(|error| sync_plainly(file, error)) {
         Err(error) if Errno::from_io_error(&error) == Some(Errno::INVAL) => Ok(()),
         synced => synced,
     }
+}
+
+/// On macOS a sync is `F_FULLFSYNC`, which SMB does not have. A sync that was tried is never repeated.
+fn sync_plainly(file: &File, error: io::Error) -> io::Result<()> {
+    let is_unknown_call = matches!(
+        Errno::from_io_error(&error),
+        Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL)
+    );
+    if cfg!(target_vendor = "apple") && is_unknown_call {
+        return Ok(rustix::fs::fsync(file)?);
+    }
+    Err(error)
 }
 
 /// Opens a directory to sync it. `None` for one that we only pass through, which holds no name of ours.
