@@ -3,6 +3,7 @@
 pub mod breaker;
 pub mod cli;
 pub mod data;
+pub mod dialects;
 pub mod faulty;
 pub mod node;
 pub mod parts;
@@ -11,6 +12,7 @@ pub mod python;
 pub mod servers;
 pub mod site;
 pub mod tiny;
+pub mod volume;
 
 use onceward::{Code, Error, Result};
 use std::time::{Duration, Instant};

@@ -16,6 +16,15 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    }
+
+    /// Its value as it was sent.
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+    }
+
     pub fn is_put_of(&self, ending: &str) -> bool {
         self.method == "PUT" && self.path.ends_with(ending) && !self.query.contains("uploadId")
     }
@@ -57,6 +66,10 @@ pub enum Action {
     IgnoreCondition,
     /// Keeps it from the server until [`Proxy::release`], whether or not its client is still there.
     Hold,
+    /// Says that the bucket is in this region.
+    Redirect(&'static str),
+    /// Reads the request's body at about so many bytes a second.
+    Trickle(usize),
     /// Answers with a web page.
     WebPage,
 }
@@ -205,7 +218,14 @@ fn serve(mut client: TcpStream, server: u16, shared: &Shared) -> io::Result<()> 
             body_bytes
         }
     ];
-    reader.read_exact(&mut body)?;
+    if let Action::Trickle(rate) = action {
+        for block in body.chunks_mut(rate / 10) {
+            reader.read_exact(block)?;
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+    } else {
+        reader.read_exact(&mut body)?;
+    }
     match action {
         Action::Reset => return Ok(()),
         Action::Stall => {
@@ -215,6 +235,10 @@ fn serve(mut client: TcpStream, server: u16, shared: &Shared) -> io::Result<()> 
         Action::Hold => shared.hold(),
         Action::WebPage => {
             return client.write_all(&reply(200, "<html><body>Welcome</body></html>"));
+        }
+        Action::Redirect(region) => {
+            let headers = format!("x-amz-bucket-region: {region}\r\nContent-Length: 0");
+            return write!(client, "HTTP/1.1 301 Proxy\r\nConnection: close\r\n{headers}\r\n\r\n");
         }
         Action::Answer(status, code) => {
             return client.write_all(&reply(

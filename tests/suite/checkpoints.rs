@@ -438,3 +438,30 @@ fn a_manifest_is_not_trusted(site: &Site) {
         );
     }
 }
+
+#[test]
+fn a_write_that_fails_after_a_takeover_is_fenced() {
+    let site = Site::component();
+    let (once, faulty) = site.faulty();
+    let (job, _) = once.checkpoints("job").take_over(&JobOptions::new()).unwrap();
+    let mut stream = job.open("file", &Options::new()).unwrap();
+    site.once.checkpoints("job").take_over(&JobOptions::new()).unwrap();
+
+    // So a network filesystem answers once the successor has deleted the file.
+    faulty.faults.set(|call, _| (call == "append").then_some(onceward::store::Fault::Failed));
+    fails(stream.append(&vec![0; 1 << 20]), Code::Fenced);
+}
+
+#[test]
+fn a_ticket_says_where_to_stage_in_both_runtimes_and_either_order() {
+    for site in [Site::component(), Site::native()] {
+        let ticket = onceward_core::checkpoint::Ticket::new("ticketed", 1, 1);
+        let first = Options::new().ticket(&ticket).unwrap().staging("named").unwrap();
+        let last = Options::new().staging("named").unwrap().ticket(&ticket).unwrap();
+        for options in [first, last] {
+            site.once.open("file", &options).unwrap();
+        }
+        assert!(site.staged().iter().all(|name| name.starts_with("ticketed/")));
+        assert_eq!(site.staged().len(), 2);
+    }
+}

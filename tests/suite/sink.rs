@@ -36,6 +36,8 @@ on_sites!([component, native, minio]:
     a_damaged_open_file_is_reported,
     a_refused_record_changes_nothing,
     old_state_is_cleaned_as_it_goes,
+    a_refused_restore_fences_nobody,
+    a_whole_file_that_is_dropped_frees_the_watermark,
 );
 
 fn open(site: &Site, options: &SinkOptions) -> (Sink, String) {
@@ -475,4 +477,43 @@ fn a_backlog_of_files_asks_for_a_checkpoint() {
     assert!((1000..limits::HANDLES / 2).contains(&taken));
     assert_eq!(sink.checkpoint(b"").unwrap().published.len(), taken);
     assert!(!sink.wants_checkpoint());
+}
+
+fn a_refused_restore_fences_nobody(site: &Site) {
+    let (mut live, _) = open(site, &SinkOptions::new());
+    write(&mut live, &["record"]);
+    live.prepare(1, b"1").unwrap();
+    fails(site.once.sink("out", &SinkOptions::new().restore(7)), Code::BadArgument);
+    fails(site.once.sink("out", &SinkOptions::new()), Code::Undecided);
+
+    live.commit(1).unwrap();
+    live.finish(b"1").unwrap();
+    assert_eq!(site.texts(), ["record"]);
+}
+
+fn a_whole_file_that_is_dropped_frees_the_watermark(site: &Site) {
+    let (mut sink, _) = open(site, &rolling(1));
+    let file = sink.begin_file("", "").unwrap();
+    write(&mut sink, &["record"]);
+    assert_eq!(sink.checkpoint(b"1").unwrap().watermark, 0);
+    drop(file);
+    assert_eq!(sink.checkpoint(b"1").unwrap().watermark, 2);
+}
+
+#[test]
+fn a_file_is_idle_by_the_times_of_its_records_and_not_of_the_checkpoints() {
+    let site = Site::component();
+    let idle = Duration::from_secs(1);
+    let (mut sink, _) = open(&site, &SinkOptions::new().roll_idle(idle));
+    for round in 0..2 {
+        sink.write_to("quiet", b"record").unwrap();
+        for _ in 0..24 {
+            std::thread::sleep(idle / 20);
+            sink.write_to("busy", b"record").unwrap();
+        }
+        let published = sink.checkpoint(&[round]).unwrap().published;
+        let partitions: Vec<_> =
+            published.iter().map(|file| file.target.split('/').nth(1)).collect();
+        assert_eq!(partitions, [Some("quiet")]);
+    }
 }

@@ -94,6 +94,10 @@ impl wit::GuestSink for SharedSink {
         Ok(self.borrow_mut().write(&partition, &bytes, &ends, now)?)
     }
 
+    fn touch(&self, partition: String, now: u64) {
+        self.borrow_mut().touch(&partition, now);
+    }
+
     fn set_header(&self, header: Vec<u8>) {
         self.borrow_mut().set_header(&header);
     }

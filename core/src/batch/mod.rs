@@ -18,7 +18,7 @@ use crate::format::{Handle, name};
 use crate::inspect::Finding;
 use crate::sink::{check_partition, options as rules};
 use crate::store::Store;
-use crate::stream::{commit, listed};
+use crate::stream::{commit, listed, shards, sweep};
 use crate::{Code, Error, Result, Seed, limits};
 use alloc::{collections::BTreeSet, string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
@@ -151,8 +151,14 @@ impl Batch {
         }
         let mut options = JobOptions::new().retain(1).assume_published(self.assume_published);
         options.holds_pending = self.undo_unfinished && !self.assume_published;
-        let (mut job, latest) =
-            Job::take_over_for(home.store, home.path, Some(Output::of_batches()), &options, seed)?;
+        let (mut job, latest) = Job::take_over_for(
+            home.store,
+            home.path,
+            Some(Output::of_batches()),
+            &options,
+            &|_| Ok(()),
+            seed,
+        )?;
         let mut state = latest.map(|latest| read_state(home, latest)).transpose()?;
         if let Some(state) = &mut state {
             state.note_run(run);
@@ -268,14 +274,21 @@ fn collect(home: Directory<'_>, number: u64, pending: &[Handle]) -> Vec<Error> {
     if !home.is_own(layout::STAGED) {
         return Vec::new();
     }
-    let mut objects = match listed::list(home.store, &home.below(layout::STAGED), "") {
-        Ok(objects) => objects,
+    let directories = match shards::list_all(home.store, &home.below(layout::STAGED)) {
+        Ok(directories) => directories,
         Err(error) => return [error].into(),
     };
     let pending: BTreeSet<_> = pending.iter().map(Handle::lineage).collect();
-    objects.retain(|object| {
-        (FIRST_ORDER..=FIRST_ORDER + number).contains(&object.name.attempt.order)
-            && !pending.contains(&object.name.lineage)
-    });
-    listed::delete(home.store, &objects).into_iter().filter_map(Result::err).collect()
+    let mut failures = Vec::new();
+    for mut objects in directories {
+        objects.retain(|object| {
+            (FIRST_ORDER..=FIRST_ORDER + number).contains(&object.name.attempt.order)
+                && !pending.contains(&object.name.lineage)
+        });
+        failures.extend(listed::delete(home.store, &objects).into_iter().filter_map(Result::err));
+        if let Some(object) = objects.first() {
+            sweep::tidy(home.store, object.directory());
+        }
+    }
+    failures
 }

@@ -119,13 +119,7 @@ impl<S: StoreRef> Drop for OpenFile<S> {
 }
 
 impl<S: StoreRef> BlobWriter<S> {
-    pub fn start(
-        store: S,
-        directory: &str,
-        made_for: CheckpointId,
-        seed: &mut Seed,
-    ) -> Result<Self> {
-        let key = BlobKey { made_for, nonce: seed.next() };
+    pub fn start(store: S, directory: &str, key: BlobKey, seed: &mut Seed) -> Result<Self> {
         let name = String::from(&*Stored::Blob(key).name(directory));
         let sink = match store.store().as_append().map(|disk| disk.create(&name)) {
             Some(created) => Sink::File(OpenFile {
@@ -135,8 +129,11 @@ impl<S: StoreRef> BlobWriter<S> {
                 written: Mark::default(),
             }),
             None => {
-                let ticket =
-                    Ticket::new(&name::join(directory, layout::STAGED), seed.next(), made_for.0);
+                let ticket = Ticket::new(
+                    &name::join(directory, layout::STAGED),
+                    seed.next(),
+                    key.made_for.0,
+                );
                 Sink::Stream(
                     Stream::open(store, &name, &Options::new().ticket(&ticket)?, seed.fork())?
                         .into(),

@@ -11,8 +11,9 @@ use crate::format::staged::{Attempt, Role, StagedName};
 use crate::format::{Handle, name};
 use crate::inspect::gc::{FOREIGN, Judgement};
 use crate::inspect::{GcEntry, GcReport, Verdict};
-use crate::store::{At, EntryKind, Metadata, access};
+use crate::store::{At, EntryKind, Metadata, Store, access};
 use crate::stream::listed::{self, StagedObject};
+use crate::stream::sweep;
 use crate::{Kind, Result};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{string::String, vec::Vec};
@@ -150,13 +151,36 @@ pub(super) fn sweep_area(
     all: bool,
     report: &mut GcReport,
 ) {
-    let (store, path, first) = (directory.store, directory.below(area), report.objects.len());
     if !directory.is_own(area) {
         return;
     }
+    let first = report.objects.len();
+    let store = directory.store;
+    for shard in sweep_directory(store, &directory.below(area), area, reach, all, report) {
+        sweep_directory(store, &shard, area, reach, all, report);
+        if !report.dry_run {
+            sweep::tidy(store, &shard);
+        }
+    }
+    report.objects[first..].sort_unstable_by(|a: &GcEntry, b| a.object.cmp(&b.object));
+}
+
+/// Does that for one directory of the area, and returns the shards in it.
+fn sweep_directory(
+    store: &dyn Store,
+    path: &str,
+    area: &str,
+    reach: &Reach,
+    all: bool,
+    report: &mut GcReport,
+) -> Vec<String> {
+    let mut shards = Vec::new();
     let (mut dead, mut dead_staged) = (Vec::<(String, u64, Judgement)>::new(), Vec::new());
     let mut judge = |own: &str, found: &Metadata| {
-        let staged = StagedObject::recognise(&path, own, found).filter(|_| area == layout::STAGED);
+        if area == layout::STAGED && found.kind == EntryKind::Directory && name::is_shard(own) {
+            return shards.push(name::join(path, own));
+        }
+        let staged = StagedObject::recognise(path, own, found).filter(|_| area == layout::STAGED);
         let stored = Stored::parse(area, own).filter(|_| found.kind == EntryKind::Object);
         let judged = staged.as_ref().map(|object| reach.judge_staged(&object.name));
         let judged = judged
@@ -165,13 +189,13 @@ pub(super) fn sweep_area(
         match staged {
             _ if judged.0 != Verdict::Dead && !all => {}
             _ if judged.0 != Verdict::Dead || report.dry_run => {
-                report.add(name::join(&path, own), found.size, judged, None)
+                report.add(name::join(path, own), found.size, judged, None)
             }
             Some(object) => dead_staged.push((object, judged)),
-            None => dead.push((name::join(&path, own), found.size, judged)),
+            None => dead.push((name::join(path, own), found.size, judged)),
         }
     };
-    if let Err(error) = store.list(&path, "", &mut judge).at(&path) {
+    if let Err(error) = store.list(path, "", &mut judge).at(path) {
         report.fail(&error);
     }
     let names: Vec<_> = dead.iter().map(|(name, ..)| name.clone()).collect();
@@ -185,7 +209,7 @@ pub(super) fn sweep_area(
     {
         report.add(object.path.clone(), object.found.size, judged, Some(deletion));
     }
-    report.objects[first..].sort_unstable_by(|a: &GcEntry, b| a.object.cmp(&b.object));
+    shards
 }
 
 /// Cleanup by someone who is not the owner. It fences nobody.

@@ -1,8 +1,9 @@
 //! A checkpoint being put together. Its blobs are durable before any manifest names them.
 
 use super::blob::BlobWriter;
+use super::{Directory, room};
 use crate::format::Handle;
-use crate::format::layout::{CheckpointId, Stored};
+use crate::format::layout::{BlobKey, CheckpointId, Stored};
 use crate::format::manifest::{BlobRef, Content, State, StreamCopy};
 use crate::store::access;
 use crate::stream::StoreRef;
@@ -19,6 +20,8 @@ pub(super) struct Draft<S: StoreRef> {
     /// The state, once it has outgrown the manifest.
     state: Option<BlobWriter<S>>,
     current: Option<(Purpose, BlobWriter<S>)>,
+    /// Every blob that it has begun.
+    begun: Vec<BlobKey>,
 }
 
 pub(super) enum Purpose {
@@ -46,11 +49,14 @@ impl<S: StoreRef + Clone> Draft<S> {
             blobs: BTreeMap::new(),
             state: None,
             current: None,
+            begun: Vec::new(),
         }
     }
 
     fn start(&mut self) -> Result<BlobWriter<S>> {
-        BlobWriter::start(self.store.clone(), &self.directory, self.id, &mut self.seed)
+        let key = BlobKey { made_for: self.id, nonce: self.seed.next() };
+        self.begun.push(key);
+        BlobWriter::start(self.store.clone(), &self.directory, key, &mut self.seed)
     }
 
     pub fn write_state(&mut self, bytes: &[u8]) -> Result<()> {
@@ -139,16 +145,27 @@ impl<S: StoreRef + Clone> Draft<S> {
     }
 
     pub fn finish(mut self) -> Result<Content> {
+        self.complete().inspect_err(|_| self.abandon())
+    }
+
+    fn complete(&mut self) -> Result<Content> {
         self.end_blob()?;
-        if let Some(state) = self.state {
+        if let Some(state) = self.state.take() {
             self.content.state = State::Blob(state.finish()?);
         }
-        let content = Content { blobs: self.blobs.into_iter().collect(), ..self.content };
+        self.content.blobs = core::mem::take(&mut self.blobs).into_iter().collect();
         // One sync of the directory serves all new blobs.
-        let new = content.references().find(|blob| blob.key.made_for == self.id);
-        if let Some((disk, blob)) = self.store.store().as_append().zip(new) {
-            access::sync_name(disk, &Stored::Blob(blob.key).name(&self.directory))?;
+        if let Some((disk, key)) = self.store.store().as_append().zip(self.begun.first()) {
+            access::sync_name(disk, &Stored::Blob(*key).name(&self.directory))?;
         }
-        Ok(content)
+        Ok(core::mem::take(&mut self.content))
+    }
+
+    /// Gives back the room that it took. Dropping does not, since a forked child drops its parent's.
+    pub fn abandon(mut self) {
+        // A file that is open keeps its blocks.
+        self.state = None;
+        self.current = None;
+        room::give_back(Directory { store: self.store.store(), path: &self.directory }, self.begun);
     }
 }

@@ -3,7 +3,7 @@
 use super::draft::{Draft, Purpose, within};
 use super::load::{self, Checkpoint};
 use super::ownership::{Owner, check_root};
-use super::{CheckpointId, Directory, FileSummary, JobOptions, Output, admin};
+use super::{CheckpointId, Directory, FileSummary, JobOptions, Output, admin, room};
 use crate::format::manifest::{Manifest, OpenStream};
 use crate::format::{Handle, layout, name};
 use crate::inspect::Finding;
@@ -62,25 +62,33 @@ impl<S: StoreRef + Clone> Job<S> {
         options: &JobOptions,
         seed: Seed,
     ) -> Result<(Self, Option<Checkpoint>)> {
-        Self::take_over_for(store, directory, None, options, seed)
+        Self::take_over_for(store, directory, None, options, &|_| Ok(()), seed)
     }
 
+    /// `accept` sees the latest checkpoint first, and can refuse before anyone is fenced.
     pub(crate) fn take_over_for(
         store: S,
         directory: &str,
         output: Option<Output<S>>,
         options: &JobOptions,
-        seed: Seed,
+        accept: &dyn Fn(Option<&Checkpoint>) -> Result<()>,
+        mut seed: Seed,
     ) -> Result<(Self, Option<Checkpoint>)> {
         let apart = output.as_ref().is_some_and(Output::is_apart);
         if options.retain.is_some_and(|count| !(1..=limits::RETAINED).contains(&count)) {
             return Err(Error::new(Code::BadArgument, directory)
                 .with_cause("a store retains from 1 to 10,000 checkpoints"));
         }
-        let (newest, mut latest) =
-            load::latest(Directory::new(store.store(), directory)?, |directory, head, content| {
-                check_root(directory, head, content.into_iter(), apart)
-            })?;
+        let home = Directory::new(store.store(), directory)?;
+        let (newest, mut latest) = load::latest(home, |directory, head, content| {
+            check_root(directory, head, content.into_iter(), apart)
+        })?;
+        accept(latest.as_ref())?;
+        if let Some(latest) = &latest {
+            home.refuse_savepoint(newest)?;
+            room::require(home, latest.id, &mut seed)?;
+        }
+
         let mut owner = Owner::fence(store, directory, newest, seed)?;
         owner.output = output;
         let established = Self::establish(&mut owner, options, apart, &mut latest);
@@ -160,7 +168,8 @@ impl<S: StoreRef + Clone> Job<S> {
     }
 
     fn ready(&mut self) -> Result<()> {
-        if self.draft.take().is_some() {
+        if let Some(draft) = self.draft.take() {
+            draft.abandon();
             self.mark_litter();
         }
         self.owner.settle()
@@ -180,7 +189,10 @@ impl<S: StoreRef + Clone> Job<S> {
 
     pub(super) fn edit(&mut self, change: impl FnOnce(&mut Draft<S>) -> Result<()>) -> Result<()> {
         let mut draft = self.take_draft()?;
-        change(&mut draft).map_err(|error| self.fail(error))?;
+        if let Err(error) = change(&mut draft) {
+            draft.abandon();
+            return Err(self.fail(error));
+        }
         self.draft = Some(draft);
         Ok(())
     }

@@ -33,6 +33,8 @@ mod output;
 #[cfg(feature = "alloc")]
 mod ownership;
 #[cfg(feature = "alloc")]
+mod room;
+#[cfg(feature = "alloc")]
 mod snapshot;
 
 #[cfg(feature = "alloc")]

@@ -2,7 +2,7 @@
 
 use super::cleanup::{self, Reach};
 use super::draft::within;
-use super::{Directory, Output, explain};
+use super::{Directory, Output, explain, room};
 use crate::format::Handle;
 use crate::format::layout::{self, CheckpointId};
 use crate::format::manifest::{Content, Index, Manifest, State};
@@ -64,8 +64,8 @@ impl<S: StoreRef> Owner<S> {
         let directory = Directory::new(store.store(), path)?;
         directory.refuse_savepoint(newest)?;
         let (epoch, nonce) = (newest.map_or(0, CheckpointId::epoch), seed.next());
-        let place =
-            Place { target: "probe", staging: &directory.below(layout::STAGED), lineage: nonce };
+        let staging = directory.below(layout::STAGED);
+        let place = Place::new("probe", &staging, nonce);
         let order = CheckpointId::new(epoch.saturating_add(1), 0).0;
         probe::require(directory.store, || {
             place.object(Attempt { order, nonce }, Role::Scratch(0))
@@ -205,6 +205,9 @@ impl<S: StoreRef> Owner<S> {
         match directory.acknowledge(id, &bytes, &mut in_doubt) {
             Ok(is_owner) => self.fenced = !is_owner,
             Err(error) => {
+                if !in_doubt && error.code() == Code::NoSpace {
+                    room::give_back_for(directory, &manifest);
+                }
                 self.unsettled =
                     (in_doubt || error.code() == Code::OutcomeUnknown).then_some(manifest);
                 return Err(self.explain(error));

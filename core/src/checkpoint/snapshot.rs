@@ -6,7 +6,7 @@
 use super::check::Checker;
 use super::draft::{Draft, Purpose};
 use super::ownership::Owner;
-use super::{Blob, BlobReader, CheckpointId, Directory, Job, JobOptions, Saved, admin};
+use super::{Blob, BlobReader, CheckpointId, Directory, Job, JobOptions, Saved, admin, room};
 use crate::format::Handle;
 use crate::format::layout::{self, Stored};
 use crate::format::manifest::{BlobRef, Content, Index, Manifest, State};
@@ -141,6 +141,14 @@ impl<'a> Snapshot<'a> {
         }
     }
 
+    fn copy_all(&mut self, draft: &mut Draft<&dyn Store>) -> Result<()> {
+        for (target, is_file, sealed, item) in self.items()? {
+            draft.begin_blob(Purpose::Copy { target, is_file, sealed })?;
+            self.read(&item, &mut |bytes| draft.write_blob(bytes))?;
+        }
+        self.copy_state_and_blobs(draft)
+    }
+
     fn copy_state_and_blobs(&mut self, draft: &mut Draft<&dyn Store>) -> Result<()> {
         match core::mem::take(&mut self.content.state) {
             State::Inline(bytes) => draft.write_state(&bytes)?,
@@ -176,15 +184,12 @@ pub fn savepoint(
         return Err(taken());
     }
     let (index, source_id, content) = from.steadily(|head| {
-        let (mut snapshot, mut draft) = (
-            Snapshot::open(from, head, id)?,
-            Draft::new(to.store, to.path, CheckpointId(0), seed.fork()),
-        );
-        for (target, is_file, sealed, item) in snapshot.items()? {
-            draft.begin_blob(Purpose::Copy { target, is_file, sealed })?;
-            snapshot.read(&item, &mut |bytes| draft.write_blob(bytes))?;
+        let mut snapshot = Snapshot::open(from, head, id)?;
+        let mut draft = Draft::new(to.store, to.path, CheckpointId(0), seed.fork());
+        if let Err(error) = snapshot.copy_all(&mut draft) {
+            draft.abandon();
+            return Err(error);
         }
-        snapshot.copy_state_and_blobs(&mut draft)?;
         let index = Index {
             store_id: seed.next(),
             home: snapshot.index.home,
@@ -202,7 +207,11 @@ pub fn savepoint(
         to.path,
         "the manifest is too large",
     )?;
-    if !to.create(&to.name(Stored::Manifest(CheckpointId(0))), &bytes)? {
+    let created = to.create(&to.name(Stored::Manifest(CheckpointId(0))), &bytes);
+    if created.as_ref().is_err_and(|error| error.code() == Code::NoSpace) {
+        room::give_back_for(to, &manifest);
+    }
+    if !created? {
         return Err(taken());
     }
     // What earlier, unfinished tries left.

@@ -7,6 +7,9 @@ use crate::text::Text;
 use crate::{Code, Error, Result, limits};
 
 const ENVELOPE: Envelope = Envelope { magic: *b"OWHD", version: 1 };
+/// Version 2 has the same fields, and says that the stream is staged in a shard.
+#[cfg(feature = "alloc")]
+const SHARDED: Envelope = Envelope { version: 2, ..ENVELOPE };
 const SEALED: u8 = 1;
 const OVERWRITE: u8 = 2;
 
@@ -23,6 +26,8 @@ pub struct Handle {
     pub(crate) layout: Layout,
     pub(crate) sealed: bool,
     pub(crate) overwrite: bool,
+    #[cfg(feature = "alloc")]
+    pub(crate) is_sharded: bool,
     pub(crate) lineage: u64,
     pub(crate) target: Text<{ limits::NAME }>,
     pub(crate) staging: Text<{ limits::NAME }>,
@@ -63,7 +68,7 @@ impl Handle {
     /// Encodes the handle into the start of `buffer`. [`limits::HANDLE`] bytes always suffice.
     pub fn encode<'a>(&self, buffer: &'a mut [u8]) -> Result<&'a [u8]> {
         let room = buffer.len() as u64;
-        ENVELOPE.emit(buffer, &|out| self.emit(out)).map_err(|needed| {
+        self.envelope().emit(buffer, &|out| self.emit(out)).map_err(|needed| {
             let error = Error::new(Code::TooLarge, &self.target).with_values(room, needed as u64);
             error.with_cause("the handle does not fit the buffer")
         })
@@ -72,7 +77,15 @@ impl Handle {
     /// The encoded handle.
     #[cfg(feature = "alloc")]
     pub fn to_bytes(&self) -> alloc::vec::Vec<u8> {
-        ENVELOPE.to_vec(&|out| self.emit(out))
+        self.envelope().to_vec(&|out| self.emit(out))
+    }
+
+    const fn envelope(&self) -> &'static Envelope {
+        #[cfg(feature = "alloc")]
+        if self.is_sharded {
+            return &SHARDED;
+        }
+        &ENVELOPE
     }
 
     /// The name that the stream will be published under.
@@ -114,7 +127,13 @@ impl Handle {
     }
 
     pub(crate) fn place(&self) -> Place<'_> {
-        Place { target: &self.target, staging: &self.staging, lineage: self.lineage }
+        Place {
+            target: &self.target,
+            staging: &self.staging,
+            lineage: self.lineage,
+            #[cfg(feature = "alloc")]
+            is_sharded: self.is_sharded,
+        }
     }
 
     pub(crate) fn extent(&self) -> Extent {
@@ -184,6 +203,8 @@ impl Handle {
             layout: Layout::Segments,
             sealed: false,
             overwrite: false,
+            #[cfg(feature = "alloc")]
+            is_sharded: false,
             lineage: 0,
             target: Text::default(),
             staging: Text::default(),
@@ -202,7 +223,13 @@ impl Handle {
 
     #[inline(never)]
     fn fill(&mut self, bytes: &[u8]) -> Result<(), Flaw> {
+        #[cfg(not(feature = "alloc"))]
         let mut body = ENVELOPE.open(bytes)?;
+        #[cfg(feature = "alloc")]
+        let mut body = {
+            self.is_sharded = SHARDED.is_version_of(bytes);
+            SHARDED.open(bytes)?
+        };
         self.layout = match body.u8()? {
             0 => Layout::Segments,
             #[cfg(feature = "alloc")]

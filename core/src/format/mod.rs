@@ -22,4 +22,4 @@ pub(crate) mod staged;
 pub(crate) mod wire;
 
 pub use handle::Handle;
-pub use name::{RECEIPTS_DIRECTORY, STAGING_DIRECTORY, check_name};
+pub use name::{RECEIPTS_DIRECTORY, STAGING_DIRECTORY, check_name, is_our_directory};

@@ -9,6 +9,35 @@ pub const STAGING_DIRECTORY: &str = ".onceward";
 /// The directory, in a store's root or in a staging directory, that holds the latest receipts.
 pub const RECEIPTS_DIRECTORY: &str = ".onceward-receipts";
 
+/// How the name of a shard begins: a directory that takes some of a crowded staging directory's streams.
+#[cfg(feature = "alloc")]
+pub(crate) const SHARD: &str = ".onceward-shard-";
+
+/// Whether this is the own name of a shard.
+#[cfg(feature = "alloc")]
+pub(crate) fn is_shard(own: &str) -> bool {
+    let mut scan = Scanner(own.as_bytes());
+    scan.hex(SHARD, 2).is_some() && scan.0.is_empty()
+}
+
+/// The staging directory that `directory` is, or is a shard of.
+#[cfg(feature = "alloc")]
+pub(crate) fn unsharded(directory: &str) -> &str {
+    match split(directory) {
+        (staging, own) if is_shard(own) => staging,
+        _ => directory,
+    }
+}
+
+/// Whether this is the own name of a directory that we make for staged objects or receipts.
+pub fn is_our_directory(own: &str) -> bool {
+    #[cfg(feature = "alloc")]
+    if is_shard(own) {
+        return true;
+    }
+    matches!(own, STAGING_DIRECTORY | RECEIPTS_DIRECTORY)
+}
+
 /// Checks that `name` can be a target or a staging directory.
 pub fn check_name(name: &str) -> Result<()> {
     if name.len() > limits::NAME {

@@ -6,8 +6,9 @@ use super::name::{self, STAGING_DIRECTORY, Scanner};
 use crate::text::Text;
 use crate::{Result, limits};
 
-/// Holds a directory and the longest own name that this build makes.
-pub(crate) type ObjectName = Text<{ limits::NAME + 120 }>;
+/// Holds a directory, a shard and the longest own name that this build makes.
+pub(crate) type ObjectName =
+    Text<{ limits::NAME + if cfg!(feature = "alloc") { 140 } else { 120 } }>;
 
 pub(crate) type UseName<'a> = dyn FnMut(&str) -> Result<()> + 'a;
 
@@ -174,9 +175,27 @@ pub(crate) struct Place<'a> {
     /// Empty for the directory beside the target.
     pub staging: &'a str,
     pub lineage: u64,
+    /// Whether they are in the staging directory's shard for the target.
+    #[cfg(feature = "alloc")]
+    pub is_sharded: bool,
 }
 
 impl<'a> Place<'a> {
+    pub const fn new(target: &'a str, staging: &'a str, lineage: u64) -> Self {
+        Self {
+            target,
+            staging,
+            lineage,
+            #[cfg(feature = "alloc")]
+            is_sharded: false,
+        }
+    }
+
+    #[cfg(feature = "alloc")]
+    pub const fn in_shard(self) -> Self {
+        Self { is_sharded: true, ..self }
+    }
+
     #[cfg(feature = "alloc")]
     pub fn directory(&self) -> ObjectName {
         let mut name = ObjectName::default();
@@ -196,6 +215,12 @@ impl<'a> Place<'a> {
         match self.staging {
             "" => name::push_object(name, name::split(self.target).0, STAGING_DIRECTORY),
             staging => name.push(staging),
+        }
+        #[cfg(feature = "alloc")]
+        if self.is_sharded {
+            name.push("/");
+            name.push(name::SHARD);
+            name.push_hex(self.hash() & 0xff, 2);
         }
     }
 
@@ -291,7 +316,7 @@ impl<'a> Place<'a> {
 /// The target that `label` stands for in the staging directory `directory`.
 #[cfg(feature = "alloc")]
 pub(crate) fn resolve_label(directory: &str, label: &str) -> alloc::string::String {
-    match name::split(directory) {
+    match name::split(name::unsharded(directory)) {
         (parent, STAGING_DIRECTORY) => name::join(parent, name::split(label).1),
         _ => label.into(),
     }

@@ -92,6 +92,12 @@ impl Envelope {
         header.take(length as usize).map(Reader)
     }
 
+    /// Whether `bytes` claim to be of this very version.
+    #[cfg(feature = "alloc")]
+    pub fn is_version_of(&self, bytes: &[u8]) -> bool {
+        Reader(bytes.get(self.magic.len()..).unwrap_or_default()).u16() == Ok(self.version)
+    }
+
     /// Emits an encoding into `out`. If it does not fit, the error is the length needed.
     pub fn emit<'a>(
         &self,

@@ -1,11 +1,10 @@
 //! Trying, on objects of its own, everything that the guarantees need of a store.
 
 use super::Query;
+use super::rehearsal::Rehearsal;
 use crate::format::staged::{Attempt, Place, Role};
 use crate::format::{check_name, name};
-use crate::store::{
-    Append, At, Condition, Exclusion, Fault, Multipart, Source, Store, StoreResult, Upload, access,
-};
+use crate::store::{Append, At, Condition, Exclusion, Fault, Store, StoreResult, access};
 use crate::stream::objects::probe;
 use crate::stream::sweep;
 use crate::{Code, Error, Result, Seed};
@@ -80,11 +79,20 @@ pub fn doctor(store: &dyn Store, query: &Query, mut seed: Seed) -> Result<Diagno
     if !query.staging.is_empty() {
         check_name(&query.staging)?;
     }
-    let place = Place { target: &target, staging: &query.staging, lineage: seed.next() };
+    let place = Place::new(&target, &query.staging, seed.next());
     let names = [0, 1, 2]
         .map(|number| String::from(&*place.object(Attempt::default(), Role::Scratch(number))));
     let ([first, second, third], bytes) = (&names, probe::sample().bytes);
     let mut diagnosis = Diagnosis::default();
+    if store.as_multipart().is_some() {
+        match probe::require_prefixes(store, first) {
+            Err(error) if error.code() == Code::Unsupported => {
+                diagnosis.add("list by prefix", Grade::Failed, Err(error));
+                return Ok(diagnosis);
+            }
+            listed => listed.map_err(|error| error.with_object(&query.location))?,
+        }
+    }
     let written = match store.put(first, bytes).at(first) {
         Err(error) if error.kind() != crate::Kind::Refused => {
             return Err(error.with_object(&query.location));
@@ -114,18 +122,17 @@ pub fn doctor(store: &dyn Store, query: &Query, mut seed: Seed) -> Result<Diagno
             diagnosis.add(
                 "conditional replace",
                 if_not,
-                probe::conditional_replace(objects, first),
+                probe::matching_replace(store, objects, first)
+                    .and_then(|()| probe::conditional_replace(objects, first)),
             );
             diagnosis.add(
                 "conditional complete",
                 if_not,
                 probe::conditional_complete(objects, first),
             );
-            diagnosis.add(
-                "server-side copy",
-                Grade::Failed,
-                copy(objects, first, second).and_then(|()| reads_back(store, second, bytes)),
-            );
+            let rehearsal = Rehearsal { store, objects, piece: third, target: second };
+            diagnosis.add("server-side copy", Grade::Failed, rehearsal.commit());
+            diagnosis.add("pinned copy", Grade::Warning, rehearsal.copy_of_another_version(first));
             diagnosis.add(
                 "list and abort uploads",
                 Grade::Warning,
@@ -139,7 +146,7 @@ pub fn doctor(store: &dyn Store, query: &Query, mut seed: Seed) -> Result<Diagno
     Ok(diagnosis)
 }
 
-fn holds(condition: bool, otherwise: &str) -> Result<()> {
+pub(super) fn holds(condition: bool, otherwise: &str) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::new(Code::Unsupported, "").with_cause(otherwise)) }
 }
 
@@ -182,13 +189,4 @@ fn try_disk(
         .stat(first)
         .and_then(|seen| disk.rename(third, first, Condition::Version(seen.version())));
     diagnosis.add("conditional replace", Grade::Warning, replaced.at(first));
-}
-
-fn copy(objects: &dyn Multipart, from: &str, to: &str) -> Result<()> {
-    let upload = Upload { name: to.into(), id: objects.begin(to, None).at(to)? };
-    let length = probe::sample().bytes.len() as u64;
-    let source = Source { name: from.into(), revision: None, version: None, offset: 0, length };
-    objects.copy_part(&upload, 1, &source)()
-        .and_then(|tag| objects.complete(&upload, &[tag], None))
-        .at(to)
 }

@@ -55,13 +55,18 @@ pub(super) fn find_in(
     directory: &str,
     handle: &Handle,
 ) -> Result<Option<Handle>> {
+    let directory = name::unsharded(directory);
     let is_beside = name::split(directory).1 == STAGING_DIRECTORY;
-    if handle.staging.is_empty() != is_beside
-        || listed::list(store, directory, &handle.place().prefix())?.is_empty()
-    {
+    if handle.staging.is_empty() != is_beside {
         return Ok(None);
     }
+
     let target = Text::new(&resolve_label(directory, handle.target()));
     let staging = Text::new(if is_beside { "" } else { directory });
-    Ok(target.zip(staging).map(|(target, staging)| Handle { target, staging, ..handle.clone() }))
+    let Some((target, staging)) = target.zip(staging) else {
+        return Ok(None);
+    };
+    let reached = Handle { target, staging, ..handle.clone() };
+    let is_there = !listed::of_stream(store, reached.place())?.is_empty();
+    Ok(is_there.then_some(reached))
 }

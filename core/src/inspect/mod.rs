@@ -7,6 +7,7 @@ mod doctor;
 mod finding;
 pub(crate) mod gc;
 mod handle;
+mod rehearsal;
 mod status;
 mod verify;
 mod walk;

@@ -7,7 +7,7 @@ use crate::format::staged::Place;
 use crate::format::{RECEIPTS_DIRECTORY, STAGING_DIRECTORY, check_name, name};
 use crate::store::{At, EntryKind, Metadata, Store, access};
 use crate::stream::listed::StagedObject;
-use crate::stream::{Resumable, records};
+use crate::stream::{Resumable, records, shards};
 use crate::{Code, Error, Kind, Result};
 use alloc::{string::String, vec, vec::Vec};
 
@@ -53,8 +53,10 @@ pub(super) fn walk(
         None => location.is_empty() || !access::entries(store, location, "")?.is_empty(),
     };
     if !is_directory {
-        let place = Place { target: location, staging, lineage: 0 };
-        staging_directory(store, &place.directory(), &place.target_prefix(), location, visit)?;
+        let place = Place::new(location, staging, 0);
+        for directory in shards::for_target(store, place)? {
+            staging_directory(store, &directory, &place.target_prefix(), location, visit)?;
+        }
     } else if staging.is_empty() {
         tree(store, location, nested, visit)?;
     } else {
@@ -90,8 +92,7 @@ fn tree(store: &dyn Store, top: &str, nested: Nested, visit: &mut Visitor<'_>) -
                 below.push(String::from(own));
             }
         };
-        let listed = if matches!(name::split(&directory).1, STAGING_DIRECTORY | RECEIPTS_DIRECTORY)
-        {
+        let listed = if name::is_our_directory(name::split(&directory).1) {
             staging_directory(store, &directory, "", "", visit)
         } else {
             store.list(&directory, "", &mut note).at(&directory)
@@ -140,7 +141,9 @@ fn staging_directory(
     for (own, found) in access::entries(store, directory, prefix)? {
         match StagedObject::recognise(directory, &own, &found) {
             Some(object) => objects.push(object),
-            None if own == RECEIPTS_DIRECTORY && found.kind == EntryKind::Directory => {
+            None if found.kind == EntryKind::Directory
+                && (own == RECEIPTS_DIRECTORY || name::is_shard(&own)) =>
+            {
                 staging_directory(store, &name::join(directory, &own), "", within, visit)?
             }
             None => visit(Item::Foreign(name::join(directory, &own), &found))?,

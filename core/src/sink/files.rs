@@ -149,6 +149,12 @@ impl<S: StoreRef + Clone> Files<S> {
         self.bound_memory()
     }
 
+    pub fn touch(&mut self, partition: &str, now: u64) {
+        if let Some(file) = self.open.get_mut(partition) {
+            file.times.written = now;
+        }
+    }
+
     /// Each stream may keep several chunks under way, so only one at a time is let to.
     fn append(&mut self, partition: &str, stream: &mut Stream<S>, bytes: &[u8]) -> Result<()> {
         if stream.would_send(bytes.len()) && self.sending != partition {
@@ -160,6 +166,9 @@ impl<S: StoreRef + Clone> Files<S> {
 
     /// On an object store each open file holds its last chunk.
     fn bound_memory(&mut self) -> Result<()> {
+        if self.store.store().as_append().is_some() {
+            return Ok(());
+        }
         while self.open.values().map(|file| file.stream.held()).sum::<u64>() > limits::OPEN_BYTES {
             self.evict(|file| (u64::MAX - file.stream.held(), file.turn))?;
         }

@@ -7,6 +7,7 @@
 //! files roll.
 
 mod files;
+mod numbers;
 pub(crate) mod options;
 mod partition;
 mod status;
@@ -16,7 +17,9 @@ pub use partition::{DEFAULT_PARTITION, check_partition, partition_name};
 pub use status::SinkStatus;
 pub(crate) use status::status;
 
-use crate::checkpoint::{self, Directory, FileSummary, Job, JobOptions, Output, Ticket, within};
+use crate::checkpoint::{
+    self, Checkpoint, Directory, FileSummary, Job, JobOptions, Output, Ticket, within,
+};
 use crate::format::sink::{SinkNames, SinkState};
 use crate::format::{Handle, name};
 use crate::inspect::Finding;
@@ -79,15 +82,26 @@ impl<S: StoreRef + Clone> Sink<S> {
         let home = Directory::new(state_store.store(), &home)?;
         refuse_strays(store.store(), directory, names, home)?;
         let job_options = JobOptions::new().assume_published(options.assume_published);
+        let state_of = |latest: Option<Checkpoint>| match latest {
+            Some(latest) => status::read_state(home, latest),
+            None => Ok(SinkState { directory: directory.into(), ..SinkState::default() }),
+        };
+        // A request that is refused fences nobody.
+        let accept = |latest: Option<&Checkpoint>| match state_of(latest.cloned()) {
+            Ok(state) => numbers::count_to_restore(&state, directory, options.restore).map(drop),
+            // A live sink has saved since, so its state is judged after the fence.
+            Err(error) if error.code() == Code::Contended => Ok(()),
+            Err(error) => Err(error),
+        };
         let (job, latest) = Job::take_over_for(
             state_store.clone(),
             home.path,
             Some(output),
             &job_options,
+            &accept,
             seed.fork(),
         )?;
-        let fresh = SinkState { directory: directory.into(), ..SinkState::default() };
-        let state = latest.map_or(Ok(fresh), |latest| status::read_state(home, latest));
+        let state = state_of(latest);
         let mut sink = Self {
             files: Files::new(job, store, directory, options, seed),
             state: SinkState::default(),
@@ -100,18 +114,10 @@ impl<S: StoreRef + Clone> Sink<S> {
 
     fn resume(&mut self, state: SinkState, directory: &str) -> Result<()> {
         self.state = state;
-        if self.state.directory != directory && self.state.streams().next().is_some() {
-            let cause =
-                format!("it has open files, so it must be opened as {:?}", self.state.directory);
-            return Err(Error::new(Code::BadArgument, directory).with_cause(&cause));
-        }
-        let (undecided, rewound) = (!self.state.prepared.is_empty(), self.files.job.rewound());
+        let count = numbers::count_to_restore(&self.state, directory, self.files.options.restore)?;
+        let undecided = !self.state.prepared.is_empty();
+        let rewound = self.files.job.rewound();
         self.state.directory = directory.into();
-        let count = match self.files.options.restore {
-            Some(number) => self.count_up_to(number)?,
-            None if undecided => return Err(self.about_numbers(Code::Undecided)),
-            None => 0,
-        };
         let files = self.state.commit(count);
         self.state.prepared.clear();
         let went_back = rewound > core::mem::replace(&mut self.state.rewound, rewound);
@@ -145,6 +151,12 @@ impl<S: StoreRef + Clone> Sink<S> {
         }
         self.work(|sink| sink.files.write(partition, bytes, ends, now))?;
         Ok(self.files.sealed.len() as u32)
+    }
+
+    /// Says that a partition's records went on arriving until `now`. A caller that gathers records
+    /// gives [`write`](Self::write) the time of the first, and this that of the last.
+    pub fn touch(&mut self, partition: &str, now: u64) {
+        self.files.touch(partition, now);
     }
 
     /// Sets the header for the records that follow. If it is another, they start new files.
@@ -218,7 +230,8 @@ impl<S: StoreRef + Clone> Sink<S> {
             "too many checkpoints are prepared",
         )?;
         if number <= self.state.newest().number {
-            return Err(self.about_numbers(Code::BadArgument).with_more_cause("numbers must rise"));
+            let error = numbers::refusal(&self.state, &self.state.directory, Code::BadArgument);
+            return Err(error.with_more_cause("numbers must rise"));
         }
         self.work(|sink| {
             sink.state.prepared.push(sink.files.snapshot(number, position, now)?);
@@ -231,7 +244,8 @@ impl<S: StoreRef + Clone> Sink<S> {
     pub fn commit(&mut self, number: u64) -> Result<Progress> {
         self.check_sound()?;
         if number > self.state.committed.number {
-            let files = self.count_up_to(number).map(|count| self.state.commit(count))?;
+            let count = numbers::count_up_to(&self.state, &self.state.directory, number)?;
+            let files = self.state.commit(count);
             self.work(|sink| sink.save(&files))?;
         }
         Ok(self.report())
@@ -245,24 +259,6 @@ impl<S: StoreRef + Clone> Sink<S> {
             let next = prepared.get_mut(at).map_or(&mut self.files.sealed, |next| &mut next.sealed);
             next.splice(..0, files);
         }
-    }
-
-    /// How many prepared checkpoints lead up to `number`, which is one of them or the committed one.
-    fn count_up_to(&self, number: u64) -> Result<usize> {
-        match self.state.prepared.iter().position(|snapshot| snapshot.number == number) {
-            Some(at) => Ok(at + 1),
-            None if number == self.state.committed.number => Ok(0),
-            None => Err(self
-                .about_numbers(Code::BadArgument)
-                .with_more_cause(&format!("it cannot go to checkpoint {number}"))),
-        }
-    }
-
-    fn about_numbers(&self, code: Code) -> Error {
-        let prepared: Vec<_> = self.state.prepared.iter().map(|snapshot| snapshot.number).collect();
-        let cause =
-            format!("it has committed {}, and prepared {prepared:?}", self.state.committed.number);
-        Error::new(code, &self.state.directory).with_cause(&cause)
     }
 
     fn check_position(&self, position: &[u8]) -> Result<()> {

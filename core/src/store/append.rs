@@ -38,6 +38,12 @@ pub trait Append {
     /// Removes a directory if it is empty; otherwise, or on any failure, does nothing.
     fn remove_empty_directory(&self, _directory: &str) {}
 
+    /// The name of the network or FUSE filesystem that a directory is on, for a host's `doctor`.
+    #[cfg(feature = "alloc")]
+    fn shared_filesystem(&self, _directory: &str) -> Option<&'static str> {
+        None
+    }
+
     /// A shortcut: appends up to `length` bytes of `source`, from `offset`, inside the store.
     /// Returns the count; the core reads and appends the rest.
     ///

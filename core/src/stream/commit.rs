@@ -345,6 +345,14 @@ fn holds_ours(
                 (same, false) => Ok(same),
             }
         }
+        // A target that may be replaced need not be readable, and an archived one is not.
+        Err(error)
+            if error.code() == Code::StoreFailed
+                && error.object() == handle.target()
+                && is_seen(handle, target) =>
+        {
+            Ok(false)
+        }
         Ok(true) => require_unreplaced(store, handle, target).map(|()| true),
         compared => compared,
     }

@@ -210,9 +210,8 @@ impl<'a> Group<'a> {
         for above_target in self.unsynced.iter().rev() {
             access::sync_directory(self.store, above_target)?;
         }
-        let by_directory = |intent: &Intent<'a>| {
-            (String::from(&*intent.area.place.directory()), intent.area)
-        };
+        let by_directory =
+            |intent: &Intent<'a>| (String::from(&*intent.area.place.directory()), intent.area);
         let staging: BTreeMap<_, _> = self.spent.iter().map(by_directory).collect();
         // See `commit_for`.
         staging.values().try_for_each(Area::sync)?;

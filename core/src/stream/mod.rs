@@ -22,6 +22,8 @@ pub(crate) mod receipt;
 pub(crate) mod records;
 mod recovery;
 mod segments;
+#[cfg(feature = "alloc")]
+pub(crate) mod shards;
 pub(crate) mod sweep;
 
 pub use commit::{Outcome, adopt, commit, verify};
@@ -138,6 +140,11 @@ impl<S: StoreRef> Stream<S> {
         handle.overwrite = options.overwrite;
         handle.layout = new_layout(store, target, options)?;
         handle.head.attempt = Attempt { order, nonce: seed.next() };
+        // A compact job's cleanup knows no shards.
+        #[cfg(feature = "alloc")]
+        if options.admitted.is_none() {
+            handle.is_sharded = shards::is_wanted(store, handle.place());
+        }
         Ok(())
     }
 

@@ -42,8 +42,11 @@ impl Options {
     }
 
     /// Open: stages in this directory of the same store, not in `.onceward` beside the target.
+    /// A ticket's directory wins over it, whichever is given first.
     pub fn staging(mut self, directory: &str) -> Result<Self> {
         check_name(directory)?;
+        #[cfg(feature = "alloc")]
+        let directory = self.ticket.as_ref().map_or(directory, |ticket| &ticket.staging);
         self.staging = Text::new(directory).unwrap_or_default();
         Ok(self)
     }

@@ -100,7 +100,7 @@ pub(super) fn with_latest(
     act: &mut dyn FnMut(Area<'_>) -> Result<()>,
 ) -> Result<()> {
     let directory = name::object(area.place.staging, RECEIPTS_DIRECTORY);
-    act(Area { place: Place { staging: &directory, ..area.place }, ..area })
+    act(Area { place: Place::new(area.place.target, &directory, area.place.lineage), ..area })
 }
 
 /// Adds a receipt to the latest ones. On a disk it renames `proof`, the role of the stream's own

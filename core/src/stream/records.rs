@@ -2,7 +2,8 @@
 
 use super::area::Area;
 use super::listed::{self, StagedObject};
-use super::{commit, receipt, sweep};
+use super::objects::probe;
+use super::{commit, receipt, shards, sweep};
 use crate::format::handle::Layout;
 use crate::format::record::Record;
 use crate::format::staged::{ObjectName, Place, Role, StagedName};
@@ -111,9 +112,13 @@ pub fn resumable(store: &dyn Store, target: &str, staging: &str) -> Result<Vec<R
     if !staging.is_empty() {
         check_name(staging)?;
     }
-    let place = Place { target, staging, lineage: 0 };
+    let place = Place::new(target, staging, 0);
     let mut found = Vec::new();
-    let objects = listed::list(store, &place.directory(), &place.target_prefix())?;
+    let mut objects = Vec::new();
+    for directory in shards::for_target(store, place)? {
+        let listed = listed::list(store, &directory, &place.target_prefix());
+        objects.extend(listed.map_err(|error| probe::explain_listing(store, &directory, error))?);
+    }
     for stream in objects.chunk_by(|a, b| a.name.lineage == b.name.lineage) {
         match latest(store, stream) {
             // It is another user's, which we could not resume either.

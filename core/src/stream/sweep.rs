@@ -7,7 +7,7 @@ use super::listed;
 use super::receipt::{self, Holder};
 use crate::Result;
 use crate::format::staged::{Role, StagedName};
-use crate::format::{Handle, RECEIPTS_DIRECTORY, STAGING_DIRECTORY, name};
+use crate::format::{Handle, name};
 use crate::store::Store;
 
 /// Deletes all that the handle's stream has staged, in every attempt. A published target stays.
@@ -143,9 +143,13 @@ fn is_superseded(name: &StagedName, handle: &Handle) -> bool {
 /// Removes a directory of our own once it is empty. One that the user named stays.
 pub(crate) fn tidy(store: &dyn Store, directory: &str) {
     if let Some(disk) = store.as_append()
-        && matches!(name::split(directory).1, STAGING_DIRECTORY | RECEIPTS_DIRECTORY)
+        && name::is_our_directory(name::split(directory).1)
     {
         disk.remove_empty_directory(directory);
+    }
+    #[cfg(feature = "alloc")]
+    if name::unsharded(directory) != directory {
+        tidy(store, name::unsharded(directory));
     }
 }
 

@@ -1,6 +1,6 @@
 /** Checkpoints: a job's state, stream handles and files to publish, saved whole or not at all. */
 
-import type { Connection } from "./connection.js";
+import type { Connection, StoreOf } from "./connection.js";
 import { invalid } from "./errors.js";
 import type { Ref } from "./protocol.js";
 import { Queue } from "./queue.js";
@@ -370,7 +370,15 @@ export class CheckpointStore {
       await connection.client,
       await connection.clientFor(to.#connection.store),
     ];
-    return connection.call(
+    // Where an object's name fits both stores, only the source can be damaged, missing or claimed.
+    const storeOf: StoreOf = ({ object, kind, code }) => {
+      const holds = (store: CheckpointStore) =>
+        !store.#directory || `${object}/`.startsWith(`${store.#directory}/`);
+      const isLoss = kind === "damaged" || code === "not-found" || code === "claimed";
+      return holds(this) && (isLoss || !holds(to)) ? undefined : to.#connection.store;
+    };
+    return connection.callAcross(
+      storeOf,
       "checkpoints",
       method,
       from,

@@ -144,7 +144,18 @@ export class Client {
 
   /** Tries what the guarantees need of the store. */
   async doctor(directory = ""): Promise<Diagnosis> {
-    return this.#report("doctor", directory, {});
+    const diagnosis = await this.#report<Diagnosis>("doctor", directory, {});
+    const kind = this.store.append?.sharedFilesystem?.(directory);
+    if (kind) {
+      diagnosis.checks.push({
+        name: "filesystem",
+        grade: "warning",
+        detail: `${kind}: fencing and create-only names hold, as far as its server keeps its syncs; overwrites exclude each other only on one mount`,
+        remedy:
+          "overwrite a file from one machine only, and see docs/filesystems.md for mount options",
+      });
+    }
+    return diagnosis;
   }
 
   /** Tries every rule that a store must keep, and throws an error that names those which are broken. */

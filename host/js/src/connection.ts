@@ -14,6 +14,9 @@ export interface Platform {
   place?(store: Store): Placement | undefined;
 }
 
+/** Says which store a failure's object is in, if it is not the connection's own. */
+export type StoreOf = (failure: Failure) => Store | undefined;
+
 interface Served {
   store: Store;
   dispatch: Dispatch;
@@ -150,13 +153,23 @@ export class Connection {
   }
 
   /** The full path or URL of a name in the store. */
-  locate(name: string): string {
-    const root = this.store.location ?? "";
+  locate(name: string, store = this.store): string {
+    const root = store.location ?? "";
     return root && name && !root.endsWith("/") ? `${root}/${name}` : root + name;
   }
 
   async call<T = void>(on: Ref | string, method: string, ...args: unknown[]): Promise<T> {
     return (await this.lend(undefined, on, method, args)).value as T;
+  }
+
+  /** A call that works on two stores. */
+  async callAcross<T = void>(
+    storeOf: StoreOf,
+    on: Ref | string,
+    method: string,
+    ...args: unknown[]
+  ): Promise<T> {
+    return (await this.lend(undefined, on, method, args, storeOf)).value as T;
   }
 
   async json<T>(on: Ref | string, method: string, ...args: unknown[]): Promise<T> {
@@ -169,6 +182,7 @@ export class Connection {
     on: Ref | string,
     method: string,
     args: unknown[],
+    storeOf?: StoreOf,
   ): Promise<{ value?: unknown; lent?: ArrayBuffer }> {
     const [session, id] = [this.#session, ++this.#lastId];
     return new Promise((resolve, reject) => {
@@ -180,7 +194,8 @@ export class Connection {
         const thrown = [...session.thrown].findLast(
           ([words]) => words && failure.cause.includes(words),
         );
-        reject(toError({ ...failure, object: this.locate(failure.object) }, thrown?.[1]));
+        const object = this.locate(failure.object, storeOf?.(failure));
+        reject(toError({ ...failure, object }, thrown?.[1]));
       });
     });
   }

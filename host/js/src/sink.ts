@@ -1,7 +1,7 @@
 /** Sinks: records go in, rolled files come out, and no crash loses or repeats one. */
 
 import type { Client } from "./client.js";
-import type { Connection } from "./connection.js";
+import type { Connection, StoreOf } from "./connection.js";
 import { invalid, InvalidError, unsaved } from "./errors.js";
 import type { Ref } from "./protocol.js";
 import { Queue } from "./queue.js";
@@ -41,6 +41,9 @@ const MOST_PARTITIONS = 4096;
 class Gathered {
   bytes = new Uint8Array(0);
   readonly ends: number[] = [];
+  /** When the first and the last of them came. */
+  first = 0;
+  last = 0;
 
   get size(): number {
     return this.ends.at(-1) ?? 0;
@@ -54,6 +57,8 @@ class Gathered {
       this.bytes = grown;
     }
     this.bytes.set(record, start);
+    this.last = Date.now();
+    if (!this.ends.length) this.first = this.last;
     this.ends.push(end);
   }
 }
@@ -65,6 +70,13 @@ async function frame(bytes: Uint8Array<ArrayBuffer>, compression?: "gzip"): Prom
   return new Uint8Array(await new Response(packed).arrayBuffer());
 }
 
+/** The component names objects of either store. Those of the state are known by their directory. */
+function stateStoreOf({ state }: SinkOptions): StoreOf {
+  const [client, directory] = state ?? [];
+  const lead = `${directory ? `${directory}/` : ""}.onceward-sink`;
+  return ({ object }) => (object.startsWith(lead) ? client?.store : undefined);
+}
+
 /**
  * The one writer of a directory's files with one name. Opening it again fences this one.
  *
@@ -74,7 +86,10 @@ export class Sink {
   readonly #connection: Connection;
   readonly #resource: Ref;
   readonly #location: string;
+  readonly #storeOf: StoreOf;
   readonly #compression?: "gzip";
+  /** That of whole files, which are not compressed. */
+  readonly #suffix: string;
   /** A frame is never split, so it is no larger than a file may be. */
   readonly #batchSize: number;
   readonly #queue = new Queue();
@@ -95,7 +110,10 @@ export class Sink {
     this.#connection = connection;
     this.#resource = resource;
     this.#location = connection.locate(directory);
+    this.#storeOf = stateStoreOf(options);
     this.#compression = options.compression;
+    const { suffix = "" } = options;
+    this.#suffix = options.compression ? suffix.replace(/\.gz$/, "") : suffix;
     this.#batchSize = Math.min(options.rollSize ?? Infinity, MOST_IN_A_BATCH);
     connection.own(this, resource);
   }
@@ -129,7 +147,8 @@ export class Sink {
     }
     set.header = [await frame(copyOf(options.header ?? ""), compression)];
     if (state) set.state = [await connection.clientFor(state[0].store), text(state[1])];
-    const [sink, position] = await connection.call<[Ref, Uint8Array?]>(
+    const [sink, position] = await connection.callAcross<[Ref, Uint8Array?]>(
+      stateStoreOf(options),
       "sinks.Sink",
       "open",
       await connection.client,
@@ -157,7 +176,8 @@ export class Sink {
     await this.#run(async () => {
       if (this.#hasRoom(partition, bytes.length)) return this.#gather(partition, bytes);
       // A write of nothing has the partition checked, before a record depends on it.
-      if (!this.#gathered.has(partition)) await this.#send(text(partition), new Uint8Array(), []);
+      if (!this.#gathered.has(partition))
+        await this.#send(text(partition), new Uint8Array(), [], 0);
       const isFull = this.#gatheredBytes >= MOST_GATHERED || this.#gathered.size >= MOST_PARTITIONS;
       await this.#flush(isFull ? undefined : partition);
       this.#gathered.set(partition, new Gathered());
@@ -177,13 +197,16 @@ export class Sink {
     return this.#flushed(() => this.#call("roll"));
   }
 
-  /** Adds a whole file that `fill` writes, for a format with a footer. If that fails, it is dropped. */
+  /**
+   * Adds a whole file that `fill` writes, for a format with a footer. If that fails, it is dropped. It has
+   * the sink's suffix by default, and neither header nor compression.
+   */
   async writeFile(
     fill: (file: Stream) => Promise<unknown>,
     options: { partition?: string; suffix?: string } = {},
   ): Promise<void> {
     settings(options, { partition: "text", suffix: "text" });
-    const { partition = "", suffix = "" } = options;
+    const { partition = "", suffix = this.#suffix } = options;
     const [target, ticket] = await this.#flushed(() =>
       this.#call<[string, { lineage: bigint }]>("beginFile", partition, suffix),
     );
@@ -227,7 +250,9 @@ export class Sink {
 
   /** The second phase, for this checkpoint and those before it. */
   commit(number: number): Promise<Progress> {
-    return this.#run(() => this.#connection.json(this.#resource, "commit", numbered(number)));
+    return this.#run(
+      async () => JSON.parse(await this.#call<string>("commit", numbered(number))) as Progress,
+    );
   }
 
   /** Forgets a prepared checkpoint. Its records belong to the next one. */
@@ -275,7 +300,8 @@ export class Sink {
       this.#gatheredBytes -= batch.size;
       try {
         const bytes = await frame(batch.bytes.subarray(0, batch.size), this.#compression);
-        await this.#send(partition, bytes, this.#compression ? [] : batch.ends);
+        await this.#send(partition, bytes, this.#compression ? [] : batch.ends, batch.first);
+        if (batch.last !== batch.first) await this.#call("touch", partition, BigInt(batch.last));
       } catch (error) {
         this.#failure = { error };
         this.#connection.unsaved.delete(this.#resource);
@@ -284,13 +310,13 @@ export class Sink {
     }
   }
 
-  async #send(partition: string, bytes: Uint8Array, ends: number[]): Promise<void> {
+  async #send(partition: string, bytes: Uint8Array, ends: number[], time: number): Promise<void> {
     this.#rolled = await this.#call(
       "write",
       partition,
       bytes,
       Uint32Array.from(ends),
-      BigInt(Date.now()),
+      BigInt(time),
     );
   }
 
@@ -319,7 +345,7 @@ export class Sink {
   }
 
   #call<T = void>(method: string, ...args: unknown[]): Promise<T> {
-    return this.#connection.call<T>(this.#resource, method, ...args);
+    return this.#connection.callAcross<T>(this.#storeOf, this.#resource, method, ...args);
   }
 }
 

@@ -80,6 +80,8 @@ export interface Append {
   rename(from: string, to: string, expected: string): Awaitable<void>;
   /** Removes a directory if it is empty. */
   removeEmptyDirectory?(directory: string): Awaitable<void>;
+  /** The name of the network or FUSE filesystem that a directory is on, for `doctor`. */
+  sharedFilesystem?(directory: string): string | undefined;
   /** A shortcut: continues `crc` over a range of a file. With undefined, the range is read. */
   crc32?(name: string, offset: number, length: number, crc: number): Awaitable<number | undefined>;
 }

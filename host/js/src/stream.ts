@@ -38,13 +38,14 @@ export function streamOptions(options: StreamOptions): Build {
   return { build: "writer.StreamOptions", set: settings(options, rules) };
 }
 
-/** @internal */
+/** @internal A successor's cleanup looks like a loss, so that is believed only once the check has passed. */
 export async function explain(error: unknown, owner?: Owner): Promise<never> {
-  if (error instanceof OncewardError && error.code !== "transient") {
-    await owner?.check().catch((checked) => {
-      if (checked instanceof FencedError) throw checked;
-    });
-  }
+  if (!(error instanceof OncewardError)) throw error;
+  if (error.kind === "unavailable" && error.code !== "contended") throw error;
+  const isLoss = error.kind === "damaged" || error.kind === "indeterminate";
+  await owner?.check().catch((checked) => {
+    if (isLoss || checked instanceof FencedError) throw checked;
+  });
   throw error;
 }
 

@@ -73,19 +73,35 @@ class Checkpoint:
         return f"<onceward.Checkpoint {self.id}>"
 
 
-class Draft:
+class Draft(io.BufferedIOBase):
     """A checkpoint being put together. It does not exist until `save()`.
 
-    A clean exit from `with` that has not tried to save it raises. `close()` gives it up.
+    It is a binary file that takes the state, and cannot seek. A clean exit from `with` that has not
+    tried to save it raises. `close()` gives it up.
     """
 
     def __init__(self, native: _native.Draft) -> None:
         self._native = native
         self._has_ended = False
+        self._position = 0
+
+    @property
+    def closed(self) -> bool:
+        """Whether it has been saved or given up."""
+        return self._has_ended
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        """How many bytes the state has."""
+        return self._position
 
     def write(self, data: ReadableBuffer, /) -> int:
         """Adds bytes to the state, so `pickle.dump(state, draft)` works."""
-        return self._native.write(data)
+        size = self._native.write(data)
+        self._position += size
+        return size
 
     def add_blob(self, name: str, source: ReadableBuffer | SupportsRead[bytes]) -> None:
         """Writes a new blob, from bytes or a binary file. Later checkpoints can share it."""
@@ -112,6 +128,9 @@ class Draft:
         """Gives the checkpoint up, unless it has been saved."""
         self._has_ended = True
         self._native.close()
+
+    def __del__(self) -> None:
+        """The native draft gives itself up, and knows whether this is a forked child."""
 
     def __enter__(self) -> Self:
         return self

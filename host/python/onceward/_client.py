@@ -133,7 +133,10 @@ class Client:
             "restore": restore,
         }
         apart = None if state is None else (state[0]._connect(), state[1])
-        return Sink(*self._connect().sink(check_name(directory), to_json(options), header, apart))
+        opened = self._connect().sink(check_name(directory), to_json(options), header, apart)
+        # A whole file is not compressed.
+        ending = {None: "", "gzip": ".gz", "zstd": ".zst"}[compression]
+        return Sink(*opened, suffix.removesuffix(ending))
 
     def batch(self, directory: Location, number: int, *, writer: str = "") -> Batch:
         """One batch of files in a directory. Each `writer` has its own numbers, which rise."""

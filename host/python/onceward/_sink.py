@@ -22,8 +22,9 @@ class Sink:
     `checkpoint` and `finish` know the source's position. So a clean exit with later records raises.
     """
 
-    def __init__(self, native: _native.Sink, position: bytes | None) -> None:
+    def __init__(self, native: _native.Sink, position: bytes | None, suffix: str) -> None:
         self._native = native
+        self._suffix = suffix
         #: Where the source had to go on from when the sink was opened; None for a new sink.
         self.position = position
 
@@ -40,9 +41,12 @@ class Sink:
         self._native.roll()
 
     @contextlib.contextmanager
-    def file(self, *, partition: str = "", suffix: str = "") -> Iterator[BinaryFile]:
-        """A whole file, for a format with a footer. The next checkpoint publishes it."""
-        stream = self._native.begin_file(partition, suffix)
+    def file(self, *, partition: str = "", suffix: str | None = None) -> Iterator[BinaryFile]:
+        """A whole file, for a format with a footer. The next checkpoint publishes it.
+
+        It has the sink's suffix by default, and neither header nor compression.
+        """
+        stream = self._native.begin_file(partition, self._suffix if suffix is None else suffix)
         try:
             with contextlib.closing(BinaryFile(stream, "", is_kept=True, publishes=False)) as file:
                 yield file

@@ -3,9 +3,11 @@
 import gzip
 import io
 import pickle
+import zipfile
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import onceward
@@ -153,3 +155,45 @@ def test_a_whole_file_that_is_given_up_does_not_hold_the_watermark_back(disk):
         sink.write(b"record")
         assert sink.finish(b"")["watermark"] == 3
     assert len(disk.visible()) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "own", "expected"),
+    [
+        ({"suffix": ".csv"}, None, ".csv"),
+        ({"suffix": ".csv"}, "", ""),
+        ({"suffix": ".csv"}, ".npz", ".npz"),
+        ({"suffix": ".csv", "compression": "gzip"}, None, ".csv"),
+        ({"suffix": ".csv.zst", "compression": "zstd"}, None, ".csv"),
+    ],
+)
+def test_a_whole_file_has_the_suffix_of_its_sink(disk, options, own, expected):
+    with disk.client.sink("out", **options) as sink:
+        with sink.file(suffix=own) as file:
+            file.write(b"whole")
+        [published] = sink.finish(b"1")["published"]
+    assert published["target"] == f"out/part-{1:020}{expected}"
+
+
+def test_a_draft_is_a_file_that_other_libraries_write_to(disk):
+    def saved(fill):
+        with store.take_over() as job, job.begin() as draft:
+            fill(draft)
+            draft.save()
+        assert draft.closed
+        return io.BytesIO(store.load().state)
+
+    def zipped(draft):
+        with zipfile.ZipFile(draft, "w") as archive:
+            archive.writestr("name", "text")
+
+    def as_text(draft):
+        text = io.TextIOWrapper(draft, encoding="utf-8")
+        text.write("é")
+        text.detach()
+
+    store = disk.client.checkpoints("job")
+    assert zipfile.ZipFile(saved(zipped)).read("name") == b"text"
+    assert np.load(saved(lambda draft: np.savez(draft, a=[1, 2])))["a"].tolist() == [1, 2]
+    assert np.load(saved(lambda draft: np.save(draft, [3]))).tolist() == [3]
+    assert saved(as_text).read() == "é".encode()

@@ -1,6 +1,6 @@
 //! The entry point: the core, at work on one store.
 
-use crate::report::{Diagnosis, GcReport, Query, Status, Verification};
+use crate::report::{Check, Diagnosis, GcReport, Grade, Query, Status, Verification};
 use crate::runtime::Core;
 use crate::store::Store;
 use crate::{Error, Handle, Options, Outcome, Result, Resumable, Runtime, SharedStore, Stream};
@@ -126,7 +126,17 @@ impl Onceward {
 
     /// Tries what the guarantees need of the store, in a directory, and leaves nothing behind.
     pub fn doctor(&self, query: &Query) -> Result<Diagnosis> {
-        self.locate(self.core.doctor(query))
+        let mut diagnosis = self.locate(self.core.doctor(query))?;
+        let disk = self.store.as_append();
+        if let Some(kind) = disk.and_then(|disk| disk.shared_filesystem(&query.location)) {
+            let detail = format!(
+                "{kind}: fencing and create-only names hold, as far as its server keeps its syncs; \
+                 overwrites exclude each other only on one mount"
+            );
+            let remedy = "overwrite a file from one machine only, and see docs/filesystems.md for mount options";
+            diagnosis.checks.push(Check::new("filesystem", Grade::Warning, &detail, remedy));
+        }
+        Ok(diagnosis)
     }
 
     /// Tries every rule that an adapter must keep, in a new directory below `directory`, which it

@@ -82,3 +82,8 @@ fn warn(message: &str) {
     use std::io::Write;
     let _ = std::io::stderr().write_all(format!("onceward: {message}\n").as_bytes());
 }
+
+fn no_thread(cause: &dyn std::fmt::Display) -> Error {
+    let cause = format!("no thread could be started ({cause}); see the limits of this process");
+    Error::new(Code::StoreFailed, "").with_cause(&cause)
+}

@@ -128,9 +128,7 @@ impl Stream {
     }
 
     fn pass_on(&mut self, bytes: &[u8]) -> Result<()> {
-        self.client
-            .locate(self.core.write(bytes))
-            .inspect_err(|error| self.failure = Some(error.clone()))
+        self.call(|core| core.write(bytes)).inspect_err(|error| self.failure = Some(error.clone()))
     }
 }
 

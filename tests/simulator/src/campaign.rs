@@ -44,6 +44,9 @@ pub fn run_seed_in(setting: (Family, bool), seed: u64) {
     world(|world| {
         world.has_consumer = world.rng.bool();
         world.denies_receipts = world.rng.u8(..8) == 0;
+        if let Medium::Disk(disk) = &mut world.medium {
+            disk.is_crowded = world.rng.u8(..4) == 0;
+        }
     });
     let (mut starts, mut turn) = (2 + random(6), 0);
     while starts > 0 || !run.actors.is_empty() {

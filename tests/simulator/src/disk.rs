@@ -58,6 +58,8 @@ impl Tree {
 #[derive(Default)]
 pub struct Disk {
     pub files: Vec<File>,
+    /// Whether every shard seems to be there, so that new streams go to one.
+    pub is_crowded: bool,
     now: Tree,
     durable: Tree,
     unsynced: Vec<Change>,
@@ -102,7 +104,8 @@ impl Disk {
     }
 
     pub fn stat(&self, name: &str) -> StoreResult<Metadata> {
-        match self.now.directories.contains(name) {
+        let is_shard = name.rsplit('/').next().unwrap().starts_with(".onceward-shard-");
+        match self.now.directories.contains(name) || self.is_crowded && is_shard {
             true => Ok(Metadata::new(EntryKind::Directory, 0)),
             false => self.find(name).map(|file| self.describe(file)),
         }

@@ -19,13 +19,12 @@ use alloc::{format, string::String};
 pub(super) fn publish(
     bucket: Bucket<'_>,
     handle: &Handle,
-    contents: Contents<'_>,
+    contents: &Contents<'_>,
     condition: Condition<'_>,
     may_publish: &mut dyn FnMut(&Intent<'_>) -> Result<()>,
     seed: &mut Seed,
 ) -> Result<()> {
     let target = handle.target();
-    contents.check_count(bucket, target)?;
     let intent = Intent::for_new_carrier(bucket.store, handle, seed);
     let token = token::of(handle);
     let request = uploads::Request { object: target, token: Some(&token), intent: Some(&intent) };

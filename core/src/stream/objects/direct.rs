@@ -217,6 +217,13 @@ impl Staged for Parts<'_> {
             let sent = self.bucket.objects.send_part(&upload, 1, nothing)();
             tags.push(sent.map_err(|error| lost_or(&error, &upload))?);
         }
-        self.bucket.objects.complete(&upload, &tags, Some(condition)).at(&upload.name)
+        match self.bucket.objects.complete(&upload, &tags, Some(condition)) {
+            // If the target is still as it was, then it is the upload that can never be completed.
+            Err(error) if error.fault() == Fault::Changed => {
+                Err(Error::new(Code::UploadLost, &upload.name)
+                    .with_cause("it or its target was written to since it began"))
+            }
+            completed => completed.at(&upload.name),
+        }
     }
 }

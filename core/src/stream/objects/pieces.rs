@@ -154,7 +154,7 @@ impl Staged for Pieces<'_> {
             }
             Ok(())
         };
-        let contents = Contents { spans: &found.spans, tail };
-        carrier::publish(bucket, handle, contents, condition, &mut may_publish, seed)
+        let contents = Contents::new(bucket, &handle.target, &found.spans, tail)?;
+        carrier::publish(bucket, handle, &contents, condition, &mut may_publish, seed)
     }
 }

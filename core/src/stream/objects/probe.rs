@@ -1,14 +1,17 @@
 //! Finding out whether a store honours conditions. Some accept them and ignore them.
 
 use super::{Bucket, payload};
-use crate::format::Handle;
 use crate::format::staged::{Mark, Role};
+use crate::format::{Handle, name};
 use crate::store::{
     At, Condition, Exclusion, Fault, Multipart, Payload, Store, StoreResult, Upload,
 };
 use crate::{Code, Error, Result, Seed};
 
 const BYTES: &[u8] = b"probe";
+
+/// A version that no object has.
+pub(crate) const NO_VERSION: &str = "00000000000000000000000000000000";
 
 pub(crate) fn sample() -> Payload<'static> {
     payload(BYTES, Mark::default(), Mark::default().after(BYTES))
@@ -37,8 +40,14 @@ pub(crate) fn require<N: core::ops::Deref<Target = str>>(
         return Ok(());
     };
     let name = &*name();
+    require_prefixes(store, name)?;
     let probe = || {
         objects.send(name, sample(), None, None)().at(name)?;
+        // An adapter learns from this how its server wants a version, and that way is proven next.
+        match matching_replace(store, objects, name) {
+            Err(error) if matches!(error.code(), Code::Contended | Code::Unsupported) => {}
+            replaced => replaced?,
+        }
         [create_only_put, conditional_replace, conditional_complete]
             .iter()
             .try_for_each(|probe| probe(objects, name))
@@ -53,6 +62,38 @@ pub(crate) fn require<N: core::ops::Deref<Target = str>>(
         let _ = store.delete(name);
     }
     probed.inspect(|()| objects.remember_proven())
+}
+
+/// Refuses a store that lists only whole directories, before anything is written to it.
+pub(crate) fn require_prefixes(store: &dyn Store, name: &str) -> Result<()> {
+    let (directory, own) = name::split(name);
+    let listed = store.list(directory, own, &mut |_, _| {}).at(directory);
+    match listed.map_err(|error| explain_listing(store, directory, error)) {
+        Err(error) if matches!(error.code(), Code::Unsupported | Code::Transient) => Err(error),
+        // The write that follows says what else is wrong.
+        _ => Ok(()),
+    }
+}
+
+/// What to report when a listing by a prefix has failed.
+pub(crate) fn explain_listing(store: &dyn Store, directory: &str, error: Error) -> Error {
+    let is_refused = store.as_multipart().is_some() && error.code() == Code::Rejected;
+    if !is_refused || store.list(directory, "", &mut |_, _| {}).is_err() {
+        return error;
+    }
+    Error::new(Code::Unsupported, directory).with_cause(
+        "it lists only prefixes that end in a slash, as a directory bucket does; write to a general purpose bucket",
+    )
+}
+
+/// Replaces the object at `name` on the condition that it is as it is.
+pub(crate) fn matching_replace(
+    store: &dyn Store,
+    objects: &dyn Multipart,
+    name: &str,
+) -> Result<()> {
+    let seen = store.stat(name).at(name)?;
+    objects.send(name, sample(), None, Some(Condition::Version(seen.version())))().at(name)
 }
 
 fn expect(answer: StoreResult<()>, refusal: Fault, name: &str, what: &str) -> Result<()> {
@@ -71,12 +112,7 @@ pub(crate) fn create_only_put(objects: &dyn Multipart, name: &str) -> Result<()>
 }
 
 pub(crate) fn conditional_replace(objects: &dyn Multipart, name: &str) -> Result<()> {
-    let answer = objects.send(
-        name,
-        sample(),
-        None,
-        Some(Condition::Version("00000000000000000000000000000000")),
-    )();
+    let answer = objects.send(name, sample(), None, Some(Condition::Version(NO_VERSION)))();
     expect(answer, Fault::Changed, name, "a put that names another version is not refused")
 }
 

@@ -1,6 +1,6 @@
 //! Writing in the durable mode: whole chunks as they fill, and for the tail only what is new.
 
-use super::assemble::assemble;
+use super::assemble::{assemble, takes_unequal_parts};
 use super::pieces::Pieces;
 use super::survey::{Span, survey};
 use super::{Bucket, payload, probe};
@@ -9,7 +9,7 @@ use crate::format::staged::{Mark, Role};
 use crate::store::{At, Fault, PartLimits, Pending, Store, access};
 use crate::stream::commit::Staged;
 use crate::stream::recovery::Resume;
-use crate::{Result, Seed, limits};
+use crate::{Code, Error, Result, Seed, limits};
 use alloc::{collections::VecDeque, string::String, vec::Vec};
 
 /// This many tail pieces of one level are replaced by one of the next. A larger number sends each
@@ -183,8 +183,35 @@ impl PieceWriter {
             {
                 self.merge_group(bucket, handle, *written, seed)?;
             }
+            if written.offset == bucket.chunk * u64::from(bucket.objects.limits().max_parts) {
+                self.require_unequal_parts(bucket, handle, *written, seed)?;
+            }
         }
         Ok(())
+    }
+
+    /// From here on, merged chunks are single parts. No handle must get that far unless it can be published.
+    fn require_unequal_parts(
+        &mut self,
+        bucket: Bucket<'_>,
+        handle: &Handle,
+        written: Mark,
+        seed: &mut Seed,
+    ) -> Result<()> {
+        self.wait(bucket.store)?;
+        let mut reached = handle.clone();
+        reached.head.end = written;
+        let spans = survey(bucket.shelf(), &reached, written.offset, u64::MAX)?.spans;
+        let Some(merged) = spans.iter().find(|span| span.source.length >= 2 * bucket.chunk) else {
+            return Ok(());
+        };
+        if takes_unequal_parts(bucket, handle, &merged.source, seed)? {
+            return Ok(());
+        }
+        let error = Error::new(Code::TooLarge, &handle.target).with_cause(
+            "the store takes only parts of one size, so a longer stream needs a larger one",
+        );
+        Err(error.with_values(written.offset - 1, written.offset))
     }
 
     fn merge_group(
@@ -273,7 +300,7 @@ fn merge(bucket: Bucket<'_>, handle: &Handle, spans: &[Span], seed: &mut Seed) -
         if merged.is_ok() || bucket.store.stat(&name).is_ok() {
             return Ok(());
         }
-        if merged.as_ref().is_err_and(|error| error.code() != crate::Code::Contended) {
+        if merged.as_ref().is_err_and(|error| error.code() != Code::Contended) {
             break;
         }
     }

@@ -10,11 +10,13 @@ import { StoreError, type Append, type AppendFile, type Metadata, type Store } f
 import { count } from "../values.js";
 import { isGate, moveIfFree, settleEarlier } from "./moving.js";
 import { createDirectories, inherit, restrict } from "./privacy.js";
+import { refresh, sharedKind } from "./shared.js";
 import {
   changeTime,
   createDurably,
   needsSync,
   opened,
+  PLAINLY,
   remove,
   sync,
   syncDirectory,
@@ -22,9 +24,7 @@ import {
   unless,
 } from "./system.js";
 
-const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
-/** Without following a link, or waiting on a pipe. */
-const PLAINLY = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+const { O_RDONLY } = fs.constants;
 const MACOS_O_EXLOCK = 0x20;
 /** A background sync starts after each so many bytes, so that the real one finds little to do. */
 const EARLY_SYNC = 8 << 20;
@@ -63,6 +63,7 @@ function replace(from: string, to: string, version: string): void {
         "overwriting needs the `flock` program, and a filesystem with locks",
       );
     }
+    refresh(to);
     if (describe(to).version !== version) throw new StoreError("changed");
     const narrowed = inherit(from, to);
     fs.renameSync(from, to);
@@ -141,6 +142,7 @@ export class LocalStore implements Store {
       if (expected) return replace(this.#path(from), this.#path(to), expected);
       this.#withParent(to, (target) => moveIfFree(this.#path(from), target));
     },
+    sharedFilesystem: (directory) => sharedKind(this.#path(directory)),
     removeEmptyDirectory: (directory) => fs.rmdirSync(this.#path(directory)),
     crc32: (name, offset, length, crc) =>
       opened(this.#path(name), PLAINLY, (descriptor) => {
@@ -202,7 +204,13 @@ export class LocalStore implements Store {
     return names
       .filter((own) => own.startsWith(prefix))
       .flatMap((own): [string, Metadata][] => {
-        const found = unless(["ENOENT"], () => describe(path.join(root, own)));
+        const file = path.join(root, own);
+        let found = unless(["ENOENT"], () => describe(file));
+        if (!found) {
+          // It is listed, so a cache may be what calls it missing.
+          refresh(file);
+          found = unless(["ENOENT"], () => describe(file));
+        }
         // A name that is not UTF-8 cannot be found by its decoded form.
         return found
           ? [[own, found]]
@@ -229,7 +237,9 @@ export class LocalStore implements Store {
     ) {
       throw new StoreError("invalid", "the name leaves the store's root");
     }
-    return path.join(this.location, name);
+    const file = path.join(this.location, name);
+    refresh(file);
+    return file;
   }
 
   /** Another writer may remove an empty directory at any moment, hence the repeats. */

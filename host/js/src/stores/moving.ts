@@ -11,6 +11,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { StoreError } from "../store.js";
+import { refresh } from "./shared.js";
 import { changeTime, remove, sync, syncDirectory, temporaryName, unless } from "./system.js";
 
 /** The coarsest clock of a filesystem ticks every two seconds. */
@@ -34,6 +35,7 @@ function identity({ ino, mode, uid, gid }: fs.BigIntStats): string {
  */
 export function settleEarlier(from: string): void {
   const note = noteOf(from);
+  refresh(note);
   const text = unless(["ENOENT"], () => fs.readFileSync(note, "utf8"));
   if (text === undefined) return;
   const [was, wasChanged, gate = "", ...directory] = text.split("\n");

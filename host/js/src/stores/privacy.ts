@@ -13,7 +13,8 @@ import { opened, sync, temporaryName, unless } from "./system.js";
 /** What a filesystem answers that has no owners or modes, or will not let us set them. */
 const REFUSALS = ["EPERM", "EINVAL", "ENOTSUP", "ENOSYS"];
 const SET_GROUP = 0o2000;
-const SHARED = [".onceward", ".onceward-receipts"];
+/** The directories that all who may write beside them may need. */
+const SHARED = /^\.onceward(-receipts|-shard-[0-9a-f]{2})?$/;
 
 const succeeds = (change: () => void) => !!unless(REFUSALS, () => [change()]);
 
@@ -88,7 +89,8 @@ const plainPairs = new Set<string>();
 
 /** Whether a new file is sure to get the same group and ACL in both directories. */
 function inheritsAlike(staging: string, home: string): boolean {
-  if (staging === home || staging === path.join(home, ".onceward")) return true;
+  const unsharded = staging.replace(/\/\.onceward-shard-[0-9a-f]{2}$/, "");
+  if (unsharded === home || unsharded === path.join(home, ".onceward")) return true;
   const [first, second] = [staging, home].map((directory) => {
     const { mode, gid } = fs.statSync(directory);
     return mode & SET_GROUP ? gid : undefined;
@@ -186,7 +188,7 @@ export function createDirectories(root: string, directory: string): void {
   createDirectories(root, parent);
   const above = fs.statSync(parent);
   const hasOtherWriters = (above.mode & 0o022) !== 0 || above.uid !== process.geteuid?.();
-  if (hasOtherWriters && SHARED.includes(path.basename(directory))) createLike(directory, above);
+  if (hasOtherWriters && SHARED.test(path.basename(directory))) createLike(directory, above);
   else unless(["EEXIST"], () => fs.mkdirSync(directory));
 }
 

@@ -27,11 +27,16 @@ export interface S3Options {
 
 const TOKEN = "onceward-token";
 const MIN_PART = 5 << 20;
+/** In milliseconds. The waits double, and come to about a minute. */
+const FIRST_WAIT = 30;
+const LAST_WAIT = 31_000;
 const BY_NAME: Record<string, Fault> = {
   NoSuchBucket: "invalid",
   InvalidPart: "changed",
   RequestTimeout: "transient",
   CredentialsProviderError: "denied",
+  InvalidObjectState: "failed",
+  InvalidToken: "denied",
   ExpiredToken: "denied",
 };
 const BY_STATUS: Record<number, Fault> = {
@@ -75,8 +80,6 @@ function present<T>(value: T | undefined, what: string): T {
 
 /** Servers differ in where they quote a tag, so the component sees none quoted. */
 const unquoted = (tag?: string) => present(tag, "ETag").replaceAll('"', "");
-const guard = (expected?: string) =>
-  expected === undefined ? {} : expected ? { IfMatch: `"${expected}"` } : { IfNoneMatch: "*" };
 const decoded = (key = "", encoding?: string) =>
   encoding === "url" ? decodeURIComponent(key.replaceAll("+", " ")) : key;
 
@@ -100,6 +103,8 @@ export class S3Store implements Store {
   readonly #prefix: string;
   readonly #options: S3Options;
   #isChecked = false;
+  /** Whether the server takes a write's `If-Match` only without quotes, once one has shown it. */
+  #wantsBareTags?: boolean;
 
   constructor(client: s3.S3Client, bucket: string, prefix = "", options: S3Options = {}) {
     settings(options, {
@@ -131,7 +136,7 @@ export class S3Store implements Store {
           new s3.PutObjectCommand({
             ...this.#object(name),
             ...this.#attributes(),
-            ...guard(""),
+            ...this.#guard(""),
             Body: bytes,
           }),
         ),
@@ -161,9 +166,14 @@ export class S3Store implements Store {
       const ask = (ChecksumMode?: "ENABLED") =>
         this.#client.send(new s3.HeadObjectCommand({ ...this.#object(name), ChecksumMode }));
       // The checksum of an encrypted object takes a permission of its own.
-      const head = await ask("ENABLED").catch((error: Error) =>
-        statusOf(error) === 403 ? ask() : Promise.reject(error),
-      );
+      const head = await ask("ENABLED")
+        .catch((error: Error) => (statusOf(error) === 403 ? ask() : Promise.reject(error)))
+        .catch((cause: Error) => {
+          if (statusOf(cause) !== 400) throw cause;
+          // The answer to a `HEAD` has no body to give the reason.
+          const words = "HTTP 400, as for a session token that is expired or wrong";
+          throw new StoreError("denied", words, { cause });
+        });
       // A checksum of the parts' checksums ends in "-<parts>".
       const whole =
         head.ChecksumType !== "COMPOSITE" && head.ChecksumCRC32?.length === 8
@@ -232,11 +242,10 @@ export class S3Store implements Store {
           const input = {
             ...this.#object(name),
             ...this.#attributes(token),
-            ...guard(expected),
             ...(await checksum(crc32)),
             Body,
           };
-          unquoted((await client.send(new s3.PutObjectCommand(input))).ETag);
+          await this.#putIf(name, input, expected);
         }, expected),
       begin: (name, token) =>
         this.#write(async () => {
@@ -265,31 +274,27 @@ export class S3Store implements Store {
         ),
       copyPart: (upload, PartNumber, { name, version, offset, length }) =>
         this.#write(async () => {
-          const copy = new s3.UploadPartCopyCommand({
+          const input = {
             ...of(upload),
             PartNumber,
             CopySource: `${this.#bucket}/${this.#object(name).Key.split("/").map(encodeURIComponent).join("/")}`,
             // AWS takes a range only of a source above 5 MB, and a smaller one is always copied whole.
             CopySourceRange:
               offset || length >= MIN_PART ? `bytes=${offset}-${offset + length - 1}` : undefined,
-            CopySourceIfMatch: version && `"${version}"`,
-          });
-          return unquoted((await client.send(copy)).CopyPartResult?.ETag);
+          };
+          return this.#copyIf(name, input, version);
         }),
       complete: (upload, tags, expected) =>
         this.#write(async () => {
           const Parts = tags.map((tag, at) => ({ PartNumber: at + 1, ETag: `"${tag}"` }));
-          unquoted(
-            (
-              await client.send(
-                new s3.CompleteMultipartUploadCommand({
-                  ...of(upload),
-                  ...guard(expected),
-                  MultipartUpload: { Parts },
-                }),
-              )
-            ).ETag,
-          );
+          const input = { ...of(upload), ...this.#guard(expected), MultipartUpload: { Parts } };
+          const reply = await client
+            .send(new s3.CompleteMultipartUploadCommand(input))
+            .catch((cause: Error) => {
+              // S3 wants a new upload after this, which is the component's to begin.
+              throw statusOf(cause) === 409 ? new StoreError("changed", "", { cause }) : cause;
+            });
+          unquoted(reply.ETag);
         }, expected),
       abort: (upload) =>
         this.#remove(() => client.send(new s3.AbortMultipartUploadCommand(of(upload)))),
@@ -344,6 +349,62 @@ export class S3Store implements Store {
     };
   }
 
+  #guard(
+    expected?: string,
+    isBare = this.#wantsBareTags,
+  ): { IfMatch?: string; IfNoneMatch?: string } {
+    if (expected === undefined) return {};
+    return expected ? { IfMatch: isBare ? expected : `"${expected}"` } : { IfNoneMatch: "*" };
+  }
+
+  /**
+   * Ceph may refuse a tag in quotes. The first such write is the component's probe, which goes on to
+   * prove that the other spelling is honoured.
+   */
+  async #putIf(name: string, input: s3.PutObjectCommandInput, expected?: string): Promise<void> {
+    const put = async (isBare?: boolean) => {
+      const command = new s3.PutObjectCommand({ ...input, ...this.#guard(expected, isBare) });
+      unquoted((await this.#client.send(command)).ETag);
+    };
+    if (!expected || this.#wantsBareTags !== undefined) return put();
+    try {
+      await put(false);
+      this.#wantsBareTags ??= false;
+    } catch (error) {
+      if (statusOf(error) !== 412) throw error;
+      await this.#requireVersion(name, expected);
+      await put(true);
+      this.#wantsBareTags ??= true;
+    }
+  }
+
+  async #copyIf(
+    name: string,
+    input: s3.UploadPartCopyCommandInput,
+    version?: string,
+  ): Promise<string> {
+    const copy = async (CopySourceIfMatch?: string) => {
+      const command = new s3.UploadPartCopyCommand({ ...input, CopySourceIfMatch });
+      return unquoted((await this.#client.send(command)).CopyPartResult?.ETag);
+    };
+    if (!version) return copy();
+    try {
+      return await copy(`"${version}"`);
+    } catch (error) {
+      if (![412, 501].includes(statusOf(error))) throw error;
+    }
+
+    // R2 has no such condition, and Ceph may refuse one that holds. So we look ourselves.
+    await this.#requireVersion(name, version);
+    const tag = await copy();
+    await this.#requireVersion(name, version);
+    return tag;
+  }
+
+  async #requireVersion(name: string, version: string): Promise<void> {
+    if ((await this.stat(name)).version !== version) throw new StoreError("changed");
+  }
+
   #object(name: string): { Bucket: string; Key: string } {
     const Key = this.#prefix + name;
     // A server or a proxy may resolve dots.
@@ -395,16 +456,25 @@ export class S3Store implements Store {
     this.#isChecked = true;
   }
 
+  /** Credentials that have worked are being refreshed, which can fail for a while. The SDK tries once. */
+  async #signed<T>(request: () => Promise<T>): Promise<T> {
+    await this.#checkBucket();
+    for (let wait = FIRST_WAIT; ; wait *= 2) {
+      try {
+        return await request();
+      } catch (error) {
+        if ((error as Error).name !== "CredentialsProviderError" || wait > LAST_WAIT) throw error;
+      }
+      await new Promise((resolve) => setTimeout(resolve, wait));
+    }
+  }
+
   #read<T>(request: () => Promise<T>): Promise<T> {
-    return this.#checkBucket()
-      .then(request)
-      .catch((error) => Promise.reject(failure(error, false)));
+    return this.#signed(request).catch((error) => Promise.reject(failure(error, false)));
   }
 
   #write<T>(request: () => Promise<T>, expected?: string): Promise<T> {
-    return this.#checkBucket()
-      .then(request)
-      .catch((error) => Promise.reject(failure(error, true, expected)));
+    return this.#signed(request).catch((error) => Promise.reject(failure(error, true, expected)));
   }
 
   async #remove(request: () => Promise<unknown>): Promise<void> {

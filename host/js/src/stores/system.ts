@@ -4,6 +4,10 @@ import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 
+const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
+/** Without following a link, or waiting on a pipe. */
+export const PLAINLY = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+
 const codeOf = (error: unknown) => (error as NodeJS.ErrnoException).code ?? "";
 
 /** Gives undefined for an error with one of these codes. */

@@ -93,7 +93,8 @@ impl Draft {
 
     /// Saves on a new thread. Streams go on meanwhile; opening one waits for the save.
     pub fn save_in_background(self) -> Saving {
-        Saving(std::thread::spawn(|| self.save()))
+        let started = std::thread::Builder::new().spawn(|| self.save());
+        Saving(started.map_err(|error| crate::no_thread(&error)))
     }
 }
 
@@ -117,16 +118,16 @@ impl std::fmt::Debug for Draft {
 /// A save that runs in the background.
 #[derive(Debug)]
 #[must_use = "a checkpoint is not acknowledged until `wait` returns"]
-pub struct Saving(JoinHandle<Result<Saved>>);
+pub struct Saving(Result<JoinHandle<Result<Saved>>>);
 
 impl Saving {
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn is_finished(&self) -> bool {
-        self.0.is_finished()
+        self.0.as_ref().map_or(true, JoinHandle::is_finished)
     }
 
     /// The result of the save.
     pub fn wait(self) -> Result<Saved> {
-        self.0.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.0?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }

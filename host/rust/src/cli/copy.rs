@@ -1,5 +1,6 @@
 //! Copying one file: skip it, resume it or start it.
 
+use crate::cli::archived;
 use crate::cli::args::CpArgs;
 use crate::cli::location::Location;
 use crate::cli::output::{Output, bytes, quoted};
@@ -7,7 +8,7 @@ use crate::cli::pump::Pump;
 use crate::cli::rights::rights_for;
 use crate::cli::source::{Fingerprint, Source};
 use crate::cli::stores::{Place, Stores};
-use crate::store::{EntryKind, Fault};
+use crate::store::{EntryKind, Fault, Metadata};
 use crate::{Code, Error, Handle, Kind, Options, Outcome, Result, Stream};
 
 struct Copy<'a> {
@@ -79,7 +80,27 @@ impl Copy<'_> {
                 Err(self.target.error(Code::TargetNotFile, ""))
             }
             Ok(found) if found.size != self.source.size => Ok(Some(false)),
-            Ok(_) => self.source.equals(&Source::open(self.target, self.stores)?).map(Some),
+            Ok(found) => self.compare_bytes(&found).map(Some),
+        }
+    }
+
+    fn compare_bytes(&self, target: &Metadata) -> Result<bool> {
+        let unread = match self.source.equals(&Source::open(self.target, self.stores)?) {
+            Err(error) if error.code() == Code::StoreFailed => error,
+            compared => return compared,
+        };
+        let Some(objects) = self.place.once.store().as_multipart() else {
+            return Err(unread);
+        };
+        match archived::compare(self.source, target, objects.limits().part_size)? {
+            Some(is_same) => Ok(is_same),
+            None if self.args.stream.overwrite => Ok(false),
+            None => {
+                let more =
+                    "its ETag does not show that it equals the source; --overwrite replaces it";
+                let cause = format!("{}; {more}", unread.cause());
+                Err(unread.with_cause(&cause))
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! The `onceward` command. It is in the library only so that the Python package can carry it too.
 
+mod archived;
 mod args;
 mod checkpoint;
 mod copy;

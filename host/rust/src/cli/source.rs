@@ -153,20 +153,27 @@ impl Source {
             let start_lane = |lane| {
                 let ((full, filled), (empty, emptied)) = (mpsc::sync_channel(1), mpsc::channel());
                 let mut own = offsets().skip(lane).step_by(lanes);
-                scope.spawn(move || {
+                let read_ahead = move || {
                     own.all(|offset| {
                         full.send(read(offset, emptied.try_recv().unwrap_or_default())).is_ok()
                     })
-                });
-                (filled, empty)
+                };
+                let started = std::thread::Builder::new().spawn_scoped(scope, read_ahead);
+                started.is_ok().then_some((filled, empty))
             };
             let lanes: Vec<_> = (0..lanes).map(start_lane).collect();
-            for (offset, (filled, empty)) in offsets().zip(lanes.iter().cycle()) {
-                let buffer = filled.recv().map_err(|_| self.changed())??;
+            for (offset, lane) in offsets().zip(lanes.iter().cycle()) {
+                let buffer = match lane {
+                    Some((filled, _)) => filled.recv().map_err(|_| self.changed())??,
+                    // No thread was to be had for it.
+                    None => read(offset, Vec::new())?,
+                };
                 if !take(offset, &buffer)? {
                     return Ok(false);
                 }
-                let _ = empty.send(buffer);
+                if let Some((_, empty)) = lane {
+                    let _ = empty.send(buffer);
+                }
             }
             Ok(true)
         })

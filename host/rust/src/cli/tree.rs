@@ -56,18 +56,20 @@ pub fn run(args: &CpArgs, stores: &Stores, output: &Output) -> Result<u8> {
     let jobs = Mutex::new(jobs);
     let mut directories = Directories::default();
     std::thread::scope(|scope| {
+        let work = || {
+            while let Some((source, target)) = jobs.lock().ok().and_then(|jobs| jobs.recv().ok()) {
+                batch.file(&source, &target);
+            }
+        };
+        let mut has_workers = false;
         for _ in 0..limits.map_or(LOCAL_WORKERS, |limits| limits.concurrency as usize) {
-            scope.spawn(|| {
-                while let Some((source, target)) =
-                    jobs.lock().ok().and_then(|jobs| jobs.recv().ok())
-                {
-                    batch.file(&source, &target);
-                }
-            });
+            has_workers |= std::thread::Builder::new().spawn_scoped(scope, work).is_ok();
         }
+        let queue = has_workers.then_some(queue);
+
         for source in &sources {
             let started = match is_tree(source) {
-                true => batch.tree(source, &destination, &queue, &mut directories),
+                true => batch.tree(source, &destination, queue.as_ref(), &mut directories),
                 false => target_of(source).map(|target| batch.file(source, &target)),
             };
             started.unwrap_or_else(|error| batch.fail(&error));
@@ -129,7 +131,7 @@ impl Batch<'_> {
         &self,
         source: &Location,
         destination: &Location,
-        queue: &mpsc::SyncSender<(Location, Location)>,
+        queue: Option<&mpsc::SyncSender<(Location, Location)>>,
         directories: &mut Directories,
     ) -> Result<()> {
         if destination.name_below(source)?.is_some() {
@@ -170,7 +172,12 @@ impl Batch<'_> {
                     }
                     (Ok(_), EntryKind::Directory) if own == crate::RECEIPTS_DIRECTORY => {}
                     (Ok(pair), EntryKind::Directory) => pending.push(pair),
-                    (Ok(pair), EntryKind::Object) if size <= SMALL => drop(queue.send(pair)),
+                    (Ok(pair), EntryKind::Object)
+                        if size <= SMALL
+                            && let Some(queue) = queue =>
+                    {
+                        drop(queue.send(pair))
+                    }
                     (Ok((from, to)), EntryKind::Object) => self.file(&from, &to),
                     (Ok((from, _)), EntryKind::Other) => {
                         self.fail(&from.error(

@@ -159,6 +159,7 @@ pub(crate) type OpenedSink = (Box<dyn CoreSink>, Option<Vec<u8>>);
 /// The WIT's `sink`.
 pub(crate) trait CoreSink: Send {
     fn write(&mut self, partition: &str, bytes: &[u8], ends: &[u32], now: u64) -> Result<u32>;
+    fn touch(&mut self, partition: &str, now: u64) -> Result<()>;
     fn set_header(&mut self, header: &[u8]) -> Result<()>;
     fn roll(&mut self) -> Result<()>;
     fn begin_file(&mut self, partition: &str, suffix: &str) -> Result<(String, Ticket)>;

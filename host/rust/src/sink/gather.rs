@@ -6,11 +6,19 @@ use std::collections::BTreeMap;
 const MOST_BYTES: usize = 8 << 20;
 const MOST_PARTITIONS: usize = 4096;
 
+/// When the first and the last of some records came, in milliseconds since 1970.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Arrival {
+    pub first: u64,
+    pub last: u64,
+}
+
 /// Records, and where each ends.
 #[derive(Default)]
 pub(super) struct Batch {
     pub bytes: Vec<u8>,
     pub ends: Vec<u32>,
+    pub arrival: Arrival,
 }
 
 #[derive(Default)]
@@ -25,11 +33,15 @@ impl Gathered {
         self.batches.get(partition).map(|batch| batch.bytes.len())
     }
 
-    pub fn push(&mut self, partition: &str, record: &[u8]) {
+    pub fn push(&mut self, partition: &str, record: &[u8], now: u64) {
         let batch = match self.batches.get_mut(partition) {
             Some(batch) => batch,
             None => self.batches.entry(partition.into()).or_default(),
         };
+        if batch.ends.is_empty() {
+            batch.arrival.first = now;
+        }
+        batch.arrival.last = now;
         batch.bytes.extend_from_slice(record);
         batch.ends.push(batch.bytes.len() as u32);
         self.bytes += record.len();

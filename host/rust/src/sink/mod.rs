@@ -21,19 +21,22 @@
 mod compression;
 mod gather;
 mod options;
+mod whole;
 
 pub use compression::Compression;
 pub use onceward_core::sink::{
     DEFAULT_PARTITION, Progress, SinkStatus, check_partition, partition_name,
 };
 pub use options::SinkOptions;
+pub use whole::WholeFile;
 
 use crate::runtime::CoreSink;
 use crate::stream::BLOCK;
-use crate::{Code, Error, Onceward, Options, Result, Stream, limits};
-use gather::{Batch, Gathered};
+use crate::{Code, Error, Onceward, Result, limits};
+use gather::{Arrival, Batch, Gathered};
+use std::fmt;
 use std::time::{SystemTime, UNIX_EPOCH};
-use std::{fmt, io};
+use whole::Ended;
 
 /// The bytes of records in one compressed frame.
 const FRAME: usize = 1 << 20;
@@ -74,6 +77,7 @@ impl Onceward {
             compression: options.compression,
             roll_size: settings.roll_size,
             gathered: Gathered::default(),
+            ended: Ended::default(),
             rolled: 0,
             has_unsaved: false,
             failure: None,
@@ -121,6 +125,7 @@ pub struct Sink {
     compression: Compression,
     roll_size: u64,
     gathered: Gathered,
+    ended: Ended,
     /// Files that wait for a checkpoint.
     rolled: u32,
     /// Whether it has taken records or files that no call has tried to save.
@@ -138,6 +143,10 @@ impl Sink {
     /// Adds one record to a partition: a directory such as `dt=2030-01-31/level=info`.
     /// [`partition_name`] makes a part of one from any text.
     pub fn write_to(&mut self, partition: &str, record: &[u8]) -> Result<()> {
+        self.gather(partition, record, now())
+    }
+
+    fn gather(&mut self, partition: &str, record: &[u8], now: u64) -> Result<()> {
         self.check_sound()?;
         check_record(record)?;
         match self.gathered.size_of(partition) {
@@ -146,7 +155,7 @@ impl Sink {
             Some(_) => {}
         }
         if !record.is_empty() {
-            self.gathered.push(partition, record);
+            self.gathered.push(partition, record, now);
             self.has_unsaved = true;
         }
         if self.gathered.has_room(0) { Ok(()) } else { self.flush_all() }
@@ -175,16 +184,17 @@ impl Sink {
         for range in ranges.clone() {
             check_record(bytes.get(range).filter(|record| !record.is_empty()).ok_or_else(misfit)?)?;
         }
+        let now = now();
         if self.compression != Compression::None
             || !(BLOCK / 4..=limits::BATCH).contains(&bytes.len())
         {
             return ranges
                 .into_iter()
-                .try_for_each(|range| self.write_to(partition, &bytes[range]));
+                .try_for_each(|range| self.gather(partition, &bytes[range], now));
         }
         self.flush(partition)?;
         self.has_unsaved = true;
-        self.send(partition, bytes, ends)
+        self.send(partition, bytes, ends, Arrival { first: now, last: now })
     }
 
     /// Sets the header for the records that follow. If it is another, they start new files.
@@ -197,65 +207,6 @@ impl Sink {
     /// Ends every open file. The next checkpoint publishes them.
     pub fn roll(&mut self) -> Result<()> {
         self.flushed(|core| core.roll())
-    }
-
-    /// Adds a whole file that `fill` writes, for a format with a footer. It gets the next number and
-    /// `suffix`, and neither header nor compression. The next checkpoint publishes it.
-    ///
-    /// If `fill` fails, the file is dropped and the sink goes on.
-    ///
-    /// ```
-    /// # use onceward::{MemoryStore, Onceward, sink::SinkOptions};
-    /// use std::io::Write;
-    ///
-    /// let (mut sink, _) = Onceward::new(MemoryStore::new()).sink("out", &SinkOptions::new())?;
-    /// sink.write_file("day=1", ".json", |file| file.write_all(b"[1, 2, 3]"))?;
-    /// assert_eq!(sink.checkpoint(b"3")?.published.len(), 1);
-    /// # Ok::<(), std::io::Error>(())
-    /// ```
-    pub fn write_file<T, E: From<Error>>(
-        &mut self,
-        partition: &str,
-        suffix: &str,
-        fill: impl FnOnce(&mut Stream) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let mut file = self.begin_file(partition, suffix)?;
-        match fill(&mut file.stream) {
-            Ok(value) => Ok(self.add_file(file).map(|()| value)?),
-            Err(error) => {
-                self.drop_file(file).map_or_else(|worse| Err(worse.into()), |()| Err(error))
-            }
-        }
-    }
-
-    /// Starts a whole file that is written beside other work, or on another thread. The watermark
-    /// stays below it until it is [added](Self::add_file) or [dropped](Self::drop_file).
-    pub fn begin_file(&mut self, partition: &str, suffix: &str) -> Result<WholeFile> {
-        self.flush(partition)?;
-        let (target, ticket) = self.places.locate(self.core.begin_file(partition, suffix))?;
-        let opened = self.places.output.open(&target, &Options::new().ticket(&ticket)?);
-        let stream = opened.map_err(|error| self.give_up(ticket.lineage, error))?;
-        Ok(WholeFile { stream, lineage: ticket.lineage })
-    }
-
-    /// Takes a finished file. The next checkpoint publishes it.
-    pub fn add_file(&mut self, file: WholeFile) -> Result<()> {
-        let sealed = file.stream.seal().map_err(|error| self.give_up(file.lineage, error))?;
-        self.rolled += 1;
-        self.has_unsaved = true;
-        self.places.locate(self.core.add_file(sealed.handle()))
-    }
-
-    /// Gives a file up. Its number stays unused.
-    pub fn drop_file(&mut self, file: WholeFile) -> Result<()> {
-        // What cannot be deleted now, a later checkpoint's cleanup finds.
-        let _ = file.stream.discard();
-        self.places.locate(self.core.drop_file(file.lineage).and_then(|()| self.core.check()))
-    }
-
-    fn give_up(&mut self, lineage: u64, error: Error) -> Error {
-        let _ = self.core.drop_file(lineage);
-        onceward_core::checkpoint::explain(error, || self.places.locate(self.core.check()))
     }
 
     /// Whether so many files have rolled that a checkpoint should not wait for its time. One holds
@@ -295,7 +246,7 @@ impl Sink {
     }
 
     fn save<T>(&mut self, call: impl FnOnce(&mut dyn CoreSink) -> Result<T>) -> Result<T> {
-        let saved = self.flushed(call);
+        let saved = self.give_up_ended().and_then(|()| self.flushed(call));
         // After any other error the caller knows that the sink has ended.
         if !saved
             .as_ref()
@@ -369,15 +320,28 @@ impl Sink {
 
     fn pass_on(&mut self, partition: &str, batch: &Batch) -> Result<()> {
         if self.compression == Compression::None {
-            return self.send(partition, &batch.bytes, &batch.ends);
+            return self.send(partition, &batch.bytes, &batch.ends, batch.arrival);
         }
         let frame = frame(self.compression, &batch.bytes);
         let frame = frame.inspect_err(|error| self.failure = Some(error.clone()))?;
-        self.send(partition, &frame, &[])
+        self.send(partition, &frame, &[], batch.arrival)
     }
 
-    fn send(&mut self, partition: &str, bytes: &[u8], ends: &[u32]) -> Result<()> {
-        let written = self.places.locate(self.core.write(partition, bytes, ends, now()));
+    fn send(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        ends: &[u32],
+        arrival: Arrival,
+    ) -> Result<()> {
+        let mut write = || {
+            let rolled = self.core.write(partition, bytes, ends, arrival.first)?;
+            if arrival.last != arrival.first {
+                self.core.touch(partition, arrival.last)?;
+            }
+            Ok(rolled)
+        };
+        let written = self.places.locate(write());
         self.rolled = written.inspect_err(|error| self.failure = Some(error.clone()))?;
         Ok(())
     }
@@ -395,30 +359,5 @@ impl Drop for Sink {
 impl fmt::Debug for Sink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sink").field("output", &self.places.output).finish_non_exhaustive()
-    }
-}
-
-/// A file that the caller writes whole, for [`Sink::add_file`].
-#[derive(Debug)]
-#[must_use = "the watermark waits until it is added or dropped"]
-pub struct WholeFile {
-    stream: Stream,
-    lineage: u64,
-}
-
-impl WholeFile {
-    /// Its stream, to write to.
-    pub const fn stream(&mut self) -> &mut Stream {
-        &mut self.stream
-    }
-}
-
-impl io::Write for WholeFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.stream.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.stream.flush()
     }
 }

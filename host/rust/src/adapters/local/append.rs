@@ -1,6 +1,6 @@
 //! The append capability of a local filesystem.
 
-use super::{LocalStore, describe, failure, moving, parent, privacy, read_fully, system};
+use super::{LocalStore, describe, failure, moving, parent, privacy, read_fully, shared, system};
 use crate::store::{Append, Condition, Fault, FileId, StoreError, StoreResult};
 use crate::{interrupt, limits, lock};
 use crc32fast::Hasher;
@@ -29,10 +29,10 @@ fn sync_early(open: &Arc<OpenFile>) {
     if open.is_syncing.swap(true, Relaxed) {
         return;
     }
-    let shared = open.clone();
+    let file = open.clone();
     let started = std::thread::Builder::new().name("early sync".into()).spawn(move || {
-        let _ = shared.sync();
-        shared.is_syncing.store(false, Relaxed);
+        let _ = file.sync();
+        file.is_syncing.store(false, Relaxed);
     });
     if started.is_err() {
         open.is_syncing.store(false, Relaxed);
@@ -103,6 +103,7 @@ impl LocalStore {
 fn replace(from: &Path, to: &Path, version: &str) -> StoreResult<()> {
     let directory = File::open(parent(to)).map_err(failure)?;
     directory.lock().map_err(failure)?;
+    shared::refresh(to);
     let old = fs::symlink_metadata(to).map_err(failure)?;
     if describe(&old).version() != version {
         return Err(Fault::Changed.into());
@@ -169,6 +170,10 @@ impl Append for LocalStore {
 
     fn remove_empty_directory(&self, directory: &str) {
         let _ = self.path(directory).map(fs::remove_dir);
+    }
+
+    fn shared_filesystem(&self, directory: &str) -> Option<&'static str> {
+        shared::kind(&self.path(directory).ok()?)
     }
 
     fn copy(&self, file: FileId, source: &str, offset: u64, length: u64) -> StoreResult<u64> {

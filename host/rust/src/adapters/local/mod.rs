@@ -5,6 +5,7 @@ mod append;
 mod moving;
 mod privacy;
 pub(crate) mod rights;
+mod shared;
 pub(crate) mod system;
 
 use crate::store::{
@@ -90,7 +91,9 @@ impl LocalStore {
                 return Err(StoreError::new(Fault::Invalid, "a file name has at most 255 bytes"));
             }
         }
-        Ok(self.root.join(name))
+        let path = self.root.join(name);
+        shared::refresh(&path);
+        Ok(path)
     }
 
     /// Runs `make`, creating the directories above `path` if it needs them. Another writer may
@@ -237,7 +240,12 @@ impl Store for LocalStore {
             if !own.as_bytes().starts_with(prefix.as_bytes()) {
                 continue;
             }
-            match (entry.metadata(), own.to_str()) {
+            // It is listed, so a cache may be what calls it missing.
+            let found = entry.metadata().or_else(|_| {
+                shared::refresh(&entry.path());
+                entry.metadata()
+            });
+            match (found, own.to_str()) {
                 (Err(error), _) if error.kind() == io::ErrorKind::NotFound => {}
                 (Ok(found), Some(text)) if found.is_symlink() && moving::is_gate(&own) => {
                     let mut gate = describe(&found);

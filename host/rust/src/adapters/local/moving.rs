@@ -6,7 +6,7 @@
 //!
 //! The JavaScript package does the same, with the same names and text.
 
-use super::{failure, parent, system};
+use super::{failure, parent, shared, system};
 use crate::store::{Fault, StoreError, StoreResult};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
@@ -49,6 +49,7 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
 /// rename of a file that is gone does.
 pub fn settle_earlier(from: &Path) -> StoreResult<()> {
     let note = note_of(from);
+    shared::refresh(&note);
     let text = match fs::read(&note) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         text => String::from_utf8_lossy(&text.map_err(failure)?).into_owned(),

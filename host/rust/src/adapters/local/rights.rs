@@ -2,7 +2,8 @@
 
 use super::acl::{self, Acl};
 use super::{parent, system};
-use crate::{RECEIPTS_DIRECTORY, STAGING_DIRECTORY};
+use onceward_core::format::is_our_directory;
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchown};
@@ -130,7 +131,7 @@ impl Rights {
 
 /// Whether all who may write in the directory `above` may need this one, a name from the store's root.
 fn is_shared(name: &Path, above: &Metadata) -> bool {
-    let is_for_all = name.ends_with(STAGING_DIRECTORY) || name.ends_with(RECEIPTS_DIRECTORY);
+    let is_for_all = name.file_name().and_then(OsStr::to_str).is_some_and(is_our_directory);
     // Where users cannot remove each other's files, they must not add to each other's state.
     let is_unnamed_writer =
         name.iter().any(|part| part == ".onceward-batches") && above.mode() & STICKY == 0;

@@ -52,10 +52,8 @@ pub fn sync_if_possible(file: &File) -> io::Result<()> {
 
 /// On macOS a sync is `F_FULLFSYNC`, which SMB does not have. A sync that was tried is never repeated.
 fn sync_plainly(file: &File, error: io::Error) -> io::Result<()> {
-    let is_unknown_call = matches!(
-        Errno::from_io_error(&error),
-        Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL)
-    );
+    let is_unknown_call =
+        matches!(Errno::from_io_error(&error), Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL));
     if cfg!(target_vendor = "apple") && is_unknown_call {
         return Ok(rustix::fs::fsync(file)?);
     }

@@ -28,8 +28,9 @@ impl S3Store {
 
 impl Bucket {
     async fn versioning(&self) -> StoreResult<Check> {
-        let request =
-            |_| async { Ok(self.client.get_bucket_versioning().bucket(&self.name).send().await?) };
+        let request = |_| async {
+            Ok(self.client().get_bucket_versioning().bucket(&self.name).send().await?)
+        };
         Ok(match self.policy.run(Effect::Read, request).await?.status {
             Some(BucketVersioningStatus::Enabled) => Check::new(
                 "versioning",
@@ -43,7 +44,7 @@ impl Bucket {
 
     async fn lifecycle(&self, prefix: &str) -> StoreResult<Check> {
         let request = |_| async {
-            Ok(self.client.get_bucket_lifecycle_configuration().bucket(&self.name).send().await?)
+            Ok(self.client().get_bucket_lifecycle_configuration().bucket(&self.name).send().await?)
         };
         let rules = match self.policy.run(Effect::Read, request).await {
             Err(error) if error.fault() == Fault::NotFound => Vec::new(),

@@ -12,6 +12,7 @@ use aws_sdk_s3::config::{
 };
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore, rustls_provider::CryptoMode};
 use aws_smithy_http_client::{Connector, proxy::ProxyConfig};
+use aws_types::service_config::ServiceConfigKey;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -28,20 +29,24 @@ fn variable(name: &str) -> Option<String> {
 
 /// The client, and its endpoint if that is not AWS.
 pub(super) async fn from_environment(options: S3Options) -> Result<(Client, Option<String>)> {
+    let ca_bundle = options.ca_bundle.or_else(|| variable("AWS_CA_BUNDLE").map(PathBuf::from));
     let given = options
         .endpoint
         .or_else(|| variable("AWS_ENDPOINT_URL_S3"))
         .or_else(|| variable("AWS_ENDPOINT_URL"));
-    let ca_bundle = options.ca_bundle.or_else(|| variable("AWS_CA_BUNDLE").map(PathBuf::from));
+    let endpoint = match given {
+        None => endpoint_of_profile().await?,
+        given => given,
+    };
     let regions = RegionProviderChain::first_try(options.region.map(Region::new));
-    let regions = match given {
+    let regions = match endpoint {
         // Another server's region is not this machine's, so instance metadata is not asked.
         Some(_) => regions
             .or_else(EnvironmentVariableRegionProvider::new())
             .or_else(ProfileFileRegionProvider::new()),
         None => regions.or_default_provider(),
     };
-    let http = http_client(ca_bundle.as_deref(), given.as_deref().is_some_and(is_loopback))?;
+    let http = http_client(ca_bundle.as_deref(), endpoint.as_deref().is_some_and(is_loopback))?;
     let mut loader = aws_config::defaults(BehaviorVersion::latest())
         .http_client(http)
         .region(regions.or_else("us-east-1"));
@@ -49,13 +54,30 @@ pub(super) async fn from_environment(options: S3Options) -> Result<(Client, Opti
         loader = loader.credentials_provider(credentials.0);
     }
     let shared = loader.load().await;
-    let endpoint = given.or_else(|| shared.endpoint_url().map(Into::into));
     let mut config = Builder::from(&shared);
     if let Some(endpoint) = &endpoint {
         check_endpoint(endpoint)?;
         config = config.endpoint_url(endpoint).force_path_style(true);
     }
     Ok((Client::from_conf(config.build()), endpoint))
+}
+
+/// The profile's endpoint for S3, or else its one for all services. Nothing here asks a server.
+async fn endpoint_of_profile() -> Result<Option<String>> {
+    let profile = aws_config::defaults(BehaviorVersion::latest())
+        .http_client(http_client(None, true)?)
+        .region("us-east-1")
+        .no_credentials()
+        .load()
+        .await;
+    let key = ServiceConfigKey::builder().service_id("S3").env("AWS_ENDPOINT_URL");
+    let key = key.profile("endpoint_url").build().ok();
+    let own = profile.service_config().zip(key).and_then(|(config, key)| config.load_config(key));
+    Ok(own.or_else(|| profile.endpoint_url().map(Into::into)))
+}
+
+pub(super) fn in_region(client: &Client, region: &str) -> Client {
+    Client::from_conf(client.config().to_builder().region(Region::new(region.to_owned())).build())
 }
 
 fn check_endpoint(endpoint: &str) -> Result<()> {

@@ -5,6 +5,8 @@ use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use std::error::Error;
 
+const REGION: &str = "x-amz-bucket-region";
+
 /// One failed try.
 pub(super) enum Failure {
     /// Trying again would give the same.
@@ -13,6 +15,10 @@ pub(super) enum Failure {
     Unreached(String),
     /// The request may or may not have been carried out.
     Broken(String),
+    /// The same, but it is S3 that says so.
+    Busy(String),
+    /// No credentials could be loaded, so nothing was sent.
+    Unsigned,
     /// The reply is not S3's.
     Garbled(String),
     /// Another conditional write to the key is under way.
@@ -46,10 +52,7 @@ impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> 
             SdkError::ServiceError(answer) => from_answer(answer.err(), answer.raw()),
             SdkError::ResponseError(_) => Self::Broken(root_cause(&error)),
             // A provider's own words may quote what a credential process printed.
-            _ if said("credential") || said("identity") => Self::of(
-                Fault::Denied,
-                "no credentials could be loaded; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or sign in again",
-            ),
+            _ if said("credential") || said("identity") => Self::Unsigned,
             _ if said("certificate") => Self::of(
                 Fault::Invalid,
                 &format!(
@@ -68,6 +71,34 @@ impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> 
             _ => Self::Broken(root_cause(&error)),
         }
     }
+}
+
+fn is_wrong_region(code: &str, status: u16) -> bool {
+    matches!(status, 301 | 307)
+        || matches!(
+            code,
+            "AuthorizationHeaderMalformed"
+                | "IllegalLocationConstraintException"
+                | "InvalidRegion"
+                | "PermanentRedirect"
+        )
+}
+
+/// The bucket's region, if a request failed for going to another.
+pub(super) fn right_region<E: ProvideErrorMetadata>(
+    error: &SdkError<E, HttpResponse>,
+) -> Option<&str> {
+    let response = error.raw_response()?;
+    let region = response.headers().get(REGION)?;
+    // It becomes part of a host name.
+    let is_plain = region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let is_wrong = is_wrong_region(error.code().unwrap_or_default(), response.status().as_u16());
+    (is_plain && is_wrong).then_some(region)
+}
+
+/// Whether the server has refused a request for its condition.
+pub(super) fn is_unmet(error: &StoreError) -> bool {
+    error.fault() == Fault::Changed && error.message().starts_with("HTTP 412")
 }
 
 fn from_answer(error: &impl ProvideErrorMetadata, response: &HttpResponse) -> Failure {
@@ -91,9 +122,8 @@ fn from_answer(error: &impl ProvideErrorMetadata, response: &HttpResponse) -> Fa
         ("InvalidObjectState", _) => {
             Failure::of(Fault::Failed, "the object is archived; restore it first")
         }
-        ("AuthorizationHeaderMalformed" | "InvalidRegion" | "PermanentRedirect", _)
-        | (_, 301 | 307) => {
-            let right = response.headers().get("x-amz-bucket-region");
+        _ if is_wrong_region(code, status) => {
+            let right = response.headers().get(REGION);
             let hint =
                 right.map_or(told, |region| format!("the bucket is in {}", region.escape_debug()));
             Failure::of(Fault::Invalid, &format!("the region is wrong; set AWS_REGION ({hint})"))
@@ -105,8 +135,9 @@ fn from_answer(error: &impl ProvideErrorMetadata, response: &HttpResponse) -> Fa
         ("AccessDenied", _) | (_, 401 | 403) => Failure::of(Fault::Denied, &told),
         ("ConditionalRequestConflict" | "OperationAborted", _) => Failure::Raced,
         ("NotImplemented", _) | (_, 501) => Failure::of(Fault::Unsupported, &told),
+        ("SlowDown" | "InternalError", _) | (_, 429 | 503) => Failure::Busy(told),
         ("RequestTimeout" | "IncompleteBody" | "BadDigest" | "XAmzContentChecksumMismatch", _)
-        | (_, 408 | 429 | 500..) => Failure::Broken(told),
+        | (_, 408 | 500..) => Failure::Broken(told),
         ("", 200..=299) => Failure::Garbled(told),
         // A copy or a completion can fail after its status line was sent.
         (_, 200..=299) => Failure::Broken(told),

@@ -1,9 +1,9 @@
 //! Listings of keys and versions, through every page.
 
-use super::Bucket;
-use super::failure::Failure;
+use super::failure::{Failure, right_region};
 use super::objects::describe;
 use super::retry::Effect;
+use super::{Bucket, client};
 use crate::store::{EntryKind, Fault, Metadata, Revision, StoreError, StoreResult};
 use aws_sdk_s3::types::EncodingType;
 
@@ -39,20 +39,20 @@ fn with_slash(directory: String) -> String {
 }
 
 impl Bucket {
-    /// The first request. A `HEAD` has no body to say what is wrong, and some servers answer a put
+    /// The first request, which also finds the region. A `HEAD` has no body to say what is wrong, and some servers answer a put
     /// to a missing bucket by creating it.
     pub async fn check(&self) -> StoreResult<()> {
+        let list = || {
+            let request = self.client().list_objects_v2().bucket(&self.name);
+            request.prefix(&self.prefix).delimiter("/").max_keys(1).send()
+        };
         let request = |_| async {
-            let reply = self
-                .client
-                .list_objects_v2()
-                .bucket(&self.name)
-                .prefix(&self.prefix)
-                .delimiter("/")
-                .max_keys(1)
-                .send()
-                .await?;
-            reply.name.map(drop).ok_or_else(|| Failure::lacking("listing"))
+            let mut reply = list().await;
+            if let Some(region) = reply.as_ref().err().and_then(right_region) {
+                self.redirected.get_or_init(|| client::in_region(&self.given, region));
+                reply = list().await;
+            }
+            reply?.name.map(drop).ok_or_else(|| Failure::lacking("listing"))
         };
         match self.policy.run(Effect::Read, request).await {
             // A reader may be allowed its objects and no listing.
@@ -74,7 +74,7 @@ impl Bucket {
         let directory = with_slash(directory);
         let request = |_| async {
             let request = self
-                .client
+                .client()
                 .list_objects_v2()
                 .bucket(&self.name)
                 .prefix([&directory, prefix].concat());
@@ -114,7 +114,7 @@ impl Bucket {
             let request = |_| async {
                 let (key, version) = marker.clone().unzip();
                 let request = self
-                    .client
+                    .client()
                     .list_object_versions()
                     .bucket(&self.name)
                     .prefix([&directory, prefix].concat());

@@ -12,6 +12,7 @@
 
 mod advice;
 mod client;
+mod connection;
 mod failure;
 mod listing;
 mod objects;
@@ -27,7 +28,7 @@ pub use options::{Credentials, S3Options};
 use crate::store::{Fault, Pending, StoreError, StoreResult};
 use crate::{Code, Error, Result, interrupt, limits};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use tokio::runtime::Runtime;
 
 const MIN_PART: u32 = 5 << 20;
@@ -46,7 +47,11 @@ pub struct S3Store {
 
 /// What every request needs.
 struct Bucket {
-    client: Client,
+    given: Client,
+    /// The same in the bucket's own region, once the server has named another.
+    redirected: OnceLock<Client>,
+    /// Whether the server takes a write's `If-Match` only without quotes, once one has shown it.
+    wants_bare_tags: OnceLock<bool>,
     name: String,
     /// Empty, or ending in a slash.
     prefix: String,
@@ -67,7 +72,7 @@ impl S3Store {
         Self::assemble(threads, &client, endpoint.as_deref(), (bucket, prefix), options)
     }
 
-    /// A store on the caller's own client, whose endpoint, region, credentials and TLS it keeps.
+    /// A store on the caller's own client, whose endpoint, credentials and TLS it keeps.
     ///
     /// The client's open connections belong to the caller's runtime, so from inside that runtime
     /// use the async API: a blocking call could starve them until they time out.
@@ -107,7 +112,9 @@ impl S3Store {
         }
         let (client, checksums) = client::tamed(client);
         let bucket = Bucket {
-            client,
+            given: client,
+            redirected: OnceLock::new(),
+            wants_bare_tags: OnceLock::new(),
             checksums,
             name: name.into(),
             prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
@@ -150,6 +157,10 @@ impl S3Store {
 }
 
 impl Bucket {
+    fn client(&self) -> &Client {
+        self.redirected.get().unwrap_or(&self.given)
+    }
+
     fn key(&self, name: &str) -> String {
         [&self.prefix, name].concat()
     }
@@ -175,7 +186,7 @@ impl Threads {
             .build();
         runtime
             .map(|runtime| Self(Some(runtime)))
-            .map_err(|error| Error::new(Code::StoreFailed, "").with_cause(&error.to_string()))
+            .map_err(|error| crate::no_thread(&error))
     }
 
     fn spawn<T: Send + 'static>(

@@ -1,10 +1,11 @@
 //! Requests on whole objects: put, get, head and delete.
 
 use super::Bucket;
-use super::failure::{Failure, root_cause};
-use super::pace::PacedBody;
+use super::failure::{Failure, is_unmet, root_cause};
+use super::pace::{PacedBody, Progress};
 use super::retry::Effect;
 use crate::store::{Condition, EntryKind, Fault, Metadata, StoreError, StoreResult};
+use aws_sdk_s3::operation::get_object::{GetObjectOutput, builders::GetObjectFluentBuilder};
 use aws_sdk_s3::primitives::DateTime;
 use aws_sdk_s3::types::{
     ChecksumMode, Delete, ObjectIdentifier, ServerSideEncryption, StorageClass,
@@ -15,6 +16,8 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 const TOKEN: &str = "onceward-token";
+/// The answer to a `HEAD` has no body to give the reason.
+const BARE_REFUSAL: &str = "HTTP 400, as for a session token that is expired or wrong";
 
 /// Servers differ in where they quote a tag, so the core sees none quoted.
 pub(super) fn unquoted(tag: &str) -> &str {
@@ -51,9 +54,7 @@ pub(super) struct Guard {
 impl Guard {
     /// S3 refuses both conditions with the same status.
     pub fn explain(&self, error: StoreError) -> StoreError {
-        let taken = self.if_none_match.is_some()
-            && error.fault() == Fault::Changed
-            && error.message().starts_with("HTTP 412");
+        let taken = self.if_none_match.is_some() && is_unmet(&error);
         if taken { StoreError::new(Fault::Exists, error.message()) } else { error }
     }
 }
@@ -74,6 +75,21 @@ pub(super) enum Pin {
     Version(String),
 }
 
+async fn get_version(
+    request: GetObjectFluentBuilder,
+    version: &str,
+) -> Result<GetObjectOutput, Failure> {
+    let refusal =
+        match request.clone().if_match(quoted(version)).send().await.map_err(Failure::from) {
+            Err(Failure::Final(error)) if is_unmet(&error) => error,
+            reply => return reply,
+        };
+    // Ceph may refuse a condition that holds, and the reply tells as much.
+    let reply = request.send().await?;
+    let is_same = reply.e_tag().map(unquoted) == Some(version);
+    if is_same { Ok(reply) } else { Err(Failure::Final(refusal)) }
+}
+
 impl Bucket {
     /// A single writer sends no condition, since the store may reject one.
     pub fn guard(&self, condition: Option<Condition<'_>>) -> Guard {
@@ -81,7 +97,9 @@ impl Bucket {
             None => Guard::default(),
             Some(Condition::Absent) => Guard { if_none_match: Some("*".into()), if_match: None },
             Some(Condition::Version(tag)) => {
-                Guard { if_none_match: None, if_match: Some(quoted(tag)) }
+                let is_bare = self.wants_bare_tags.get() == Some(&true);
+                let tag = if is_bare { tag.into() } else { quoted(tag) };
+                Guard { if_none_match: None, if_match: Some(tag) }
             }
         }
     }
@@ -109,10 +127,42 @@ impl Bucket {
         attributes: Attributes,
         guard: Guard,
     ) -> StoreResult<()> {
-        let put = self.policy.run(Effect::Write, async |progress| {
-            let request = (self.client.put_object().bucket(&self.name).key(key))
+        let put = self.put_once(key, &bytes, crc32, &attributes, &guard).await;
+        let Some(tag) = guard.if_match.filter(|_| self.wants_bare_tags.get().is_none()) else {
+            return put;
+        };
+
+        // Ceph may refuse a tag in quotes. The first such write is the core's probe, which goes on
+        // to prove that the other spelling is honoured.
+        let bare = unquoted(&tag);
+        let is_misread =
+            put.as_ref().is_err_and(is_unmet) && self.require_version(key, bare).await.is_ok();
+        if is_misread {
+            let guard = Guard { if_none_match: None, if_match: Some(bare.into()) };
+            self.put_once(key, &bytes, crc32, &attributes, &guard).await?;
+        } else {
+            put?;
+        }
+        self.wants_bare_tags.get_or_init(|| is_misread);
+        Ok(())
+    }
+
+    pub async fn require_version(&self, key: &str, version: &str) -> StoreResult<()> {
+        if self.head(key).await?.version() == version { Ok(()) } else { Err(Fault::Changed.into()) }
+    }
+
+    async fn put_once(
+        &self,
+        key: &str,
+        bytes: &Bytes,
+        crc32: u32,
+        attributes: &Attributes,
+        guard: &Guard,
+    ) -> StoreResult<()> {
+        let put = self.policy.run(Effect::Write, async |progress: Progress| {
+            let request = (self.client().put_object().bucket(&self.name).key(key))
                 .content_length(bytes.len() as i64)
-                .body(PacedBody::stream(&bytes, &self.throttle, progress))
+                .body(PacedBody::stream(bytes, &self.throttle, &progress))
                 .set_checksum_crc32(self.checksum(crc32))
                 .set_metadata(attributes.metadata.clone())
                 .set_content_type(attributes.content_type.clone())
@@ -121,7 +171,8 @@ impl Bucket {
                 .set_ssekms_key_id(self.options.kms_key.clone())
                 .set_if_none_match(guard.if_none_match.clone())
                 .set_if_match(guard.if_match.clone());
-            request.send().await?.e_tag.map(drop).ok_or_else(|| Failure::lacking("ETag"))
+            let reply = request.customize().interceptor(progress.connection).send().await?;
+            reply.e_tag.map(drop).ok_or_else(|| Failure::lacking("ETag"))
         });
         put.await.map_err(|error| guard.explain(error))
     }
@@ -131,7 +182,7 @@ impl Bucket {
             self.policy.run(Effect::Read, move |_| async move {
                 let mode = checksum.then_some(ChecksumMode::Enabled);
                 Ok(self
-                    .client
+                    .client()
                     .head_object()
                     .bucket(&self.name)
                     .key(key)
@@ -144,7 +195,11 @@ impl Bucket {
             // The checksum of an encrypted object takes a permission of its own.
             Err(error) if error.fault() == Fault::Denied && self.checksums => ask(false).await,
             head => head,
-        }?;
+        };
+        let head = head.map_err(|error| match error.message() {
+            "HTTP 400" => StoreError::new(Fault::Denied, BARE_REFUSAL),
+            _ => error,
+        })?;
         let token =
             head.metadata().and_then(|metadata| metadata.get(TOKEN)).map_or("", String::as_str);
         let mut found =
@@ -169,19 +224,15 @@ impl Bucket {
         let received = || crate::lock(&state).0.len();
         let fetch = async |progress| {
             let (from, pin) = (offset + received() as u64, crate::lock(&state).1.clone());
-            let request = self.client.get_object().bucket(&self.name).key(key);
-            let request = match &pin {
-                Pin::Current => request,
-                Pin::Revision(id) => request.version_id(id),
-                Pin::Version(tag) => request.if_match(quoted(tag)),
-            };
             let last = offset + length as u64 - 1;
-            let mut reply = match request
-                .range(format!("bytes={from}-{last}"))
-                .send()
-                .await
-                .map_err(Failure::from)
-            {
+            let request = self.client().get_object().bucket(&self.name).key(key);
+            let request = request.range(format!("bytes={from}-{last}"));
+            let reply = match &pin {
+                Pin::Current => request.send().await.map_err(Failure::from),
+                Pin::Revision(id) => request.version_id(id).send().await.map_err(Failure::from),
+                Pin::Version(tag) => get_version(request, tag).await,
+            };
+            let mut reply = match reply {
                 Err(Failure::PastEnd) => return Ok(true),
                 reply => reply?,
             };
@@ -213,8 +264,9 @@ impl Bucket {
     }
 
     pub async fn delete(&self, key: &str) -> StoreResult<()> {
-        let request =
-            |_| async { Ok(self.client.delete_object().bucket(&self.name).key(key).send().await?) };
+        let request = |_| async {
+            Ok(self.client().delete_object().bucket(&self.name).key(key).send().await?)
+        };
         match self.policy.run(Effect::Write, request).await {
             Err(error) if error.fault() != Fault::NotFound => Err(error),
             _ => Ok(()),
@@ -253,7 +305,7 @@ impl Bucket {
         let batch = Delete::builder().set_objects(Some(objects)).quiet(true).build().ok();
         let request = |_| async {
             Ok(self
-                .client
+                .client()
                 .delete_objects()
                 .bucket(&self.name)
                 .set_delete(batch.clone())

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub struct S3Options {
     /// The URL of a server other than AWS, which is then addressed by path. Else `AWS_ENDPOINT_URL`.
     pub endpoint: Option<String>,
-    /// The region. Else the standard chain, and at last `us-east-1`.
+    /// The region to ask first. Else the standard chain, and at last `us-east-1`.
     pub region: Option<String>,
     /// Fixed keys, in place of the standard credential chain.
     pub credentials: Option<Credentials>,

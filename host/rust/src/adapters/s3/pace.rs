@@ -1,5 +1,6 @@
 //! Bytes on the move: their progress, and the limit on their rate.
 
+use super::connection::Connection;
 use crate::lock;
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
@@ -8,25 +9,41 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use tokio::time::{Instant, Sleep, sleep_until};
+use tokio::time::{Instant, Sleep, sleep, sleep_until};
 
-/// When a request last moved bytes, or will next be allowed to.
+/// hyper asks for more only once sixteen frames have drained, so they are small.
+const FRAME: u64 = 16 << 10;
+
+/// How far a request has got.
 #[derive(Clone)]
-pub(super) struct Progress(Arc<Mutex<Instant>>);
+pub(super) struct Progress {
+    /// When it last moved bytes, or will next be allowed to.
+    moved: Arc<Mutex<Instant>>,
+    /// For a request with a body to take as its interceptor.
+    pub connection: Connection,
+}
 
 impl Progress {
     pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(Instant::now())))
+        Self { moved: Arc::new(Mutex::new(Instant::now())), connection: Connection::default() }
     }
 
     /// Resolves once nothing has moved for `patience`.
     pub async fn stalled(&self, patience: Duration) {
+        let mut held = None;
         loop {
-            let deadline = *lock(&self.0) + patience;
-            if deadline <= Instant::now() {
+            sleep(patience / 8).await;
+            if lock(&self.moved).elapsed() < patience / 8 {
+                continue;
+            }
+            let before = std::mem::replace(&mut held, self.connection.unacknowledged());
+            let mut moved = lock(&self.moved);
+            if before.is_some() && before != held {
+                *moved = Instant::now().max(*moved);
+            }
+            if moved.elapsed() >= patience {
                 return;
             }
-            sleep_until(deadline).await;
         }
     }
 }
@@ -44,7 +61,7 @@ impl Throttle {
 
     /// Small enough at a low rate that no connection falls silent for long.
     fn frame(&self) -> usize {
-        self.rate.map_or(1 << 20, |rate| (rate / 20).clamp(256, 1 << 18) as usize)
+        self.rate.map_or(FRAME, |rate| (rate / 20).clamp(256, FRAME)) as usize
     }
 
     /// Counts `bytes` as progress, and returns the wait for them, if any.
@@ -57,7 +74,7 @@ impl Throttle {
             *free_at = start + Duration::from_secs_f64(bytes as f64 / rate as f64);
             *free_at
         });
-        *lock(&progress.0) = turn.unwrap_or(now).max(now);
+        *lock(&progress.moved) = turn.unwrap_or(now).max(now);
         turn.filter(|turn| *turn > now).map(sleep_until)
     }
 }
@@ -74,12 +91,12 @@ impl PacedBody {
     pub fn stream(
         bytes: &Bytes,
         throttle: &Arc<Throttle>,
-        progress: Progress,
+        progress: &Progress,
     ) -> aws_sdk_s3::primitives::ByteStream {
         aws_sdk_s3::primitives::ByteStream::from_body_1_x(Self {
             rest: bytes.clone(),
             throttle: throttle.clone(),
-            progress,
+            progress: progress.clone(),
             wait: None,
         })
     }

@@ -14,6 +14,7 @@ const FIRST_CONTACT_WINDOW: Duration = Duration::from_secs(2);
 const FIRST_CONTACT_STALL: Duration = Duration::from_secs(8);
 const FIRST_WAIT: Duration = Duration::from_millis(25);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const NO_CREDENTIALS: &str = "no credentials could be loaded; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or sign in again";
 
 /// What a request does.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,9 +48,8 @@ impl Policy {
     {
         let (mut failing_since, mut wait, mut maybe_done) = (None, FIRST_WAIT, false);
         loop {
-            let wary = self.window.is_none() && !self.answered.load(Relaxed);
             let stall = match effect {
-                _ if wary => self.stall.min(FIRST_CONTACT_STALL),
+                _ if self.is_wary() => self.stall.min(FIRST_CONTACT_STALL),
                 Effect::SlowWrite => self.stall * 10,
                 _ => self.stall,
             };
@@ -58,6 +58,9 @@ impl Policy {
                 tried = request(progress.clone()) => tried,
                 () = progress.stalled(stall) => Err(Failure::Broken(format!("no progress for {stall:?}"))),
             };
+            if matches!(tried, Err(Failure::Busy(_))) {
+                self.answered.store(true, Relaxed);
+            }
             let cause = match tried {
                 Ok(value) => return self.answered_with(Ok(value)),
                 // A refusal of this try says nothing about an earlier one, which may still land.
@@ -88,11 +91,17 @@ impl Policy {
                 Err(Failure::Unreached(cause)) => {
                     format!("cannot connect to {}: {cause}", self.server)
                 }
-                Err(Failure::Broken(cause) | Failure::Garbled(cause)) => {
+                // Credentials that have worked are being refreshed. Others were never there.
+                Err(Failure::Unsigned) if !self.answered.load(Relaxed) => {
+                    return Err(StoreError::new(Fault::Denied, NO_CREDENTIALS));
+                }
+                Err(Failure::Unsigned) => "the credentials could not be refreshed".into(),
+                Err(Failure::Broken(cause) | Failure::Busy(cause) | Failure::Garbled(cause)) => {
                     maybe_done |= effect != Effect::Read;
                     format!("{}: {cause}", self.server)
                 }
             };
+            let wary = self.is_wary();
             let window =
                 self.window.unwrap_or(if wary { FIRST_CONTACT_WINDOW } else { DEFAULT_WINDOW });
             let since = *failing_since.get_or_insert(if wary { started } else { Instant::now() });
@@ -104,6 +113,10 @@ impl Policy {
             tokio::time::sleep(wait.mul_f64(0.5 + fastrand::f64() / 2.0).min(left)).await;
             wait = (wait * 2).min(LONGEST_WAIT);
         }
+    }
+
+    fn is_wary(&self) -> bool {
+        self.window.is_none() && !self.answered.load(Relaxed)
     }
 
     fn answered_with<T>(&self, answer: StoreResult<T>) -> StoreResult<T> {

@@ -1,10 +1,10 @@
 //! Requests on multipart uploads.
 
 use super::Bucket;
-use super::failure::Failure;
+use super::failure::{Failure, is_unmet};
 use super::listing::{decoded, next_page};
 use super::objects::{Attributes, Guard, milliseconds, quoted, unquoted};
-use super::pace::PacedBody;
+use super::pace::{PacedBody, Progress};
 use super::retry::Effect;
 use crate::store::{Fault, OpenUpload, Part, Source, StoreResult};
 use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart, EncodingType};
@@ -20,7 +20,7 @@ fn tag(reply: Option<&str>) -> Result<String, Failure> {
 impl Bucket {
     pub async fn begin(&self, key: &str, attributes: Attributes) -> StoreResult<String> {
         let request = |_| async {
-            let request = (self.client.create_multipart_upload().bucket(&self.name).key(key))
+            let request = (self.client().create_multipart_upload().bucket(&self.name).key(key))
                 .set_metadata(attributes.metadata.clone())
                 .set_content_type(attributes.content_type.clone())
                 .set_storage_class(attributes.storage_class.clone())
@@ -39,18 +39,18 @@ impl Bucket {
         bytes: Bytes,
         crc32: u32,
     ) -> StoreResult<String> {
-        let request = async |progress| {
+        let request = async |progress: Progress| {
             let request = (self
-                .client
+                .client()
                 .upload_part()
                 .bucket(&self.name)
                 .key(key)
                 .upload_id(id)
                 .part_number(number as i32))
             .content_length(bytes.len() as i64)
-            .body(PacedBody::stream(&bytes, &self.throttle, progress))
+            .body(PacedBody::stream(&bytes, &self.throttle, &progress))
             .set_checksum_crc32(self.checksum(crc32));
-            tag(request.send().await?.e_tag())
+            tag(request.customize().interceptor(progress.connection).send().await?.e_tag())
         };
         self.policy.run(Effect::Write, request).await
     }
@@ -72,20 +72,32 @@ impl Bucket {
         let range = ranged.then(|| {
             format!("bytes={}-{}", source.offset, (source.offset + source.length).saturating_sub(1))
         });
-        let request = |_| async {
-            let request = (self
-                .client
-                .upload_part_copy()
-                .bucket(&self.name)
-                .key(key)
-                .upload_id(id)
-                .part_number(number as i32))
-            .copy_source(&from)
-            .set_copy_source_range(range.clone())
-            .set_copy_source_if_match(source.version.as_deref().map(quoted));
-            tag(request.send().await?.copy_part_result().and_then(|result| result.e_tag()))
+        let copy = async |pin: Option<String>| {
+            let request = |_| async {
+                let request = (self.client().upload_part_copy().bucket(&self.name).key(key))
+                    .upload_id(id)
+                    .part_number(number as i32)
+                    .copy_source(&from)
+                    .set_copy_source_range(range.clone())
+                    .set_copy_source_if_match(pin.clone());
+                tag(request.send().await?.copy_part_result().and_then(|result| result.e_tag()))
+            };
+            self.policy.run(Effect::SlowWrite, request).await
         };
-        self.policy.run(Effect::SlowWrite, request).await
+        let Some(version) = &source.version else {
+            return copy(None).await;
+        };
+        match copy(Some(quoted(version))).await {
+            Err(error) if error.fault() == Fault::Unsupported || is_unmet(&error) => {}
+            copied => return copied,
+        }
+
+        // R2 has no such condition, and Ceph may refuse one that holds. So we look ourselves.
+        let key = self.key(&source.name);
+        self.require_version(&key, version).await?;
+        let copied = copy(None).await?;
+        self.require_version(&key, version).await?;
+        Ok(copied)
     }
 
     pub async fn complete(
@@ -102,11 +114,15 @@ impl Bucket {
             .set_parts(Some((1..).zip(tags).map(part).collect()))
             .build();
         let request = |_| async {
-            let request =
-                (self.client.complete_multipart_upload().bucket(&self.name).key(key).upload_id(id))
-                    .multipart_upload(parts.clone())
-                    .set_if_none_match(guard.if_none_match.clone())
-                    .set_if_match(guard.if_match.clone());
+            let request = (self
+                .client()
+                .complete_multipart_upload()
+                .bucket(&self.name)
+                .key(key)
+                .upload_id(id))
+            .multipart_upload(parts.clone())
+            .set_if_none_match(guard.if_none_match.clone())
+            .set_if_match(guard.if_match.clone());
             tag(request.send().await?.e_tag()).map(drop)
         };
         self.policy.run(Effect::SlowWrite, request).await.map_err(|error| guard.explain(error))
@@ -115,7 +131,7 @@ impl Bucket {
     pub async fn abort(&self, key: &str, id: &str) -> StoreResult<()> {
         let request = |_| async {
             Ok(self
-                .client
+                .client()
                 .abort_multipart_upload()
                 .bucket(&self.name)
                 .key(key)
@@ -133,7 +149,7 @@ impl Bucket {
         let (mut parts, mut marker) = (Vec::new(), None);
         loop {
             let request = |_| async {
-                let request = self.client.list_parts().bucket(&self.name).key(key).upload_id(id);
+                let request = self.client().list_parts().bucket(&self.name).key(key).upload_id(id);
                 Ok(request.set_part_number_marker(marker.clone()).send().await?)
             };
             let page = self.policy.run(Effect::Read, request).await?;
@@ -155,7 +171,7 @@ impl Bucket {
         loop {
             let request = |_| async {
                 let request = self
-                    .client
+                    .client()
                     .list_multipart_uploads()
                     .bucket(&self.name)
                     .prefix(key)

@@ -9,5 +9,13 @@
     config.wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Disable);
     // Mapping the data would take a file in memory, which a limit on file sizes can forbid.
     config.memory_init_cow(false);
+    // Each access is checked in code. So no signal handler meets those of a JVM, and an instance
+    // reserves little more than it uses, and not 4 GiB.
+    config.signals_based_traps(false);
+    config.memory_guard_size(0);
+    config.memory_reservation(4 << 20);
+    config.memory_reservation_for_growth(32 << 20);
+    // A forked child cannot use its parent's.
+    config.macos_use_mach_ports(false);
     config
 }

@@ -48,6 +48,12 @@ impl CoreSink for Remote {
         })
     }
 
+    fn touch(&mut self, partition: &str, now: u64) -> Result<()> {
+        self.call(|exports, host, this| {
+            sink(exports).call_touch(host, this, partition, now).map(Ok)
+        })
+    }
+
     fn set_header(&mut self, header: &[u8]) -> Result<()> {
         self.call(|exports, host, this| sink(exports).call_set_header(host, this, header).map(Ok))
     }

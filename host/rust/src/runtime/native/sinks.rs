@@ -10,6 +10,11 @@ impl CoreSink for Sink<SharedStore> {
         self.write(partition, bytes, ends, now)
     }
 
+    fn touch(&mut self, partition: &str, now: u64) -> Result<()> {
+        self.touch(partition, now);
+        Ok(())
+    }
+
     fn set_header(&mut self, header: &[u8]) -> Result<()> {
         self.set_header(header);
         Ok(())
