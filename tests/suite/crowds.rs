@@ -100,7 +100,7 @@ fn every_command_finds_a_stream_in_a_shard() {
     let handle = in_a_shard(&site, &Options::new().record(b""));
     assert_eq!(site.once.resumable("d/file", &Options::new()).unwrap()[0].handle, handle);
     for location in ["", "d", "d/file"] {
-        assert_eq!(site.durable(location), 5, "{location:?}");
+        assert_eq!(site.once.status(&Query::new(location)).unwrap().streams.len(), 1);
         assert_eq!(site.once.verify(&Query::new(location)).unwrap().sound_bytes, 5);
     }
 

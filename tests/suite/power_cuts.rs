@@ -56,7 +56,11 @@ impl Trial {
             strace.arg(format!("--inject={tampering}"));
         }
         if self.host == Host::RustWithLinks {
-            strace.args(["--inject=renameat2:error=EINVAL", "--inject=linkat:error=EPERM:when=1"]);
+            strace.arg("--inject=renameat2:error=EINVAL");
+            // Their first link names an unnamed file, which such a filesystem has not either.
+            if ["checkpoint", "sink", "cp"].contains(action) {
+                strace.arg("--inject=linkat:error=EPERM:when=1");
+            }
         }
         match (*action, self.host) {
             ("cp", _) => {

@@ -184,9 +184,7 @@ impl Threads {
             .thread_name("onceward-s3")
             .enable_all()
             .build();
-        runtime
-            .map(|runtime| Self(Some(runtime)))
-            .map_err(|error| crate::no_thread(&error))
+        runtime.map(|runtime| Self(Some(runtime))).map_err(|error| crate::no_thread(&error))
     }
 
     fn spawn<T: Send + 'static>(
