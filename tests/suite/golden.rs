@@ -177,3 +177,14 @@ fn version_2_markers_tell_a_completed_upload_from_an_expired_one() {
         assert_eq!(store.state().objects.contains_key("file"), open_uploads == 2);
     }
 }
+
+#[test]
+fn version_2_handles_find_their_shards() {
+    let site = Site::component();
+    files("v2/shards").for_each(|(name, bytes)| site.write(&name, &bytes));
+    let handle = handle("v2/shard.handle");
+    assert_eq!(site.once.resumable("file", &Options::new()).unwrap()[0].handle, handle);
+    site.resumed(&handle, b"!").commit().unwrap();
+    site.assert_holds("file", &[TEXT, b"!"].concat());
+    site.assert_only_with_receipts(&["file"]);
+}

@@ -233,6 +233,8 @@ impl Handle {
         self.layout = match body.u8()? {
             0 => Layout::Segments,
             #[cfg(feature = "alloc")]
+            _ if self.is_sharded => return Err(Flaw::Malformed),
+            #[cfg(feature = "alloc")]
             1 => Layout::Pieces { chunk: body.u32()? },
             #[cfg(feature = "alloc")]
             2 => {

@@ -50,7 +50,7 @@ fn a_store_that_ignores_a_condition_is_refused_and_a_sound_one_is_probed_once() 
     }
     let sends = Cell::new(0);
     let ignores_versions = Liar(|call: &str| {
-        (call == "send" && sends.replace(sends.get() + 1) % 3 == 2).then_some(Lie::Ignore)
+        (call == "send" && sends.replace(sends.get() + 1) % 4 == 3).then_some(Lie::Ignore)
     });
     assert!(
         fails(try_open(&ignores_versions), Code::Unconditional).cause().contains("another version")

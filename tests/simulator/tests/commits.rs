@@ -243,7 +243,13 @@ fn a_failed_sync_ends_the_attempt_and_every_file_is_closed() {
     };
     assert_eq!(["close", "sync"].map(|call| calls(call, opened)), [1, 1]);
     let saving = |store: &dyn Store| drop(save(&mut job_on(store, "state"), &["blob"], &[], &[]));
-    assert_eq!(calls("close", saving), calls("create", saving) + 1);
+    let on_a_used_store = |call| {
+        start_on(true);
+        save(&mut job_on(STORE, "state"), &[], &[], &[]).unwrap();
+        calls(call, saving)
+    };
+    // Two witnesses, the blob, and the look for room.
+    assert_eq!(["create", "close"].map(on_a_used_store), [4, 4]);
     fails(checkpoint::load(STORE, "../state", None), Code::BadName);
 }
 
@@ -330,8 +336,8 @@ fn each_commit_of_a_group_has_its_own_result() {
 
 #[test]
 fn a_groups_syncs_and_listings_follow_its_directories_and_not_its_files() {
-    // Each staging directory is synced once and listed twice, and the receipts are listed once.
-    for (call, count) in [("sync_directory", 3 + 2), ("list", 2 * 2 + 1)] {
+    // Each staging directory is synced and listed twice. The receipts are listed once, and synced with the root.
+    for (call, count) in [("sync_directory", 3 + 2 * 2 + 2), ("list", 2 * 2 + 1)] {
         for more in [&[][..], &["a/2", "a/3", "b/5"]] {
             start_on(true);
             let targets = [&["a/1", "b/4"], more].concat();
@@ -388,10 +394,11 @@ fn a_target_that_was_found_is_synced_and_one_that_was_renamed_is_not_again() {
             _ = stream::commit(store, &handle, seed(), &mut [0; 8]).unwrap()
         })
     };
-    assert_eq!([syncs(), syncs()], [0, 1]);
+    // Each commit also syncs its intent or its receipt.
+    assert_eq!([syncs(), syncs()], [1, 2]);
     assert_eq!(
         calls("sync_existing", |store| drop(commit_all(store, std::slice::from_ref(&handle)))),
-        1
+        2
     );
 }
 

@@ -17,7 +17,8 @@ fn a_sound_store_passes_and_one_that_is_not_reached_has_no_diagnosis() {
         assert!(
             diagnosis.is_sound() && diagnosis.checks.iter().all(|check| check.grade == Grade::Ok)
         );
-        assert_eq!((diagnosis.checks.len(), names_ending("")), (9, vec![]));
+        let checks = if STORE.as_append().is_some() { 9 } else { 10 };
+        assert_eq!((diagnosis.checks.len(), names_ending("")), (checks, vec![]));
         let tidied =
             calls("remove_empty_directory", |store| drop(inspect::doctor(store, &query, seed())));
         assert_eq!(tidied, usize::from(STORE.as_append().is_some()));
