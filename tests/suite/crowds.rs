@@ -128,3 +128,37 @@ fn a_stream_in_a_shard_is_published_once_and_can_be_moved() {
     assert_eq!(site.once.commit(&handle).unwrap(), Outcome::AlreadyPublished);
     fails(site.once.recover(&handle, &Options::new()), Code::Published);
 }
+
+#[test]
+fn the_shards_of_a_sink_a_batch_or_a_named_staging_are_not_another_cleanups_to_judge() {
+    let site = Site::component();
+    let apart = SinkOptions::new().name("apart").state(&site.once, "state");
+    let options = [apart, SinkOptions::new()].map(|options| options.max_open(200));
+    for options in &options {
+        let (mut sink, _) = site.once.sink("out", options).unwrap();
+        (0..140).for_each(|key| sink.write_to(&format!("k={key}"), b"record").unwrap());
+        sink.checkpoint(b"").unwrap();
+    }
+    let batch = site.once.batch("out", "", 1);
+    let named = Options::new().staging("out/staging").unwrap();
+    for task in 0..140 {
+        batch.open("", task, "").unwrap().persist().unwrap();
+        site.once.open(&format!("out/{task}"), &named).unwrap().persist().unwrap();
+    }
+
+    let staged = site.staged();
+    assert_eq!(staged.iter().filter(|name| name.contains("-shard-")).count(), 4 * 12);
+    site.cli(&["gc", "store", "--older-than", "0s"]).run().exits(0);
+    assert_eq!(site.staged(), staged);
+
+    // Each owner cleans its own.
+    for options in &options {
+        let (sink, _) = site.once.sink("out", options).unwrap();
+        assert_eq!(sink.finish(b"").unwrap().published.len(), 140);
+    }
+    batch.commit("run", &[]).unwrap();
+    let staging =
+        ["gc", "store/out/staging", "--staging", "store/out/staging", "--older-than", "0s"];
+    site.cli(&staging).run().exits(0);
+    assert_eq!(site.staged(), [""; 0]);
+}

@@ -83,7 +83,10 @@ impl Trial {
         let handle = serde_json::json!(handle);
         let arguments = [action, name, &source, handle.as_str().unwrap_or_default()];
         if self.rng.bool() {
-            let kill = format!("fsync:signal=KILL:when={}", self.rng.u8(1..=12));
+            let kill = match self.rng.u8(..4) {
+                0 => format!("fdatasync:signal=KILL:when={}", self.rng.u8(1..=3)),
+                _ => format!("fsync:signal=KILL:when={}", self.rng.u8(1..=12)),
+            };
             self.run(&arguments, Some(&kill));
         }
         let ran = self.run(&arguments, None).exits(0);
@@ -99,6 +102,9 @@ impl Trial {
         let bytes = &data::bytes(number as u64, self.rng.usize(2..150_000));
         let (first, second) = bytes.split_at(bytes.len() / 2);
 
+        if self.rng.u8(..3) == 0 {
+            self.crowd(&format!("{number}/new/.onceward"));
+        }
         match action {
             "checkpoint" => self.checkpoint(name, bytes),
             "sink" => self.sink(),
@@ -133,6 +139,11 @@ impl Trial {
                 self.take(name, bytes);
             }
         }
+    }
+
+    /// Fills a staging directory, so that its new streams go to shards.
+    fn crowd(&self, staging: &str) {
+        (0..128).for_each(|number| self.site.write(&format!("{staging}/{number}"), b""));
     }
 
     fn take(&self, name: &str, expected: &[u8]) {

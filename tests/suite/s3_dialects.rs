@@ -184,7 +184,12 @@ fn a_directory_bucket_is_refused_before_any_write_and_can_be_read() {
     for size in [3, 6 * MIB] {
         cp(&site, &data::bytes(1, size), "file", "").exits(4).says("directory bucket");
     }
-    site.sink("source", "").run().exits(4).says("directory bucket");
+    for flags in ["", "--single-writer"] {
+        site.sink("source", flags).run().exits(4).says("directory bucket");
+    }
+    let single = site.with_options(|options| options.single_writer = true);
+    fails(single.open("file", &Options::new()).unwrap().persist(), Code::Unsupported);
+    fails(single.open("file", &Options::new().direct(true)), Code::Unsupported);
     site.cli(&["doctor", &site.url("")]).run().exits(4).says("directory bucket");
     in_node(&site, r#"await publish("file", 3);"#).exits(1).says("directory bucket");
     assert_eq!(site.proxy().count(|request| !matches!(&*request.method, "GET" | "HEAD")), 0);

@@ -87,6 +87,14 @@ fn a_save_that_fills_the_disk_leaves_room_to_delete() {
 }
 
 #[test]
+fn a_save_whose_source_fails_keeps_no_blob() {
+    let site = Site::component();
+    let producer = ["--", "sh", "-c", "head -c 1M /dev/zero; exit 1"];
+    site.cli(&["checkpoint", "save", "store/job"]).args(producer).run().exits(2);
+    assert_eq!(site.names_ending(".blob"), [""; 0]);
+}
+
+#[test]
 fn saves_that_fail_again_and_again_leave_room_too() {
     let site = Site::component();
     let _disk = Mount::tmpfs(&site.path(""), "256k");

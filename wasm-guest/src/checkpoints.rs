@@ -134,6 +134,10 @@ impl wit::GuestJob for SharedJob {
         Ok(self.borrow_mut().begin()?)
     }
 
+    fn give_up(&self) {
+        self.borrow_mut().give_up();
+    }
+
     fn write_state(&self, bytes: Vec<u8>) -> Answer<()> {
         Ok(self.borrow_mut().write_state(&bytes)?)
     }

@@ -161,7 +161,7 @@ impl<S: StoreRef + Clone> Draft<S> {
         Ok(core::mem::take(&mut self.content))
     }
 
-    /// Gives back the room that it took. Dropping does not, since a forked child drops its parent's.
+    /// Gives back the room that it took. Dropping does not, since that stands for a crash.
     pub fn abandon(mut self) {
         // A file that is open keeps its blocks.
         self.state = None;

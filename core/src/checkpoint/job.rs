@@ -167,11 +167,16 @@ impl<S: StoreRef + Clone> Job<S> {
         Ok(())
     }
 
-    fn ready(&mut self) -> Result<()> {
+    /// Drops a checkpoint that was begun and not saved, and gives back the room that it took on a disk.
+    pub fn give_up(&mut self) {
         if let Some(draft) = self.draft.take() {
             draft.abandon();
             self.mark_litter();
         }
+    }
+
+    fn ready(&mut self) -> Result<()> {
+        self.give_up();
         self.owner.settle()
     }
 

@@ -67,6 +67,7 @@ impl<S: StoreRef> Owner<S> {
         let staging = directory.below(layout::STAGED);
         let place = Place::new("probe", &staging, nonce);
         let order = CheckpointId::new(epoch.saturating_add(1), 0).0;
+        probe::require_prefixes_if_single(directory.store, place)?;
         probe::require(directory.store, || {
             place.object(Attempt { order, nonce }, Role::Scratch(0))
         })?;

@@ -92,7 +92,9 @@ fn tree(store: &dyn Store, top: &str, nested: Nested, visit: &mut Visitor<'_>) -
                 below.push(String::from(own));
             }
         };
-        let listed = if name::is_our_directory(name::split(&directory).1) {
+        // A shard is not among them: its streams belong to whoever owns the directory above it.
+        let listed = if matches!(name::split(&directory).1, STAGING_DIRECTORY | RECEIPTS_DIRECTORY)
+        {
             staging_directory(store, &directory, "", "", visit)
         } else {
             store.list(&directory, "", &mut note).at(&directory)

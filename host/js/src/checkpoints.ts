@@ -162,6 +162,7 @@ export class Draft {
         if (this.#failure) throw this.#failure.error;
         return await step();
       } catch (error) {
+        if (!this.#failure) await this.#call("giveUp").catch(() => undefined);
         this.#failure = { error };
         throw error;
       }

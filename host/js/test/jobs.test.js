@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
-import { FencedError, InvalidError, MemoryStore } from "onceward";
-import { connect, contents, onEveryStore, visible, written } from "./places.js";
+import { FencedError, InvalidError, LocalStore, MemoryStore } from "onceward";
+import { connect, contents, directory, onEveryStore, visible, written } from "./places.js";
 
 const stateOf = async (checkpoint) => String(Buffer.from(await checkpoint.readState()));
 const joined = async (client, below) =>
@@ -139,4 +140,15 @@ test("a position or state may be reused as soon as the call returns", async (t) 
     ],
     ["1", "1"],
   );
+});
+
+test("a draft whose source fails keeps no blob", async (t) => {
+  const root = directory(t);
+  const job = await connect(t, new LocalStore(root)).checkpoints("job").takeOver();
+  async function* source() {
+    yield "bytes";
+    throw new Error("the source failed");
+  }
+  await assert.rejects((await job.begin()).addBlob("blob", source()), /the source failed/);
+  assert.deepEqual(fs.readdirSync(`${root}/job/blobs`), []);
 });

@@ -72,6 +72,7 @@ impl DirectWriter {
         probe::require_exclusion(bucket, handle, seed)?;
         let mut upload = upload_of(handle);
         if upload.id.is_empty() {
+            probe::require_prefixes_if_single(store, handle.place())?;
             let token = token::of(handle);
             let request =
                 uploads::Request { object: &handle.target, token: Some(&token), intent: None };

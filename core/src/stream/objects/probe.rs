@@ -1,7 +1,7 @@
 //! Finding out whether a store honours conditions. Some accept them and ignore them.
 
 use super::{Bucket, payload};
-use crate::format::staged::{Mark, Role};
+use crate::format::staged::{Mark, Place, Role};
 use crate::format::{Handle, name};
 use crate::store::{
     At, Condition, Exclusion, Fault, Multipart, Payload, Store, StoreResult, Upload,
@@ -62,6 +62,14 @@ pub(crate) fn require<N: core::ops::Deref<Target = str>>(
         let _ = store.delete(name);
     }
     probed.inspect(|()| objects.remember_proven())
+}
+
+/// A single writer has no probe, so it looks before it stages anything.
+pub(crate) fn require_prefixes_if_single(store: &dyn Store, place: Place<'_>) -> Result<()> {
+    if store.as_multipart().is_none_or(|objects| objects.exclusion() != Exclusion::SingleWriter) {
+        return Ok(());
+    }
+    require_prefixes(store, &name::join(&place.directory(), &place.prefix()))
 }
 
 /// Refuses a store that lists only whole directories, before anything is written to it.

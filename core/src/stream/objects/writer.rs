@@ -165,7 +165,7 @@ impl PieceWriter {
         let bucket = Bucket::of(store, handle)?;
         while super::fill(&mut self.buffer, bucket.chunk, written, &mut bytes) {
             self.wait_until(store, bucket.concurrency() - 1)?;
-            self.has_staged = true;
+            self.begin_staging(store, handle)?;
             self.sending.push_back(Sending::start(
                 bucket,
                 handle,
@@ -187,6 +187,14 @@ impl PieceWriter {
                 self.require_unequal_parts(bucket, handle, *written, seed)?;
             }
         }
+        Ok(())
+    }
+
+    fn begin_staging(&mut self, store: &dyn Store, handle: &Handle) -> Result<()> {
+        if !self.has_staged {
+            probe::require_prefixes_if_single(store, handle.place())?;
+        }
+        self.has_staged = true;
         Ok(())
     }
 
@@ -273,8 +281,8 @@ impl PieceWriter {
                 (kept, level) = (first, level + 1);
             }
             let start = self.tail.get(kept).map_or(self.tail_end, |piece| piece.start);
+            self.begin_staging(store, handle)?;
             let bytes = &self.buffer[(start.offset - self.chunk_start.offset) as usize..];
-            self.has_staged = true;
             let name = Sending::start(Bucket::of(store, handle)?, handle, bytes, start, written)
                 .finish(store)?;
             self.covered.extend(self.tail.drain(kept..).map(|piece| piece.name));

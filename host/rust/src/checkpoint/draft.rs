@@ -18,11 +18,12 @@ pub struct Draft {
     gathered: Vec<u8>,
     /// The core does not learn of a source that fails in the middle of a blob.
     failure: Option<Error>,
+    process: u32,
 }
 
 impl Draft {
-    pub(super) const fn new(turn: Turn) -> Self {
-        Self { turn, gathered: Vec::new(), failure: None }
+    pub(super) fn new(turn: Turn) -> Self {
+        Self { turn, gathered: Vec::new(), failure: None, process: std::process::id() }
     }
 
     fn call<T>(&mut self, call: impl FnOnce(&mut dyn CoreJob) -> Result<T>) -> Result<T> {
@@ -95,6 +96,15 @@ impl Draft {
     pub fn save_in_background(self) -> Saving {
         let started = std::thread::Builder::new().spawn(|| self.save());
         Saving(started.map_err(|error| crate::no_thread(&error)))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        // A forked child must not delete the blobs that its parent will save.
+        if self.process == std::process::id() && !std::thread::panicking() {
+            let _ = self.turn.call(|job| job.give_up());
+        }
     }
 }
 

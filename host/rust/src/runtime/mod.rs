@@ -142,6 +142,7 @@ pub(crate) trait CoreJob: Send {
     fn release(&mut self, lineage: u64) -> Result<()>;
     fn check(&mut self) -> Result<()>;
     fn begin(&mut self) -> Result<()>;
+    fn give_up(&mut self) -> Result<()>;
     fn write_state(&mut self, bytes: &[u8]) -> Result<()>;
     fn begin_blob(&mut self, name: &str) -> Result<()>;
     fn write_blob(&mut self, bytes: &[u8]) -> Result<()>;

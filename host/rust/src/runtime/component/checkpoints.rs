@@ -162,6 +162,10 @@ impl CoreJob for Remote {
         self.call(|exports, host, this| job(exports).call_begin(host, this))
     }
 
+    fn give_up(&mut self) -> Result<()> {
+        self.call(|exports, host, this| job(exports).call_give_up(host, this).map(Ok))
+    }
+
     fn write_state(&mut self, bytes: &[u8]) -> Result<()> {
         self.call(|exports, host, this| job(exports).call_write_state(host, this, bytes))
     }

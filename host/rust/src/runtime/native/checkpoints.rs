@@ -83,6 +83,11 @@ impl CoreJob for Job<SharedStore> {
         self.begin()
     }
 
+    fn give_up(&mut self) -> Result<()> {
+        self.give_up();
+        Ok(())
+    }
+
     fn write_state(&mut self, bytes: &[u8]) -> Result<()> {
         self.write_state(bytes)
     }
