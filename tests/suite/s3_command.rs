@@ -158,13 +158,13 @@ fn doctor_warns_of_rules_that_cover_the_staging(site: &Site) {
 }
 
 #[test]
-fn a_wrong_region_is_named() {
+fn a_wrong_region_is_put_right_or_else_named() {
     let site = Site::minio();
-    site.cli(&["status", &site.url("file")])
-        .env("AWS_REGION", "eu-west-3")
-        .run()
-        .exits(2)
-        .says("the region is wrong");
+    let status = || site.cli(&["status", &site.url("file")]).env("AWS_REGION", "eu-west-3").run();
+    status().exits(0);
+    let refusal = onceward_tests::proxy::Action::Answer(400, "AuthorizationHeaderMalformed");
+    site.proxy().set(move |_| refusal);
+    status().exits(2).says("the region is wrong");
 }
 
 #[test]

@@ -195,14 +195,21 @@ pub(crate) fn delete_each(
     }
 }
 
-/// Creates an empty object, unless it is there. On a disk neither it nor its name is durable yet.
+/// Creates an empty object, unless it is there. On a disk its name is not durable yet, but it is.
 pub(crate) fn touch(store: &dyn Store, name: &str) -> Result<()> {
     let made = match store.as_append() {
-        Some(disk) => disk.create(name).map(|file| disk.close(file)),
+        Some(disk) => disk.create(name).and_then(|file| {
+            let synced = disk.sync(file);
+            disk.close(file);
+            // One that another has deleted since needs no sync.
+            synced
+                .or_else(|error| if error.fault() == Fault::NotFound { Ok(()) } else { Err(error) })
+        }),
         None => store.put(name, &[]),
     };
     match made {
-        Err(error) if error.fault() == Fault::Exists => Ok(()),
+        // Its maker may have died before syncing it.
+        Err(error) if error.fault() == Fault::Exists => sync_object(store, name),
         made => made.at(name),
     }
 }

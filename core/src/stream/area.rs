@@ -58,10 +58,7 @@ impl<'a> Area<'a> {
 
     /// Creates an empty object, unless it is there. It is durable after [`sync`](Self::sync).
     pub fn touch(&self, attempt: Attempt, role: Role) -> Result<()> {
-        self.with_name(attempt, role, &mut |name| {
-            access::touch(self.store, name)?;
-            access::sync_object(self.store, name)
-        })
+        self.with_name(attempt, role, &mut |name| access::touch(self.store, name))
     }
 
     pub fn delete(&self, attempt: Attempt, role: Role) -> Result<()> {

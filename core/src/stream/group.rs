@@ -12,7 +12,7 @@ use super::{listed, sweep};
 use crate::format::handle::Layout;
 use crate::format::staged::{Role, StagedName};
 use crate::format::{Handle, name};
-use crate::store::{Condition, Store, access};
+use crate::store::{At, Condition, Store, access};
 use crate::{Code, Result, Seed};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{string::String, vec::Vec};
@@ -140,7 +140,7 @@ impl<'a> Group<'a> {
                 && intent.area.exists(handle.head.attempt, Role::Segment)?
             {
                 self.declared.insert(handle.lineage(), intent);
-                access::touch(self.store, &intent.name())?;
+                create_unsynced(self.store, &intent.name())?;
                 created.push(intent);
                 directories.insert(String::from(&*handle.place().directory()));
             }
@@ -235,6 +235,10 @@ impl<'a> Group<'a> {
             receipt::prune(area, added);
         }
     }
+}
+
+fn create_unsynced(store: &dyn Store, name: &str) -> Result<()> {
+    store.as_append().map_or(Ok(()), |disk| disk.create(name).map(|file| disk.close(file)).at(name))
 }
 
 fn may_be_usual(handle: &Handle) -> bool {

@@ -72,7 +72,7 @@ fn leave_receipt(area: Area<'_>, handle: &Handle, holder: Holder<'_>) -> Result<
     if needs_receipt {
         let passing = remains.has_record || !holder.may_ask_again();
         let new = Role::Receipt { length: handle.length(), passing };
-        // The writer of one that is there may have died before syncing it.
+        // One that is there is touched too, which syncs it.
         let receipt = remains.proof.filter(|proof| proof.is_receipt()).unwrap_or(new);
         area.touch(handle.extent().attempt, receipt)?;
         remains.proof = Some(receipt);

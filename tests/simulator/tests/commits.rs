@@ -394,8 +394,8 @@ fn a_target_that_was_found_is_synced_and_one_that_was_renamed_is_not_again() {
             _ = stream::commit(store, &handle, seed(), &mut [0; 8]).unwrap()
         })
     };
-    // Each commit also syncs its intent or its receipt.
-    assert_eq!([syncs(), syncs()], [1, 2]);
+    // The receipt that was found is synced too.
+    assert_eq!([syncs(), syncs()], [0, 2]);
     assert_eq!(
         calls("sync_existing", |store| drop(commit_all(store, std::slice::from_ref(&handle)))),
         2
