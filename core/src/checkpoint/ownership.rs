@@ -63,14 +63,8 @@ impl<S: StoreRef> Owner<S> {
     ) -> Result<Self> {
         let directory = Directory::new(store.store(), path)?;
         directory.refuse_savepoint(newest)?;
-        let (epoch, nonce) = (newest.map_or(0, CheckpointId::epoch), seed.next());
-        let staging = directory.below(layout::STAGED);
-        let place = Place::new("probe", &staging, nonce);
-        let order = CheckpointId::new(epoch.saturating_add(1), 0).0;
-        probe::require_prefixes_if_single(directory.store, place)?;
-        probe::require(directory.store, || {
-            place.object(Attempt { order, nonce }, Role::Scratch(0))
-        })?;
+        let nonce = seed.next();
+        probe_store(directory, newest, nonce)?;
         let epoch = directory.claim_epoch(newest, nonce)?;
         let next = Index {
             id: CheckpointId::new(epoch, 0),
@@ -342,6 +336,30 @@ impl<S: StoreRef> Owner<S> {
         (self.blobs_dirty, self.staged_dirty) = (again, again);
         report.failures
     }
+}
+
+/// Probes an object store under a name for the next epoch. Once a rival has that epoch, its cleanup
+/// takes the probe away, so the probe moves on to the one after.
+fn probe_store(directory: Directory<'_>, newest: Option<CheckpointId>, nonce: u64) -> Result<()> {
+    let staging = directory.below(layout::STAGED);
+    let place = Place::new("probe", &staging, nonce);
+    probe::require_prefixes_if_single(directory.store, place)?;
+
+    let mut epoch = newest.map_or(0, CheckpointId::epoch);
+    for _ in 0..limits::ROUNDS {
+        let order = CheckpointId::new(epoch.saturating_add(1), 0).0;
+        let name = || place.object(Attempt { order, nonce }, Role::Scratch(0));
+        let error = match probe::require(directory.store, name) {
+            Err(error) if matches!(error.code(), Code::Contended | Code::Unconditional) => error,
+            probed => return probed,
+        };
+        let now = directory.newest()?.map_or(0, CheckpointId::epoch);
+        if now == epoch {
+            return Err(error);
+        }
+        epoch = now;
+    }
+    Err(Error::new(Code::Contended, directory.path))
 }
 
 fn without_state(content: Content) -> Content {

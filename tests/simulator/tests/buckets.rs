@@ -360,3 +360,23 @@ fn a_stream_may_fill_its_last_part_exactly() {
     stream.commit(&mut [0; 8]).unwrap();
     assert_eq!(get("file").unwrap(), bytes(4000));
 }
+
+#[test]
+fn a_takeovers_probe_gets_past_the_cleanup_of_a_rival_who_came_first() {
+    start(|bucket| bucket.is_proven = false);
+    let rival = std::cell::RefCell::new(None);
+    let raced = Liar(|call: &str| {
+        if call == "complete" {
+            let mut rival = rival.borrow_mut();
+            let job = rival.get_or_insert_with(|| job_on(STORE, "state"));
+            // A stream that is released makes the next save clean the staging.
+            let lineage = job.admit(None).unwrap().lineage;
+            job.release(lineage);
+            save(job, &[], &[], &[]).unwrap();
+            world(|world| world.bucket().is_proven = false);
+        }
+        None
+    });
+    job_on(&raced, "state");
+    fails(rival.take().unwrap().check(), Code::Fenced);
+}
