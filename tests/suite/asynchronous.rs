@@ -1,8 +1,10 @@
 //! The async API, and the blocking one inside a runtime.
 
+use onceward::asynchronous::AsyncStream;
 use onceward::s3::{S3Options, S3Store};
-use onceward::{Onceward, Options, Outcome};
+use onceward::{Code, Onceward, Options, Outcome};
 use onceward_tests::data::{self, MIB};
+use onceward_tests::fails;
 use onceward_tests::site::Site;
 use std::pin::{Pin, pin};
 use std::task::Poll;
@@ -74,4 +76,28 @@ fn the_blocking_api_works_inside_a_runtime() {
         assert_eq!(stream.commit().unwrap(), Outcome::Published);
     });
     site.assert_holds("file", b"bytes");
+}
+
+#[test]
+fn a_runtime_that_can_start_no_thread_gets_an_error() {
+    let site = Site::component();
+    let mut stream = site.once.open("file", &Options::new()).unwrap();
+    stream.append(b"kept").unwrap();
+    let handle = stream.persist().unwrap();
+    let mut stream = AsyncStream::from(stream);
+
+    // No address space holds such a stack.
+    let starved =
+        tokio::runtime::Builder::new_current_thread().thread_stack_size(1 << 60).build().unwrap();
+    starved.block_on(async {
+        let once = site.once.clone().into_async();
+        fails(once.open("other", &Options::new()).await, Code::StoreFailed);
+        stream.append(b", dropped").await.unwrap();
+        fails(stream.persist().await, Code::StoreFailed);
+    });
+    // With threads again, the stream must not go on past the bytes that it dropped.
+    fails(single_threaded().block_on(stream.commit()), Code::StoreFailed);
+
+    site.once.recover(&handle, &Options::new()).unwrap().commit().unwrap();
+    site.assert_holds("file", b"kept");
 }

@@ -5,11 +5,16 @@ use onceward_tests::cli::{self, Run};
 use onceward_tests::site::Site;
 use onceward_tests::{node, servers};
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 
-fn node_test(files: &[&str]) {
+// These need Chromium, and run apart from the others.
+const VALIDATOR: &str = "validator.test.js";
+const SCALE: &str = "scale.test.js";
+
+fn node_test(files: &[impl AsRef<Path>]) {
     let site = Site::minio();
     let mut node = site.node(&["--test", "--test-concurrency=1", "--test-reporter=spec"]);
-    node.args(files.iter().map(|file| node::sources().join(format!("test/{file}.test.js"))));
+    node.args(files.iter().map(|file| node::sources().join("test").join(file)));
     node.envs(servers::environment(site.bucket().server.port));
     node.envs(
         std::env::vars().filter(|(name, _)| name.starts_with("ONCEWARD_") || name == "CHROMIUM"),
@@ -21,17 +26,22 @@ fn node_test(files: &[&str]) {
 
 #[test]
 fn the_package_passes_its_tests() {
-    node_test(&["streams", "jobs", "manual"]);
+    let files: Vec<_> = std::fs::read_dir(node::sources().join("test"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .filter(|name| name.ends_with(".test.js") && ![VALIDATOR, SCALE].contains(&name.as_str()))
+        .collect();
+    node_test(&files);
 }
 
 #[test]
 fn the_validator_agrees_with_the_command_in_chromium() {
-    node_test(&["validator"]);
+    node_test(&[VALIDATOR]);
 }
 
 #[test]
 fn the_validator_checks_a_large_job() {
-    node_test(&["scale"]);
+    node_test(&[SCALE]);
 }
 
 #[test]

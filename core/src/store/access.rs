@@ -195,23 +195,23 @@ pub(crate) fn delete_each(
     }
 }
 
-/// Creates an empty object, unless it is there. On a disk its name is not durable yet, but it is.
+/// Creates an empty object, unless it is there, and makes it durable. On a disk, its name is not yet.
 pub(crate) fn touch(store: &dyn Store, name: &str) -> Result<()> {
-    let made = match store.as_append() {
-        Some(disk) => disk.create(name).and_then(|file| {
-            let synced = disk.sync(file);
-            disk.close(file);
-            // One that another has deleted since needs no sync.
-            synced
-                .or_else(|error| if error.fault() == Fault::NotFound { Ok(()) } else { Err(error) })
-        }),
-        None => store.put(name, &[]),
+    let Some(disk) = store.as_append() else {
+        return match store.put(name, &[]) {
+            Err(error) if error.fault() == Fault::Exists => Ok(()),
+            made => made.at(name),
+        };
     };
-    match made {
+    let file = match disk.create(name) {
         // Its maker may have died before syncing it.
-        Err(error) if error.fault() == Fault::Exists => sync_object(store, name),
-        made => made.at(name),
-    }
+        Err(error) if error.fault() == Fault::Exists => return sync_object(store, name),
+        created => created.at(name)?,
+    };
+    let synced = disk.sync(file);
+    disk.close(file);
+    // One that another has deleted since needs no sync.
+    synced.found_at(name).map(drop)
 }
 
 /// Makes an object durable, if it is there. Even an empty file needs that: the sync of a directory

@@ -121,7 +121,7 @@ pub fn adopt(store: &dyn Store, name: &str) -> Result<()> {
     let Some(disk) = store.as_append() else {
         return Ok(());
     };
-    disk.sync_existing(name).found_at(name)?;
+    access::sync_object(store, name)?;
     access::sync_name(disk, name)
 }
 

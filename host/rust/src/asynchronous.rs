@@ -19,13 +19,21 @@
 use crate::{Code, Error, Handle, Onceward, Options, Outcome, Result, Stream, lock};
 use std::future::poll_fn;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
-use tokio::task::{JoinError, JoinHandle, spawn_blocking};
+use tokio::task::{JoinError, JoinHandle};
 
 /// Writes are gathered to this size before a blocking thread takes them.
 const BATCH: usize = 1 << 20;
+
+/// Tokio has only a panic to say that it can start no thread. `work` is then dropped, and never runs.
+fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>> {
+    let runtime = tokio::runtime::Handle::current();
+    catch_unwind(AssertUnwindSafe(|| runtime.spawn_blocking(work)))
+        .map_err(|_| crate::no_thread(&io::Error::other("the Tokio runtime has none to spare")))
+}
 
 fn joined<T>(result: Result<Result<T>, JoinError>) -> Result<T> {
     result.unwrap_or_else(|error| match error.try_into_panic() {
@@ -52,7 +60,7 @@ impl AsyncOnceward {
         calls: impl FnOnce(&Onceward) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let once = self.0.clone();
-        joined(spawn_blocking(move || calls(&once)).await)
+        joined(spawn(move || calls(&once))?.await)
     }
 
     /// See [`Onceward::open`].
@@ -133,9 +141,7 @@ impl AsyncStream {
     /// See [`Stream::discard`].
     pub async fn discard(mut self) -> Result<()> {
         let _ = poll_fn(|context| self.poll_idle(context)).await;
-        joined(
-            spawn_blocking(move || lock(&self.stream).take().map_or(Ok(()), Stream::discard)).await,
-        )
+        joined(spawn(move || lock(&self.stream).take().map_or(Ok(()), Stream::discard))?.await)
     }
 
     async fn call<T: Send + 'static>(
@@ -152,12 +158,17 @@ impl AsyncStream {
     /// Hands the gathered bytes to a blocking thread, which runs `then` after them.
     fn start(&mut self, then: impl FnOnce(&mut Option<Stream>) + Send + 'static) {
         let (stream, bytes) = (self.stream.clone(), std::mem::take(&mut self.gathered));
-        self.running = Some(spawn_blocking(move || {
+        let started = spawn(move || {
             let mut stream = lock(&stream);
             stream.as_mut().map_or(Ok(()), |stream| stream.append(&bytes))?;
             then(&mut stream);
             Ok(())
-        }));
+        });
+        match started {
+            Ok(running) => self.running = Some(running),
+            // The bytes are gone, so none may follow them.
+            Err(error) => self.failure = Some(error),
+        }
     }
 
     fn poll_idle(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {

@@ -260,10 +260,7 @@ impl Store for LocalStore {
     }
 
     fn delete(&self, name: &str) -> StoreResult<()> {
-        match fs::remove_file(self.path(name)?) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failure(error)),
-            _ => Ok(()),
-        }
+        moving::remove(&self.path(name)?).map_err(failure)
     }
 
     fn as_append(&self) -> Option<&dyn Append> {

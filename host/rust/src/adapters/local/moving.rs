@@ -148,7 +148,7 @@ fn finish(from: &Path, directory: &Path) -> io::Result<()> {
     remove(&note_of(from))
 }
 
-fn remove(path: &Path) -> io::Result<()> {
+pub fn remove(path: &Path) -> io::Result<()> {
     unless_missing(fs::remove_file(path))
 }
 

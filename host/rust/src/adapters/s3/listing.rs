@@ -39,8 +39,8 @@ fn with_slash(directory: String) -> String {
 }
 
 impl Bucket {
-    /// The first request, which also finds the region. A `HEAD` has no body to say what is wrong, and some servers answer a put
-    /// to a missing bucket by creating it.
+    /// The first request, which also finds the region. A `HEAD` has no body to say what is wrong, and
+    /// some servers answer a put to a missing bucket by creating it.
     pub async fn check(&self) -> StoreResult<()> {
         let list = || {
             let request = self.client().list_objects_v2().bucket(&self.name);
