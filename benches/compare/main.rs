@@ -20,6 +20,7 @@ fn main() {
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let all: &[(&str, Benchmark)] = &[
         ("flink", streams::beside_flink),
+        ("files", streams::many_files),
         ("faults", faults::run),
         ("recovery", streams::recovery),
         ("languages", streams::in_other_languages),

@@ -85,7 +85,12 @@ pub fn beside_flink(scratch: &Path) {
         ];
         compare(title, rounds(), contenders, || work.check_and_empty(out));
     }
+}
 
+pub fn many_files(scratch: &Path) {
+    let out = &scratch.join("out");
+    let [component, native] = clients(out);
+    let flink = Peer::flink();
     let flinks = || flink.time(&["files", out.to_str().unwrap(), "4096", &FILES.to_string()]);
     let check_and_empty = || {
         let is_file = |entry: &std::fs::DirEntry| entry.file_type().unwrap().is_file();

@@ -54,45 +54,86 @@ mod nibbles {
     }
 }
 
-/// WebAssembly has no carry-less multiply, but it has wide XORs. x^300 + x^155 + x^117 + x^89 + 1
-/// is a multiple of the CRC polynomial, so a 16-byte word can be XORed into four later words and
-/// dropped. That leaves only the last 300 words for the tables.
+/// WebAssembly has no carry-less multiply, but it has wide XORs. The sum of x^44 and of x^(44 - d) for
+/// each of the `DISTANCES` is a multiple of the CRC polynomial. So a 16-byte word can be XORed into ten
+/// later words and dropped. That leaves only the last 44 words for the tables.
+///
+/// The reach is short so that the words stay in locals: an engine may check each access to memory.
 #[cfg(any(test, target_feature = "simd128"))]
 mod sparse {
-    const WORD: usize = 16;
-    const REACH: usize = 300 * WORD;
-    const DISTANCES: [usize; 4] = [145 * WORD, 183 * WORD, 211 * WORD, REACH];
-    /// Shorter than every distance, so a step reads only what earlier steps wrote.
-    const STEP: usize = 128 * WORD;
-    const WINDOW: usize = REACH + 12 * STEP;
-    pub const WORTHWHILE: usize = 2 * REACH;
+    use word::{Word, from_number, to_number, xor};
+
+    const REACH: usize = 44;
+    const DISTANCES: [usize; 10] = [1, 3, 7, 9, 12, 13, 28, 37, 39, REACH];
+    const BLOCK: usize = REACH * size_of::<Word>();
+    pub const WORTHWHILE: usize = 4 * BLOCK;
 
     pub fn update(crc: u32, bytes: &[u8]) -> u32 {
-        let (body, tail) = bytes.split_at(bytes.len() - REACH);
-        let mut window = [0; WINDOW];
+        let (head, body) = bytes.split_at(bytes.len() % BLOCK);
+        let crc = super::plain(crc, head);
+        let (words, _) = body.as_chunks();
+        let [blocks @ .., last] = words.as_chunks::<REACH>().0 else {
+            return crc;
+        };
+
+        let mut dropped = [from_number(0); REACH];
         // Exactly one distance reaches back this far, so the state enters the first word only.
-        window[..4].copy_from_slice(&(!crc).to_le_bytes());
-        let mut end = REACH;
-        for input in body.chunks(STEP) {
-            if end + input.len() > WINDOW {
-                window.copy_within(end - REACH..end, 0);
-                end = REACH;
+        dropped[0] = from_number(u128::from(!crc));
+        for block in blocks {
+            // A loop would not be unrolled, and so would keep the words in memory.
+            macro_rules! drop_words {
+                ($($at:literal)*) => { $(drop_word(&mut dropped, $at, block[$at]);)* };
             }
-            let (dropped, next) = window.split_at_mut(end);
-            let [a, b, c, d] = DISTANCES.map(|distance| &dropped[end - distance..][..input.len()]);
-            for (at, out) in next[..input.len()].iter_mut().enumerate() {
-                *out = input[at] ^ a[at] ^ b[at] ^ c[at] ^ d[at];
-            }
-            end += input.len();
+            drop_words!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21);
+            drop_words!(22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43);
         }
-        let mut rest = [0; REACH];
-        rest.copy_from_slice(tail);
+
+        let dropped = dropped.map(to_number);
+        let mut rest = last.map(u128::from_le_bytes);
         for distance in DISTANCES {
-            for (out, dropped) in rest.iter_mut().zip(&window[end - distance..end]) {
-                *out ^= dropped;
+            for (word, earlier) in rest.iter_mut().zip(&dropped[REACH - distance..]) {
+                *word ^= earlier;
             }
         }
-        super::plain(!0, &rest)
+        super::plain(!0, rest.map(u128::to_le_bytes).as_flattened())
+    }
+
+    /// `dropped` is a ring of the latest words.
+    #[inline(always)]
+    fn drop_word(dropped: &mut [Word; REACH], at: usize, bytes: [u8; 16]) {
+        let mut word = from_number(u128::from_le_bytes(bytes));
+        for distance in DISTANCES {
+            word = xor(word, dropped[(at + REACH - distance) % REACH]);
+        }
+        dropped[at] = word;
+    }
+
+    #[cfg(target_feature = "simd128")]
+    mod word {
+        use core::arch::wasm32::{u64x2, u64x2_extract_lane};
+        pub use core::arch::wasm32::{v128 as Word, v128_xor as xor};
+
+        pub fn from_number(number: u128) -> Word {
+            u64x2(number as u64, (number >> 64) as u64)
+        }
+
+        pub fn to_number(word: Word) -> u128 {
+            let low = u128::from(u64x2_extract_lane::<0>(word));
+            let high = u128::from(u64x2_extract_lane::<1>(word));
+            high << 64 | low
+        }
+    }
+
+    /// For the tests, which run natively.
+    #[cfg(not(target_feature = "simd128"))]
+    mod word {
+        pub use core::convert::{identity as from_number, identity as to_number};
+
+        pub type Word = u128;
+
+        pub fn xor(left: Word, right: Word) -> Word {
+            left ^ right
+        }
     }
 }
 
@@ -105,7 +146,7 @@ mod tests {
     fn every_method_agrees_with_the_tables() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
-            let mut bytes = vec![0; rng.usize(sparse::WORTHWHILE..90_000)];
+            let mut bytes = vec![0; rng.usize(..8 * sparse::WORTHWHILE)];
             rng.fill(&mut bytes);
             let crc = rng.u32(..);
             assert_eq!(sparse::update(crc, &bytes), plain(crc, &bytes));
