@@ -160,16 +160,16 @@ def test_a_whole_file_that_is_given_up_does_not_hold_the_watermark_back(disk):
 @pytest.mark.parametrize(
     ("options", "own", "expected"),
     [
-        ({"suffix": ".csv"}, None, ".csv"),
-        ({"suffix": ".csv"}, "", ""),
-        ({"suffix": ".csv"}, ".npz", ".npz"),
-        ({"suffix": ".csv", "compression": "gzip"}, None, ".csv"),
-        ({"suffix": ".csv.zst", "compression": "zstd"}, None, ".csv"),
+        ({"suffix": ".csv"}, {}, ".csv"),
+        ({"suffix": ".csv"}, {"suffix": ""}, ""),
+        ({"suffix": ".csv"}, {"suffix": ".npz"}, ".npz"),
+        ({"suffix": ".csv", "compression": "gzip"}, {}, ".csv"),
+        ({"suffix": ".csv.zst", "compression": "zstd"}, {}, ".csv"),
     ],
 )
 def test_a_whole_file_has_the_suffix_of_its_sink(disk, options, own, expected):
     with disk.client.sink("out", **options) as sink:
-        with sink.file(suffix=own) as file:
+        with sink.file(**own) as file:
             file.write(b"whole")
         [published] = sink.finish(b"1")["published"]
     assert published["target"] == f"out/part-{1:020}{expected}"
