@@ -5,10 +5,10 @@ use onceward::report::Query;
 use onceward::{Code, Options, Outcome};
 use onceward_tests::cli::Run;
 use onceward_tests::data::{self, MIB};
-use onceward_tests::proxy::Action;
+use onceward_tests::proxy::{Action, Request};
 use onceward_tests::servers::{VERSIONED_BUCKET, block_on};
 use onceward_tests::site::Site;
-use onceward_tests::{fails, on_sites};
+use onceward_tests::{fails, on_sites, wait_until};
 
 on_sites!([minio, seaweedfs]:
     a_replaced_or_deleted_piece_is_damage,
@@ -24,6 +24,7 @@ on_sites!([minio, seaweedfs]:
     a_stream_outgrows_the_part_limit,
     listings_are_read_past_their_first_page,
     gc_aborts_our_uploads_and_no_others,
+    an_upload_that_a_rival_aborts_late_does_not_pass_for_published,
 );
 
 pub fn abort_uploads(site: &Site) {
@@ -304,4 +305,46 @@ fn gc_aborts_our_uploads_and_no_others(site: &Site) {
     let (first, _second) = (direct(site, "shared", b""), direct(site, "shared", b""));
     first.discard().unwrap();
     assert_eq!(site.open_uploads().len(), 2);
+}
+
+fn an_upload_that_a_rival_aborts_late_does_not_pass_for_published(site: &Site) {
+    let proxy = site.proxy();
+    let bucket = site.bucket();
+    let key = &site.key("file");
+    let id_of_last = |matches: fn(&Request) -> bool| {
+        let request = proxy.seen().into_iter().rfind(matches).unwrap();
+        let id = percent_encoding::percent_decode_str(request.parameter("uploadId").unwrap());
+        id.decode_utf8_lossy().into_owned()
+    };
+    // The rival loses the id of an upload, so its cleanup looks for empty ones.
+    proxy.spoil(1, Action::LoseReply, |request| {
+        request.is_begin() && request.path.ends_with("/file")
+    });
+    let rival = direct(site, "file", b"");
+    let ours = site.sealed("file", b"ours");
+
+    proxy.spoil(2, Action::Hold, Request::is_part);
+    std::thread::scope(|scope| {
+        let commit = scope.spawn(|| site.once.commit(&ours));
+        wait_until("both uploads are begun", || proxy.held() == 2);
+        let carrier = id_of_last(|request| request.is_part() && request.body_bytes == 4);
+
+        // The rival's aborts are kept from the server, and one is carried out at the worst moment.
+        proxy.spoil(usize::MAX, Action::Answer(404, "NoSuchUpload"), |request| {
+            request.method == "DELETE" && request.parameter("uploadId").is_some()
+        });
+        rival.discard().unwrap();
+        proxy.spoil(1, Action::Hold, Request::publishes);
+        proxy.release(2);
+        wait_until("it publishes", || proxy.held() == 3);
+        let abort = bucket.client.abort_multipart_upload().bucket(&bucket.name).key(key);
+        let _ = block_on(abort.upload_id(carrier).send());
+
+        // A claim may come late too, and must add nothing to the file.
+        let claim = bucket.client.upload_part().bucket(&bucket.name).key(key).part_number(10_000);
+        let _ = block_on(claim.upload_id(id_of_last(Request::publishes)).send());
+        proxy.release(3);
+        assert_eq!(commit.join().unwrap().unwrap(), Outcome::Published);
+    });
+    site.assert_holds("file", b"ours");
 }

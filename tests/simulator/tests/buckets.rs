@@ -2,6 +2,7 @@
 
 use crate::scene::*;
 use crate::{fails, get, names_ending, start_on};
+use onceward_core::format::Handle;
 use onceward_core::inspect::{self, Query};
 use onceward_core::store::{Fault, Multipart, Payload, Store, Upload};
 use onceward_core::stream::{self, Options, Outcome, Stream};
@@ -10,7 +11,7 @@ use onceward_simulator::bucket::Bucket;
 use onceward_simulator::liar::{Liar, Lie};
 use onceward_simulator::store::{STORE, Simulated};
 use onceward_simulator::world::{seed, world};
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell, RefCell};
 
 fn start(change: impl FnOnce(&mut Bucket)) {
     start_on(false);
@@ -310,6 +311,75 @@ fn cleanup_aborts_only_an_empty_upload_that_began_soon_after_its_marker() {
         inspect::gc(&dating, &query).unwrap();
         assert_eq!((uploads(), names_ending(".upload").len()), (stays, 0), "{marked} {began}");
     }
+}
+
+/// A stream for the same target, which has lost the id of an upload.
+fn rival_with_a_lost_upload() -> Handle {
+    let rival = sealed("file", &Options::new().staging("elsewhere").unwrap(), b"theirs");
+    let committed = stream::commit(&lying(&["begin"], Lie::LoseReply), &rival, seed(), &mut [0; 8]);
+    fails(committed, Code::OutcomeUnknown);
+    rival
+}
+
+/// The open upload that is so many places from the newest.
+fn recent_upload(back: usize) -> Upload {
+    let ids = world(|world| world.bucket().uploads.keys().cloned().collect::<Vec<_>>());
+    Upload { name: "file".into(), id: ids[ids.len() - 1 - back].clone() }
+}
+
+#[test]
+fn a_commit_gives_up_an_upload_that_a_rivals_cleanup_may_yet_abort() {
+    // The carrier or its canary is aborted. The longest file has a part with the number of a claim.
+    for (back, length) in [(0, 4), (1, 4), (0, 4 * 1024), (1, 4 * 1024)] {
+        start(|_| ());
+        let rival = rival_with_a_lost_upload();
+        let ours = sealed("file", &Options::new(), &bytes(length));
+        world(|world| world.bucket().limits.max_parts = 4);
+
+        let doomed = OnceCell::new();
+        let taken = RefCell::new(Vec::new());
+        let store = Liar(|call: &str| {
+            if call == "send_part" && doomed.get().is_none() {
+                doomed.set(recent_upload(back)).unwrap();
+                stream::discard(&lying(&["abort"], Lie::Pretend), &rival).unwrap();
+            }
+            if call == "complete" {
+                Simulated.abort(doomed.get().unwrap()).unwrap();
+                return Some(Lie::LoseReply);
+            }
+            // With the file gone at once, only the uploads tell what has happened.
+            if let Some(file) = get("file") {
+                taken.borrow_mut().push(file);
+                remove("file");
+            }
+            None
+        });
+        assert_eq!(stream::commit(&store, &ours, seed(), &mut [0; 8]), Ok(Outcome::Published));
+        assert_eq!(*taken.borrow(), [bytes(length)]);
+    }
+}
+
+#[test]
+fn cleanup_spares_an_upload_that_gets_a_part_before_its_claim() {
+    start(|_| ());
+    let rival = rival_with_a_lost_upload();
+    let part = Payload { bytes: b"", crc32: 0 };
+    let send = || drop(Simulated.send_part(&recent_upload(0), 1, part)().unwrap());
+    stream::discard(&interrupted("send_part", 0, send), &rival).unwrap();
+    assert_eq!(uploads(), 1);
+}
+
+#[test]
+fn cleanup_goes_on_from_an_earlier_claim_and_leaves_an_upload_that_refuses_one() {
+    start(|_| ());
+    let rival = rival_with_a_lost_upload();
+    fails(stream::discard(&refusing(&["abort"], Fault::Transient), &rival), Code::Transient);
+    stream::discard(STORE, &rival).unwrap();
+    assert_eq!(uploads(), 0);
+
+    let rival = rival_with_a_lost_upload();
+    stream::discard(&refusing(&["send_part"], Fault::Invalid), &rival).unwrap();
+    assert_eq!((uploads(), names_ending(".upload").len()), (1, 0));
 }
 
 #[test]

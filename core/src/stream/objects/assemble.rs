@@ -7,6 +7,7 @@ use crate::format::staged::Role;
 use crate::store::{At, Fault, Payload, Pending, Source, StoreResult, Upload};
 use crate::{Code, Error, Result, Seed};
 use alloc::{collections::VecDeque, string::String, vec::Vec};
+use core::ops::RangeInclusive;
 
 /// The parts of an upload: those that are done, then those under way.
 #[derive(Default)]
@@ -67,15 +68,28 @@ impl<'a> Contents<'a> {
         Ok(Self { copies, tail })
     }
 
-    /// Sends all parts, and returns their tags.
-    pub fn send(&self, bucket: Bucket<'_>, upload: &Upload) -> Result<Vec<String>> {
+    pub fn part_count(&self) -> u32 {
+        self.copies.len() as u32 + u32::from(self.tail.is_some())
+    }
+
+    /// Sends the parts with these numbers, and returns their tags.
+    pub fn send(
+        &self,
+        bucket: Bucket<'_>,
+        upload: &Upload,
+        numbers: RangeInclusive<u32>,
+    ) -> Result<Vec<String>> {
         let mut parts = PartQueue::default();
-        for source in &self.copies {
-            parts.wait(bucket.concurrency() - 1).at(&upload.name)?;
-            parts.push(bucket.objects.copy_part(upload, parts.next_number(), source));
+        for (number, source) in (1..).zip(&self.copies) {
+            if numbers.contains(&number) {
+                parts.wait(bucket.concurrency() - 1).at(&upload.name)?;
+                parts.push(bucket.objects.copy_part(upload, number, source));
+            }
         }
-        if let Some(tail) = self.tail {
-            parts.push(bucket.objects.send_part(upload, parts.next_number(), tail));
+        if let Some(tail) = self.tail
+            && numbers.contains(&self.part_count())
+        {
+            parts.push(bucket.objects.send_part(upload, self.part_count(), tail));
         }
         parts.wait(0).at(&upload.name)?;
         Ok(parts.tags)
@@ -112,7 +126,7 @@ fn upload(
 ) -> Result<StoreResult<()>> {
     let request = uploads::Request { object: name, token: None, intent: None };
     let marked = uploads::begin(bucket, handle, &request, seed)?;
-    let tags = contents.send(bucket, &marked.upload);
+    let tags = contents.send(bucket, &marked.upload, 1..=contents.part_count());
     let result = tags.map(|tags| bucket.objects.complete(&marked.upload, &tags, None));
     marked.finish(bucket, matches!(result, Ok(Ok(()))));
     result

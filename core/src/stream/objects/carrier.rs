@@ -6,14 +6,14 @@
 
 use super::assemble::Contents;
 use super::uploads::{self, Marked};
-use super::{Bucket, payload, token};
+use super::{Bucket, claim, payload, token};
 use crate::format::staged::{Mark, Role};
 use crate::format::{Handle, name};
 use crate::store::{At, Condition, Multipart, Pending, Upload};
 use crate::stream::intent::{Fate, Intent};
 use crate::stream::listed::StagedObject;
 use crate::{Code, Error, Result, Seed};
-use alloc::{format, string::String};
+use alloc::{format, string::String, vec::Vec};
 
 /// Publishes `contents`. `may_publish` runs once the intent is stored.
 pub(super) fn publish(
@@ -30,11 +30,7 @@ pub(super) fn publish(
     let request = uploads::Request { object: target, token: Some(&token), intent: Some(&intent) };
     let marked = uploads::begin(bucket, handle, &request, seed)?;
 
-    // Some stores list an upload that is gone as one with no parts, so the canary gets one.
-    let canary = marked.canary.as_ref().map(|canary| send_filler(bucket.objects, canary, &intent));
-    let sent = contents.send(bucket, &marked.upload);
-    let canary = canary.map(|part| part().at(target)).transpose();
-    let tags = match canary.and(sent) {
+    let tags = match fill(bucket, &marked, contents, &intent) {
         Ok(tags) => tags,
         Err(error) => {
             marked.finish(bucket, false);
@@ -55,6 +51,29 @@ pub(super) fn publish(
         },
         completed => completed,
     }
+}
+
+/// Sends all parts, and returns the carrier's tags. From then on, no rival's cleanup aborts either upload.
+fn fill(
+    bucket: Bucket<'_>,
+    marked: &Marked,
+    contents: &Contents<'_>,
+    intent: &Intent<'_>,
+) -> Result<Vec<String>> {
+    let carrier = &marked.upload;
+    // Some stores list an upload that is gone as one with no parts, so the canary gets one.
+    let filler = marked.canary.as_ref().map(|canary| send_filler(bucket.objects, canary, intent));
+    let first = contents.send(bucket, carrier, 1..=1);
+    filler.map(|part| part().at(&carrier.name)).transpose()?;
+    let mut tags = first?;
+
+    // This comes before the other parts, since the last might replace a claim.
+    for upload in marked.canary.iter().chain([carrier]) {
+        claim::require_none(bucket.objects, upload)?;
+    }
+
+    tags.extend(contents.send(bucket, carrier, 2..=contents.part_count())?);
+    Ok(tags)
 }
 
 /// Makes the first part one that no file has.

@@ -5,6 +5,7 @@
 
 mod assemble;
 pub(super) mod carrier;
+mod claim;
 mod direct;
 mod map;
 mod pieces;

@@ -3,7 +3,7 @@
 //! One marker is written before the upload begins, and one with its id after. An upload gets its
 //! first part only then, so one whose id a crash or a lost reply hid from us holds no bytes.
 
-use super::Bucket;
+use super::{Bucket, claim};
 use crate::format::record::Marker;
 use crate::format::staged::Role;
 use crate::format::{Handle, name};
@@ -11,7 +11,7 @@ use crate::store::{At, Fault, Multipart, OpenUpload, Store, Upload, access};
 use crate::stream::intent::Intent;
 use crate::stream::listed::StagedObject;
 use crate::{Code, Kind, Result, Seed};
-use alloc::{string::String, vec::Vec};
+use alloc::string::String;
 
 /// How long after the first marker an upload may have begun, and how far a server's clocks may differ.
 const WINDOW_MS: u64 = 15 * 60 * 1000;
@@ -121,10 +121,8 @@ pub(crate) fn abort_marked(store: &dyn Store, marker: &StagedObject) -> Result<(
         let in_window = |(began, marked): (u64, u64)| {
             (marked.saturating_sub(SLACK_MS)..marked.saturating_add(WINDOW_MS)).contains(&began)
         };
-        let is_empty =
-            || Ok(objects.parts(&upload).found_at(name)?.as_ref().is_some_and(Vec::is_empty));
-        if open.began.zip(marker.found.modified).is_none_or(in_window) && is_empty()? {
-            objects.abort(&upload).at(name)?;
+        if open.began.zip(marker.found.modified).is_none_or(in_window) {
+            claim::abort_if_unused(objects, &upload)?;
         }
     }
     Ok(())
