@@ -141,15 +141,22 @@ pub(crate) fn is_published(store: &dyn Store, handle: &Handle, buffer: &mut [u8]
 /// Whether the table finds the handle's bytes at the target. It writes nothing.
 #[cfg(feature = "alloc")]
 pub(crate) fn is_at_target(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
-    let Some(target) = store.stat(&handle.target).found_at(&handle.target)? else {
-        return Ok(false);
-    };
-    match with_staged(store, handle, buffer, &mut |staged, buffer| {
-        holds_ours(store, handle, staged, &target, buffer)
-    }) {
-        Err(error) if matches!(error.kind(), Kind::Damaged | Kind::Indeterminate) => Ok(false),
-        held => held,
+    for _ in 0..limits::ROUNDS {
+        let Some(target) = store.stat(&handle.target).found_at(&handle.target)? else {
+            return Ok(false);
+        };
+        match with_staged(store, handle, buffer, &mut |staged, buffer| {
+            holds_ours(store, handle, staged, &target, buffer)
+        }) {
+            // It was replaced while it was read.
+            Err(error) if error.code() == Code::Contended => {}
+            Err(error) if matches!(error.kind(), Kind::Damaged | Kind::Indeterminate) => {
+                return Ok(false);
+            }
+            held => return held,
+        }
     }
+    Err(Error::new(Code::Contended, &handle.target))
 }
 
 /// The conflict that a commit would meet, if any. It writes nothing.

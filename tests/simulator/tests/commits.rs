@@ -160,6 +160,22 @@ fn a_commit_whose_reply_is_lost_has_published() {
 }
 
 #[test]
+fn cleanup_looks_again_at_a_target_that_is_replaced_while_it_is_compared() {
+    let prepare = || {
+        start_on(true);
+        set("file", b"older");
+        sealed("file", &overwriting().record(b""), b"newer");
+    };
+    prepare();
+    let reads = calls("read", |store| drop(inspect::gc(store, &Query::new(""))));
+    for at in 0..reads {
+        prepare();
+        let store = interrupted("read", at, || set("file", b"newer"));
+        assert_eq!(inspect::gc(&store, &Query::new("")).unwrap().failures, [], "read {at}");
+    }
+}
+
+#[test]
 fn a_sealed_segment_is_renamed_unless_bytes_were_added_to_it() {
     start_on(true);
     for (target, added, copies, intents) in [("whole", &b""[..], 0, 1), ("grown", b"stale", 1, 2)] {

@@ -89,6 +89,7 @@ fn seeds_that_found_a_fault_stay_sound() {
         (0, 40_854),
         (6, 56_150),
         (1, 152_296),
+        (0, 486_387),
     ] {
         campaign::run_seed_in(SETTINGS[setting], seed);
     }
