@@ -55,10 +55,14 @@ pub(super) fn retire(
     holder: Holder<'_>,
 ) -> Result<()> {
     let area = Area::of(store, handle);
+    // An intent on a disk says for good that it has published. The uploads that say so may expire.
+    let is_intent_enough = match store.as_append() {
+        Some(_) => true,
+        None => !handle.is_direct() && !holder.may_ask_again(),
+    };
     match leave_receipt(area, handle, holder) {
         Ok(remains) => _ = delete_remains(area, handle, &remains, holder),
-        // This commit's own intent still says that it has published.
-        Err(_) if outcome == Outcome::Published && !handle.is_direct() => {}
+        Err(_) if outcome == Outcome::Published && is_intent_enough => {}
         Err(error) => return Err(error),
     }
     tidy_after(area);

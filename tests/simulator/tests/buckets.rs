@@ -313,6 +313,21 @@ fn cleanup_aborts_only_an_empty_upload_that_began_soon_after_its_marker() {
     }
 }
 
+#[test]
+fn a_commit_is_not_acknowledged_until_its_proof_cannot_expire() {
+    start(|_| ());
+    let handle = sealed("file", &Options::new(), b"bytes");
+    let failing_once_published = Liar(|call: &str| {
+        (call == "put" && get("file").is_some()).then_some(Lie::Fail(Fault::Transient))
+    });
+    fails(stream::commit(&failing_once_published, &handle, seed(), &mut [0; 8]), Code::Transient);
+    remove("file");
+    assert_eq!(commit(&handle), Ok(Outcome::AlreadyPublished));
+
+    world(|world| world.bucket().uploads.clear());
+    assert_eq!(commit(&handle), Ok(Outcome::AlreadyPublished));
+}
+
 /// A stream for the same target, which has lost the id of an upload.
 fn rival_with_a_lost_upload() -> Handle {
     let rival = sealed("file", &Options::new().staging("elsewhere").unwrap(), b"theirs");

@@ -90,6 +90,7 @@ fn seeds_that_found_a_fault_stay_sound() {
         (6, 56_150),
         (1, 152_296),
         (0, 486_387),
+        (7, 553_549),
     ] {
         campaign::run_seed_in(SETTINGS[setting], seed);
     }
