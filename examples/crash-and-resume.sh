@@ -4,8 +4,8 @@ set -euo pipefail
 if [ -z "${ONCEWARD_BIN:-}" ]; then
   cd "$(dirname "$0")/.."
   # The first build takes some minutes. S3 is left out, as this needs no server.
-  cargo build --locked --no-default-features --features cli,component
-  ONCEWARD_BIN=$(cd "${CARGO_TARGET_DIR:-target}" && pwd)/debug/onceward
+  cargo build --locked --profile demo --no-default-features --features cli,component
+  ONCEWARD_BIN=$(cd "${CARGO_TARGET_DIR:-target}" && pwd)/demo/onceward
 fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Builds the component into host/rust/component/: onceward.wasm and its WIT, for any host to take.
-# The result is committed, so that installing the host needs no WebAssembly target.
+# Builds the component into host/rust/component/: onceward.wasm and its WIT, for any host to take,
+# and its machine code for x86-64 Linux. The result is committed, so that installing the host needs no
+# WebAssembly target, and on most machines no Cranelift.
 #
 #   wasm-guest/build.sh           build it
 #   wasm-guest/build.sh --check   fail if the committed one is stale
@@ -12,7 +13,7 @@ out=host/rust/component
 digest() {
   {
     find core/src core/Cargo.toml wasm-guest/src wasm-guest/Cargo.toml wasm-guest/build.sh wit \
-      "$out/onceward.wasm" "$out/onceward.wit" -type f | LC_ALL=C sort | xargs git hash-object
+      host/rust/src/runtime/component/config.rs "$out"/onceward.* "$out"/*.cwasm -type f | LC_ALL=C sort | xargs git hash-object
     cargo tree --locked -p onceward-guest --target wasm32-wasip2 -e normal,no-proc-macro --prefix none |
       cut -d' ' -f1,2 | LC_ALL=C sort -u
   } | git hash-object --stdin
@@ -35,5 +36,8 @@ CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f'; echo "${flags[*]}") \
 mkdir -p "$out"
 install -m 644 "${CARGO_TARGET_DIR:-target}/wasm32-wasip2/guest/onceward_guest.wasm" "$out/onceward.wasm"
 cp wit/onceward.wit "$out/onceward.wit"
+[ "$(uname -sm)" = "Linux x86_64" ] || export ONCEWARD_COMPILE_FOR=x86_64-unknown-linux-gnu
+cargo build --locked -p onceward-compiler --example machine-code
+"${CARGO_TARGET_DIR:-target}/debug/examples/machine-code" >"$out/x86_64-linux.cwasm"
 digest > "$out/digest"
-echo "built $out/onceward.wasm and $out/onceward.wit"
+echo "built the component in $out"

@@ -24,23 +24,36 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+mod access;
 #[cfg(feature = "alloc")]
+#[doc(hidden)]
 pub mod batch;
 pub mod checkpoint;
 #[cfg(feature = "alloc")]
 pub mod conformance;
+#[cfg(feature = "alloc")]
+#[doc(hidden)]
+pub mod copy;
 mod crc;
 mod error;
 pub mod format;
 #[cfg(feature = "alloc")]
+#[doc(hidden)]
 pub mod inspect;
 pub mod limits;
+#[cfg(feature = "alloc")]
+#[doc(hidden)]
+pub mod report;
 mod seed;
 #[cfg(feature = "alloc")]
+#[doc(hidden)]
 pub mod sink;
 pub mod store;
 pub mod stream;
 mod text;
 
+#[cfg(feature = "alloc")]
+#[doc(hidden)]
+pub use error::Side;
 pub use error::{Code, Error, Kind, Result};
 pub use seed::Seed;

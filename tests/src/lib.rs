@@ -58,7 +58,7 @@ macro_rules! on_sites {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/adapters.md")]
-#[doc = include_str!("../../docs/checkpoints.md")]
+#[doc = include_str!("../../docs/rust.md")]
 #[doc = include_str!("../../docs/sink.md")]
 struct Manual;
 

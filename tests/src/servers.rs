@@ -17,6 +17,7 @@ pub const BUCKET: &str = "plain";
 pub const VERSIONED_BUCKET: &str = "versioned";
 
 pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
+    assert!(std::env::var_os("ONCEWARD_QUICK").is_none(), "this test is not one for `--quick`");
     let installed = Command::new(cli::repository().join("tests/install-tools.sh"))
         .stderr(Stdio::inherit())
         .output()

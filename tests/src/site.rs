@@ -85,6 +85,24 @@ impl Site {
         Onceward::new(S3Store::new(&bucket.name, &bucket.prefix, options).unwrap())
     }
 
+    /// Reaches the site by its [URLs](Self::url).
+    pub fn stores(&self) -> onceward::Stores {
+        let mut options = onceward::StoreOptions::new().set("region", servers::REGION).unwrap();
+        if let Some(bucket) = &self.bucket {
+            let endpoint = servers::endpoint(bucket.proxy.port);
+            let settings = [
+                ("endpoint_url", &*endpoint),
+                ("key", servers::KEY),
+                ("secret", servers::SECRET),
+                ("part_size", "5MiB"),
+            ];
+            for (name, value) in settings {
+                options = options.set(name, value).unwrap();
+            }
+        }
+        onceward::Stores::with_options(options)
+    }
+
     /// The same directory, behind a store that fails on cue.
     pub fn faulty(&self) -> (Onceward, Arc<Faulty>) {
         let faulty = Faulty::new(self.once.store().clone());

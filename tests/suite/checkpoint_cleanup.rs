@@ -205,7 +205,7 @@ fn a_savepoint_carries_streams_to_another_kind_of_store(site: &Site) {
     let (job, latest) = store.take_over(&JobOptions::new()).unwrap();
     let mut stream = job.recover(&latest.unwrap().streams[0], &Options::new()).unwrap();
     stream.append(b"!").unwrap();
-    stream.commit().unwrap();
+    other.once.commit(stream.seal().unwrap().handle()).unwrap();
     other.assert_holds("open", &[&bytes[..], b"!"].concat());
     other.assert_holds("blocked", &bytes);
     assert_eq!(other.read("published"), None);
@@ -286,7 +286,7 @@ fn gc_beside_a_live_writer_deletes_nothing_live(site: &Site) {
     save(&job, "second", &["c"], &["a"]).unwrap();
     assert_eq!(latest_state(&breaker.bypass.checkpoints("job")), "second");
     publishing(&job, "file").unwrap();
-    unlisted.commit().unwrap();
+    breaker.once.commit(unlisted.seal().unwrap().handle()).unwrap();
     site.assert_holds("unlisted", b"in no checkpoint");
     site.assert_holds("file", b"file");
 }

@@ -120,6 +120,7 @@ fn a_library_jobs_store_is_managed_from_its_own_root(site: &Site) {
     checkpoint(site, "restore", "saved", &[&site.url("deep/new"), "--root", &site.url("")], b"")
         .exits(0);
     let (job, latest) = site.once.checkpoints("deep/new").take_over(&Default::default()).unwrap();
-    job.recover(&latest.unwrap().streams[0], &Options::new()).unwrap().commit().unwrap();
+    let sealed = job.recover(&latest.unwrap().streams[0], &Options::new()).unwrap().seal().unwrap();
+    site.once.commit(sealed.handle()).unwrap();
     site.assert_holds("out/open", b"bytes");
 }

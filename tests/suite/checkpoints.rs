@@ -346,7 +346,7 @@ fn large_state_is_saved_in_the_background(site: &Site) {
     let checkpoint = store.load(saving.wait().unwrap().id).unwrap();
     assert!(all(store.read_state(&checkpoint)) == state);
     assert_eq!(checkpoint.streams[0].length(), 7);
-    stream.commit().unwrap();
+    site.once.commit(stream.seal().unwrap().handle()).unwrap();
     site.assert_holds("file", b"before during");
 
     let mut reader = store.read_state(&checkpoint).unwrap();
@@ -455,7 +455,7 @@ fn a_write_that_fails_after_a_takeover_is_fenced() {
 #[test]
 fn a_ticket_says_where_to_stage_in_both_runtimes_and_either_order() {
     for site in [Site::component(), Site::native()] {
-        let ticket = onceward_core::checkpoint::Ticket::new("ticketed", 1, 1);
+        let ticket = onceward_core::stream::Ticket::new("ticketed", 1, 1);
         let first = Options::new().ticket(&ticket).unwrap().staging("named").unwrap();
         let last = Options::new().staging("named").unwrap().ticket(&ticket).unwrap();
         for options in [first, last] {

@@ -98,7 +98,10 @@ fn in_a_shard(site: &Site, options: &Options) -> Handle {
 fn every_command_finds_a_stream_in_a_shard() {
     let site = Site::component();
     let handle = in_a_shard(&site, &Options::new().record(b""));
-    assert_eq!(site.once.resumable("d/file", &Options::new()).unwrap()[0].handle, handle);
+    assert_eq!(
+        onceward_core::stream::resumable(&**site.once.store(), "d/file", "").unwrap()[0].handle,
+        handle
+    );
     for location in ["", "d", "d/file"] {
         assert_eq!(site.once.status(&Query::new(location)).unwrap().streams.len(), 1);
         assert_eq!(site.once.verify(&Query::new(location)).unwrap().sound_bytes, 5);

@@ -37,9 +37,17 @@ fn every_file_that_deletes_is_accounted_for() {
     );
     let deletes = |name: &String| {
         let source = std::fs::read_to_string(core.join(name)).unwrap();
-        [".delete(", "delete_all(", "delete_each(", ".delete_many(", "listed::delete(", ".abort("]
-            .iter()
-            .any(|call| source.contains(call))
+        [
+            ".delete(",
+            "delete_all(",
+            "delete_each(",
+            ".delete_many(",
+            "delete_listed(",
+            "host.discard(",
+            ".abort(",
+        ]
+        .iter()
+        .any(|call| source.contains(call))
     };
     let files: Vec<_> =
         onceward_tests::site::files_below(&core).into_iter().filter(deletes).collect();
@@ -66,4 +74,25 @@ fn no_example_hides_a_failure_in_a_pipeline() {
             assert!(!has_pipeline || line.contains("-o pipefail"), "{name}: {line}");
         }
     }
+}
+
+/// The guide's Rust job writes to its working directory, and is meant to be killed, so it is an example too.
+#[test]
+fn the_guides_job_writes_each_number_once_through_kills() {
+    let read = |name| std::fs::read_to_string(cli::repository().join(name)).unwrap();
+    let example = read("examples/guide.rs");
+    let (_comment, code) = example.split_once("\n\n").unwrap();
+    assert!(read("docs/guide.md").contains(&format!("```rust\n{code}```")));
+
+    let site = Site::component();
+    let mut job = site.command(cli::example("guide"), &[]);
+    job.current_dir(site.path(""));
+    for file in ["out/from-0000.txt", "out/from-0250.txt"] {
+        let running = job.start();
+        onceward_tests::wait_until("it publishes", || site.read(file).is_some());
+        cli::kill(running);
+    }
+    job.run().exits(0);
+    let numbers: String = (0..1000).map(|number| format!("{number}\n")).collect();
+    assert_eq!(site.texts().concat(), numbers);
 }

@@ -77,7 +77,7 @@ fn version_1_pieces_markers_and_tokens_are_understood() {
     let (once, pieces) =
         (Onceward::with_runtime(store.clone(), &Default::default()), handle("v1/pieces.handle"));
     assert!(
-        once.resumable("dir/file", &Options::new())
+        onceward_core::stream::resumable(&**once.store(), "dir/file", "")
             .unwrap()
             .iter()
             .any(|stream| stream.handle == pieces)
@@ -132,7 +132,8 @@ fn version_1_checkpoints_and_savepoints_open() {
         let (job, latest) = store.take_over(&JobOptions::new()).unwrap();
         let latest = latest.unwrap();
         assert_eq!((state_of(store, &latest), latest.blobs.len()), ("second".into(), 1));
-        job.recover(&latest.streams[0], &Options::new()).unwrap().commit().unwrap();
+        let stream = job.recover(&latest.streams[0], &Options::new()).unwrap();
+        site.once.commit(stream.seal().unwrap().handle()).unwrap();
         site.assert_holds("open", TEXT);
         site.assert_holds("pending", b"pending");
         ["open", "pending"].iter().for_each(|name| site.remove(name));
@@ -183,7 +184,10 @@ fn version_2_handles_find_their_shards() {
     let site = Site::component();
     files("v2/shards").for_each(|(name, bytes)| site.write(&name, &bytes));
     let handle = handle("v2/shard.handle");
-    assert_eq!(site.once.resumable("file", &Options::new()).unwrap()[0].handle, handle);
+    assert_eq!(
+        onceward_core::stream::resumable(&**site.once.store(), "file", "").unwrap()[0].handle,
+        handle
+    );
     site.resumed(&handle, b"!").commit().unwrap();
     site.assert_holds("file", &[TEXT, b"!"].concat());
     site.assert_only_with_receipts(&["file"]);

@@ -276,3 +276,16 @@ fn a_policy_for_one_prefix_is_enough_to_manage_it() {
         site.cli(&[command, &site.url("other")]).run().exits(4);
     }
 }
+
+/// The bucket's name is refused once the client is made, so nothing is sent.
+#[test]
+fn a_client_for_aws_itself_is_made_with_or_without_a_region() {
+    let site = Site::component();
+    for region in [None, Some(("AWS_REGION", "eu-west-1"))] {
+        site.cli(&["status", "s3://no bucket/key"])
+            .envs(region)
+            .run()
+            .exits(2)
+            .says("a bucket's name");
+    }
+}

@@ -201,7 +201,10 @@ fn small_persists_cost_one_request_each(site: &Site) {
         // One persist short of a whole chunk is the worst moment to recover from.
         if number == PERSISTS - 1 {
             let (once, before) = (connect(), site.proxy().seen().len());
-            assert_eq!(once.resumable("file", &options).unwrap()[0].handle, handle);
+            assert_eq!(
+                onceward_core::stream::resumable(&**once.store(), "file", "").unwrap()[0].handle,
+                handle
+            );
             once.recover(&handle, &options).unwrap();
             recovery = before..site.proxy().seen().len();
         }
@@ -340,9 +343,9 @@ fn an_upload_that_a_rival_aborts_late_does_not_pass_for_published(site: &Site) {
         let abort = bucket.client.abort_multipart_upload().bucket(&bucket.name).key(key);
         let _ = block_on(abort.upload_id(carrier).send());
 
-        // A claim may come late too, and must add nothing to the file.
-        let claim = bucket.client.upload_part().bucket(&bucket.name).key(key).part_number(10_000);
-        let _ = block_on(claim.upload_id(id_of_last(Request::publishes)).send());
+        // An abort notice may come late too, and must add nothing to the file.
+        let notice = bucket.client.upload_part().bucket(&bucket.name).key(key).part_number(10_000);
+        block_on(notice.upload_id(id_of_last(Request::publishes)).send()).unwrap();
         proxy.release(3);
         assert_eq!(commit.join().unwrap().unwrap(), Outcome::Published);
     });

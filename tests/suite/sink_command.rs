@@ -212,8 +212,8 @@ fn records_go_to_their_partitions_and_none_is_dropped() {
     let cases: [(&[u8], _, _); 13] = [
         (
             b"{\"n\":[NaN,-Infinity],\"c\":\"\\\"\\\\\",\"ts\":\"2030-01-05\",\"a.b\":\"NaN\"}\n",
-            "2030-01-05",
-            "NaN",
+            none,
+            none,
         ),
         (
             b"\xef\xbb\xbf{\"ts\":\"2030-01-31T23:30:00-02:00\",\"a\":{\"b\":\"x\"}}\r\n",
@@ -228,7 +228,7 @@ fn records_go_to_their_partitions_and_none_is_dropped() {
         ),
         (b"{\"ts\":1893628799.9,\"a\":{\"b\":true}}\n", "2030-01-02", "true"),
         (b"{\"ts\":1893628800000,\"a\":{\"b\":null}}\n", "2030-01-03", none),
-        (b"{\"ts\":1893715199999999999,\"a\":{\"b\":\"z\"},\"c\":\"\xff\"}\n", "2030-01-03", "z"),
+        (b"{\"ts\":1893715199999999999,\"a\":{\"b\":\"z\"},\"c\":\"\xff\"}\n", none, none),
         (b"{\"ts\":\"2030-01-04\",\"a\":7}\n", "2030-01-04", none),
         (b"{\"ts\":\"01/02/2030\",\"a\":{\"b\":\"y\"}}\n", none, "y"),
         (b"{\"ts\":1e300,\"a\":{\"b\":\"\"}}\n", none, none),
@@ -241,7 +241,10 @@ fn records_go_to_their_partitions_and_none_is_dropped() {
         .env("TZ", "Asia/Tokyo")
         .feed(&cases.map(|case| case.0).concat())
         .exits(0)
-        .says("lacks a value");
+        .says("lacks a value")
+        .says(
+            "offset 0 of \"standard input\" is no JSON object (expected value at line 1 column 7)",
+        );
     let mut expected = std::collections::BTreeMap::<_, Vec<u8>>::new();
     cases.iter().for_each(|(record, day, value)| {
         expected.entry(format!("out/dt={day}/a.b={value}")).or_default().extend(*record)

@@ -130,6 +130,10 @@ impl wit::GuestJob for SharedJob {
         Ok(self.borrow_mut().check()?)
     }
 
+    fn confirm_failure(&self, code: String) -> Answer<()> {
+        crate::errors::confirm_failure(&code, || self.borrow_mut().check())
+    }
+
     fn begin(&self) -> Answer<()> {
         Ok(self.borrow_mut().begin()?)
     }

@@ -6,6 +6,7 @@ extern crate alloc;
 
 mod batches;
 mod checkpoints;
+mod errors;
 mod runtime;
 mod sinks;
 mod storage;

@@ -123,6 +123,16 @@ impl wit::GuestSink for SharedSink {
         Ok(self.borrow_mut().check()?)
     }
 
+    fn confirm_failure(&self, code: String) -> Answer<()> {
+        crate::errors::confirm_failure(&code, || self.borrow_mut().check())
+    }
+
+    fn pace(&self) -> wit::Pace {
+        let sink::Pace { gathered_bytes, gathered_partitions, rolled_files, .. } =
+            self.borrow().pace();
+        wit::Pace { gathered_bytes, gathered_partitions, rolled_files }
+    }
+
     fn checkpoint(&self, position: Vec<u8>, now: u64) -> Answer<String> {
         json(self.borrow_mut().checkpoint(&position, now))
     }

@@ -6,12 +6,13 @@ use crate::storage::Imported;
 use alloc::string::{String, ToString};
 use alloc::{rc::Rc, vec, vec::Vec};
 use core::cell::RefCell;
-use onceward_core::checkpoint::Ticket;
+use core::time::Duration;
 use onceward_core::format::Handle;
 use onceward_core::inspect::{self, Query};
+use onceward_core::report::{Check, HandleSummary};
 use onceward_core::store::Store;
-use onceward_core::stream::{self, Options, Outcome, Stream};
-use onceward_core::{Code, Error, Kind, Seed, limits};
+use onceward_core::stream::{self, Options, Outcome, Stream, Ticket};
+use onceward_core::{Code, Error, Seed, limits};
 use wasi::random::random::get_random_u64;
 
 pub type Answer<T> = Result<T, wit::Error>;
@@ -24,7 +25,15 @@ impl wit::Guest for Component {
     type Client = Client;
 
     fn describe(handle: Vec<u8>) -> Answer<String> {
-        json(Handle::from_bytes(&handle).map(|handle| inspect::HandleSummary::from(&handle)))
+        json(Handle::from_bytes(&handle).map(|handle| HandleSummary::from(&handle)))
+    }
+
+    fn last_error_origin() -> wit::ErrorOrigin {
+        crate::errors::last_origin()
+    }
+
+    fn shared_filesystem_check(kind: String) -> Answer<String> {
+        json(Ok(Check::of_shared_filesystem(&kind)))
     }
 }
 
@@ -146,6 +155,16 @@ impl wit::GuestQuery for RefCell<Query> {
     fn lineage(&self, lineage: u64) {
         self.borrow_mut().lineage = Some(lineage);
     }
+
+    fn older_than(&self, age: u64, now: u64) {
+        self.borrow_mut()
+            .abandon_older_than(Duration::from_millis(age), Duration::from_millis(now));
+    }
+
+    fn lineage_named(&self, text: String) -> Answer<()> {
+        self.borrow_mut().lineage = Some(inspect::parse_lineage(&text)?);
+        Ok(())
+    }
 }
 
 pub struct Client(Rc<dyn Store>);
@@ -240,28 +259,6 @@ impl From<Outcome> for wit::Outcome {
         match outcome {
             Outcome::Published => Self::Published,
             Outcome::AlreadyPublished => Self::AlreadyPublished,
-        }
-    }
-}
-
-impl From<Error> for wit::Error {
-    fn from(error: Error) -> Self {
-        Self {
-            kind: match error.kind() {
-                Kind::Invalid => wit::ErrorKind::Invalid,
-                Kind::Unavailable => wit::ErrorKind::Unavailable,
-                Kind::Refused => wit::ErrorKind::Refused,
-                Kind::Damaged => wit::ErrorKind::Damaged,
-                Kind::Conflict => wit::ErrorKind::Conflict,
-                Kind::Fenced => wit::ErrorKind::Fenced,
-                Kind::Indeterminate => wit::ErrorKind::Indeterminate,
-            },
-            code: error.code().as_str().into(),
-            object: error.object().into(),
-            values: error.expected().zip(error.found()),
-            cause: error.cause().into(),
-            message: error.message().to_string(),
-            remedy: error.code().remedy().into(),
         }
     }
 }

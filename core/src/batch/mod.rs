@@ -8,17 +8,17 @@
 mod replace;
 mod undo;
 
-use crate::checkpoint::{self, Checkpoint, Directory, FileSummary, Job, JobOptions, Output};
-use crate::checkpoint::{Ticket, within};
+use crate::checkpoint::within;
+use crate::checkpoint::{self, Checkpoint, Directory, FileSummary, Job, JobOptions, OwnerKind};
 use crate::format::batch::{self as format, BatchState, FIRST_ORDER};
 use crate::format::digest::digest;
 use crate::format::layout::{self, Stored};
 use crate::format::manifest::Manifest;
 use crate::format::{Handle, name};
-use crate::inspect::Finding;
+use crate::report::Finding;
 use crate::sink::{check_partition, options as rules};
 use crate::store::Store;
-use crate::stream::{commit, listed, shards, sweep};
+use crate::stream::{Ticket, commit, query, shards, sweep};
 use crate::{Code, Error, Result, Seed, limits};
 use alloc::{collections::BTreeSet, string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
@@ -154,7 +154,7 @@ impl Batch {
         let (mut job, latest) = Job::take_over_for(
             home.store,
             home.path,
-            Some(Output::of_batches()),
+            OwnerKind::Batches,
             &options,
             &|_| Ok(()),
             seed,
@@ -230,7 +230,7 @@ impl Batch {
 
 /// The newest manifest and the state of its latest checkpoint, if there is one.
 fn look(home: Directory<'_>) -> Result<Option<(Manifest, BatchState)>> {
-    home.steadily(|head| {
+    home.with_stable_head(|head| {
         let latest = head.and_then(|head| Some((head, *head.index.retained.last()?)));
         let read = |(head, id): (&Manifest, _)| {
             Ok((head.clone(), read_state(home, checkpoint::read(home, id)?)?))
@@ -247,7 +247,7 @@ fn read_state(home: Directory<'_>, checkpoint: Checkpoint) -> Result<BatchState>
 
 /// A file that is on record must be published, so one that is damaged or out of sight is refused first.
 fn require_staged(store: &dyn Store, file: &Handle, buffer: &mut [u8]) -> Result<()> {
-    if commit::is_gone(store, file, buffer)? {
+    if query::is_gone(store, file, buffer)? {
         return Err(Error::new(Code::Missing, file.target()).with_cause(
             "its task's bytes are not in this store, which the tasks and the driver must share",
         ));
@@ -285,7 +285,8 @@ fn collect(home: Directory<'_>, number: u64, pending: &[Handle]) -> Vec<Error> {
             (FIRST_ORDER..=FIRST_ORDER + number).contains(&object.name.attempt.order)
                 && !pending.contains(&object.name.lineage)
         });
-        failures.extend(listed::delete(home.store, &objects).into_iter().filter_map(Result::err));
+        failures
+            .extend(sweep::delete_listed(home.store, &objects).into_iter().filter_map(Result::err));
         if let Some(object) = objects.first() {
             sweep::tidy(home.store, object.directory());
         }

@@ -3,10 +3,11 @@
 //! They are listed before the batch is recorded, and deleted after it is published. No name is used
 //! twice, so a driver that wakes up late deletes nothing newer.
 
+use crate::access;
 use crate::checkpoint::within;
 use crate::format::batch::parse_file;
 use crate::format::{Handle, check_name, name};
-use crate::store::{EntryKind, Store, access};
+use crate::store::{EntryKind, Store};
 use crate::{Code, Error, Result, limits};
 use alloc::{collections::BTreeSet, string::String, vec::Vec};
 

@@ -4,7 +4,7 @@
 
 use crate::format::{Handle, name};
 use crate::store::Store;
-use crate::stream::{commit, intent, receipt};
+use crate::stream::{evidence, exclusion, query};
 use crate::{Code, Error, Result, limits};
 use alloc::{string::String, vec, vec::Vec};
 
@@ -13,7 +13,7 @@ use alloc::{string::String, vec, vec::Vec};
 pub(super) fn may_have_succeeded(store: &dyn Store, files: &[Handle]) -> Result<bool> {
     let buffer = &mut vec![0; limits::BUFFER];
     for file in files {
-        if commit::is_at_target(store, file, buffer)? && receipt::find(store, file)?.is_none() {
+        if query::is_at_target(store, file, buffer)? && evidence::find(store, file)?.is_none() {
             return Ok(true);
         }
     }
@@ -26,10 +26,10 @@ pub(super) fn stop(store: &dyn Store, output: &str, files: &[Handle]) -> Result<
     let buffer = &mut vec![0; limits::BUFFER];
     let mut published = Vec::new();
     for file in files {
-        intent::revoke_all(store, file)?;
-        if commit::is_at_target(store, file, buffer)? {
+        exclusion::revoke_all(store, file)?;
+        if query::is_at_target(store, file, buffer)? {
             published.push(name::below(output, file.target()).into());
-        } else if receipt::find(store, file)?.is_some() {
+        } else if evidence::find(store, file)?.is_some() {
             return Err(Error::new(Code::PartlyTaken, file.target()));
         }
     }

@@ -1,9 +1,9 @@
 //! Deleting and rolling back. Both take the store over, and work on a damaged one too.
 
-use super::ownership::Owner;
+use super::owner::Owner;
 use super::{CheckpointId, Directory, FileSummary, check};
 use crate::format::manifest::{Index, Manifest};
-use crate::inspect::Finding;
+use crate::report::Finding;
 use crate::store::Store;
 use crate::stream::commit;
 use crate::{Code, Error, Kind, Result, Seed, limits};
@@ -64,20 +64,22 @@ pub fn delete(
     let mut findings = Vec::new();
     if let Some(id) = id {
         let (retained, head) = remaining(id)?;
-        owner.adopt(&head)?;
+        owner.continue_from(&head)?;
         if retained.last() != head.index.retained.last() {
             owner.note_rewind();
         }
         owner.establish(retained)?;
     } else {
         match head_unless_damaged(directory)? {
-            Some(head) => owner.adopt(&head)?,
+            Some(head) => owner.continue_from(&head)?,
             None => owner.note_rewind(),
         }
         owner.establish(owner.next.retained.clone())?;
         owner.publish(|error| {
             let hopeless = matches!(error.kind(), Kind::Damaged | Kind::Conflict);
-            findings.extend(hopeless.then(|| error.into()));
+            if hopeless {
+                findings.push(error.into());
+            }
             hopeless || error.code() == Code::Gone
         })?;
         owner.note_rewind();
@@ -191,7 +193,7 @@ pub fn roll_back(
     let still_retained =
         head.as_ref().map_or_else(|| directory.ids(), |head| Ok(head.index.retained.clone()))?;
     base.index.retained.retain(|id| still_retained.binary_search(id).is_ok());
-    owner.adopt(&base)?;
+    owner.continue_from(&base)?;
     if let Some(head) = &head {
         owner.next.retain = head.index.retain;
         owner.next.carried.retain(|file| head.pending().any(|pending| pending == file));

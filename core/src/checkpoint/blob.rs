@@ -1,12 +1,13 @@
 //! Writing a blob, and checking it as it is read.
 
-use super::{CheckpointId, Directory, Ticket};
+use super::{CheckpointId, Directory};
+use crate::access;
 use crate::format::layout::{self, BlobKey, Stored};
 use crate::format::manifest::{BlobRef, Manifest};
 use crate::format::staged::Mark;
 use crate::format::{check_name, name};
-use crate::store::{Append, At, FileId, Store, access};
-use crate::stream::{Options, StoreRef, Stream};
+use crate::store::{Append, At, FileId, Store};
+use crate::stream::{Options, StoreRef, Stream, Ticket};
 use crate::{Code, Error, Result, Seed, limits};
 use alloc::{boxed::Box, string::String};
 use serde::{Deserialize, Serialize};
@@ -80,7 +81,7 @@ fn unless_retired(store: &dyn Store, error: Error) -> Error {
             head.index.retained.iter().try_fold(false, |found, id| Ok(found || has_it(id)?))
         })
     };
-    if error.code() == Code::Missing && directory.steadily(is_retained) == Ok(false) {
+    if error.code() == Code::Missing && directory.with_stable_head(is_retained) == Ok(false) {
         return Error::new(Code::Contended, error.object())
             .with_cause("its checkpoint is no longer retained");
     }
@@ -159,7 +160,7 @@ impl<S: StoreRef> BlobWriter<S> {
                 file.disk()?.sync(file.id).needed_at(&file.name).map(|()| file.written)?
             }
             Sink::Stream(mut stream) => {
-                stream.commit(&mut [0; limits::MIN_BUFFER]).map(|_| stream.handle().head.end)?
+                stream.publish(&mut [0; limits::MIN_BUFFER]).map(|_| stream.handle().head.end)?
             }
         };
         Ok(BlobRef { key: self.key, size, crc })

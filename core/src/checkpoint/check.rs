@@ -1,13 +1,14 @@
 //! Checking what checkpoints refer to. Nothing here writes.
 
 use super::{Blob, CheckpointId, Directory};
+use crate::access;
 use crate::format::Handle;
 use crate::format::layout::{self, BlobKey, Stored};
 use crate::format::manifest::{BlobRef, Content, Index, State};
-use crate::inspect::{BlobHealth, CheckpointHealth, StoreHealth, StreamHealth, Verification};
-use crate::store::{At, EntryKind, Metadata, access};
+use crate::report::{BlobHealth, CheckpointHealth, StoreHealth, StreamHealth, Verification};
+use crate::store::{At, EntryKind, Metadata};
 use crate::stream::occupant::{self, Occupant};
-use crate::stream::{commit, receipt};
+use crate::stream::{commit, evidence, query};
 use crate::{Code, Error, Kind, Result, limits};
 use alloc::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use alloc::{vec, vec::Vec};
@@ -161,7 +162,7 @@ impl<'a> Checker<'a> {
         if let Some(Entry::Vacant(slot)) =
             self.details.as_mut().map(|details| details.streams.entry(handle.lineage()))
         {
-            let health = StreamHealth::of(store, &handle, (&staged, &judged), &mut self.buffer)?;
+            let health = query::health(store, &handle, &staged, &judged, &mut self.buffer)?;
             slot.insert(StreamHealth { checkpoint: Some(index.id), ..health });
         }
         judged
@@ -171,14 +172,14 @@ impl<'a> Checker<'a> {
         let store = self.directory.store;
         match self.directory.reach_target(index, handle.target()) {
             Some(target) => occupant::of(store, handle, &target, self.buffer()),
-            None => Ok(receipt::find(store, handle)?.map_or(Occupant::None, |_| Occupant::Ours)),
+            None => Ok(evidence::find(store, handle)?.map_or(Occupant::None, |_| Occupant::Ours)),
         }
     }
 
     fn obstacle(&mut self, index: &Index, handle: &Handle, is_file: bool) -> Result<Option<Error>> {
         // From the job's own root, a pending file is compared with its target byte by byte.
         if is_file && index.home == self.directory.path {
-            return commit::obstacle(self.directory.store, handle, self.buffer());
+            return query::obstacle(self.directory.store, handle, self.buffer());
         }
         Ok(match self.occupant(index, handle)? {
             Occupant::Foreign(conflict) => Some(conflict),
@@ -197,7 +198,7 @@ impl<'a> Checker<'a> {
             return Ok(is_published);
         }
         // A file of which nothing is left may have been consumed; a takeover asks about that.
-        let is_gone = commit::is_gone(store, handle, self.buffer())?;
+        let is_gone = query::is_gone(store, handle, self.buffer())?;
         self.streams_unchecked += u64::from(is_gone);
         Ok(is_gone)
     }

@@ -5,14 +5,15 @@
 //! again, so the plan stays right however long its maker is paused.
 
 use super::{CheckpointId, Directory};
+use crate::access;
 use crate::format::layout::{self, BlobKey, Stored};
 use crate::format::manifest::{Content, Index};
 use crate::format::staged::{Attempt, Role, StagedName};
 use crate::format::{Handle, name};
-use crate::inspect::gc::{FOREIGN, Judgement};
-use crate::inspect::{GcEntry, GcReport, Verdict};
-use crate::store::{At, EntryKind, Metadata, Store, access};
-use crate::stream::listed::{self, StagedObject};
+use crate::report::{FOREIGN, Judgement};
+use crate::report::{GcEntry, GcReport, Verdict};
+use crate::store::{At, EntryKind, Metadata, Store};
+use crate::stream::listed::StagedObject;
 use crate::stream::sweep;
 use crate::{Kind, Result};
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -205,7 +206,7 @@ fn sweep_directory(
     }
     let (objects, judgements): (Vec<_>, Vec<_>) = dead_staged.into_iter().unzip();
     for ((object, judged), deletion) in
-        objects.iter().zip(judgements).zip(listed::delete(store, &objects))
+        objects.iter().zip(judgements).zip(sweep::delete_listed(store, &objects))
     {
         report.add(object.path.clone(), object.found.size, judged, Some(deletion));
     }
@@ -247,7 +248,7 @@ pub(crate) fn gc(directory: Directory<'_>, report: &mut GcReport) -> Result<()> 
 }
 
 fn acknowledged_reach(directory: Directory<'_>, dry_run: bool) -> Result<Option<Reach>> {
-    directory.steadily(|head| {
+    directory.with_stable_head(|head| {
         let Some(head) = head else {
             return Ok(None);
         };

@@ -1,13 +1,14 @@
 //! Saving and loading the latest checkpoint without a heap.
 
 use super::{CheckpointId, Directory, JobOptions, explain};
+use crate::access;
 use crate::format::Handle;
 use crate::format::compact::{CompactIndex, CompactManifest};
 use crate::format::layout::{self, Stored};
 use crate::format::staged::StagedName;
 use crate::format::wire::Flaw;
-use crate::store::{At, Store, access};
-use crate::stream::receipt::Holder;
+use crate::store::{At, Store};
+use crate::stream::holder::Holder;
 use crate::stream::{Options, Stream, commit};
 use crate::{Code, Error, Result, Seed, limits};
 

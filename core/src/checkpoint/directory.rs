@@ -3,10 +3,11 @@
 //! A successor creates its marker and *then* lists. An owner puts its manifest and *then* sees that
 //! the next marker is absent. So the successor sees every manifest that was acknowledged.
 
+use crate::access;
 use crate::format::layout::{self, CheckpointId, MARKER, Stored};
-use crate::format::staged::ObjectName;
+use crate::format::name::ObjectName;
 use crate::format::{check_name, name};
-use crate::store::{At, EntryKind, Fault, Metadata, Store, access};
+use crate::store::{At, EntryKind, Fault, Metadata, Store};
 use crate::{Code, Error, Kind, Result, limits, stream};
 
 #[derive(Clone, Copy)]

@@ -2,10 +2,10 @@
 
 use super::blob::BlobWriter;
 use super::{Directory, room};
+use crate::access;
 use crate::format::Handle;
 use crate::format::layout::{BlobKey, CheckpointId, Stored};
 use crate::format::manifest::{BlobRef, Content, State, StreamCopy};
-use crate::store::access;
 use crate::stream::StoreRef;
 use crate::{Code, Error, Result, Seed, limits};
 use alloc::{collections::BTreeMap, string::String, vec::Vec};

@@ -2,36 +2,16 @@
 
 use super::draft::{Draft, Purpose, within};
 use super::load::{self, Checkpoint};
-use super::ownership::{Owner, check_root};
-use super::{CheckpointId, Directory, FileSummary, JobOptions, Output, admin, room};
+use super::owner::{Owner, check_root};
+use super::{CheckpointId, Directory, FileSummary, JobOptions, OwnerKind, admin, room};
 use crate::format::manifest::{Manifest, OpenStream};
 use crate::format::{Handle, layout, name};
-use crate::inspect::Finding;
-use crate::stream::StoreRef;
-use crate::stream::commit::check_store;
+use crate::report::Finding;
+use crate::stream::staging::staged::check_store;
+use crate::stream::{StoreRef, Ticket};
 use crate::{Code, Error, Result, Seed, limits};
-use alloc::{string::String, vec::Vec};
+use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
-
-/// Lets a stream be staged in a checkpoint store, safe from its cleanup.
-/// [`Options::ticket`](crate::stream::Options::ticket()) takes it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Ticket {
-    /// The store's staging directory.
-    pub staging: String,
-    /// The stream's lineage.
-    pub lineage: u64,
-    /// The lowest order that the attempt may have.
-    pub order: u64,
-}
-
-impl Ticket {
-    /// The ticket with these fields, as [`Job::admit`] gave them.
-    pub fn new(staging: &str, lineage: u64, order: u64) -> Self {
-        Self { staging: staging.into(), lineage, order }
-    }
-}
 
 /// An acknowledged checkpoint, whose files are published.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,19 +42,19 @@ impl<S: StoreRef + Clone> Job<S> {
         options: &JobOptions,
         seed: Seed,
     ) -> Result<(Self, Option<Checkpoint>)> {
-        Self::take_over_for(store, directory, None, options, &|_| Ok(()), seed)
+        Self::take_over_for(store, directory, OwnerKind::Job, options, &|_| Ok(()), seed)
     }
 
     /// `accept` sees the latest checkpoint first, and can refuse before anyone is fenced.
     pub(crate) fn take_over_for(
         store: S,
         directory: &str,
-        output: Option<Output<S>>,
+        kind: OwnerKind<S>,
         options: &JobOptions,
         accept: &dyn Fn(Option<&Checkpoint>) -> Result<()>,
         mut seed: Seed,
     ) -> Result<(Self, Option<Checkpoint>)> {
-        let apart = output.as_ref().is_some_and(Output::is_apart);
+        let apart = kind.is_apart();
         if options.retain.is_some_and(|count| !(1..=limits::RETAINED).contains(&count)) {
             return Err(Error::new(Code::BadArgument, directory)
                 .with_cause("a store retains from 1 to 10,000 checkpoints"));
@@ -90,9 +70,10 @@ impl<S: StoreRef + Clone> Job<S> {
         }
 
         let mut owner = Owner::fence(store, directory, newest, seed)?;
-        owner.output = output;
+        owner.kind = kind;
         let established = Self::establish(&mut owner, options, apart, &mut latest);
         established.map_err(|error| owner.explain(error))?;
+
         let mut job = Self { owner, draft: None };
         if !job.owner.next.carried.is_empty() && !options.holds_pending {
             job.owner.publish(|error| options.forgives(error))?;
@@ -115,14 +96,14 @@ impl<S: StoreRef + Clone> Job<S> {
         latest: &mut Option<Checkpoint>,
     ) -> Result<()> {
         if let Some(head) = owner.directory().head()? {
-            owner.adopt(&head)?;
+            owner.continue_from(&head)?;
             let latest = owner.contents.values().next_back().into_iter().flatten();
             check_root(owner.directory(), &head, latest, apart)?;
         }
-        let adopted = owner.next.retained.last().copied();
-        if adopted != latest.as_ref().map(|latest| latest.id) {
+        let newest = owner.next.retained.last().copied();
+        if newest != latest.as_ref().map(|latest| latest.id) {
             // The old writer saved once more.
-            *latest = adopted.map(|id| load::read(owner.directory(), id)).transpose()?;
+            *latest = newest.map(|id| load::read(owner.directory(), id)).transpose()?;
         }
         owner.next.apart = apart;
         owner.next.retain = options.retain.unwrap_or(owner.next.retain);
@@ -141,8 +122,8 @@ impl<S: StoreRef + Clone> Job<S> {
             &owner.path,
             "too many streams are open",
         )?;
-        let (lineage, order) =
-            (recovering.map_or_else(|| owner.seed.next(), Handle::lineage), owner.next.id.0);
+        let lineage = recovering.map_or_else(|| owner.seed.next(), Handle::lineage);
+        let order = owner.next.id.0;
         owner.next.open.insert(lineage, OpenStream { order, handle: recovering.cloned() });
         Ok(Ticket::new(&name::join(&owner.staging().1, layout::STAGED), lineage, order))
     }
@@ -155,7 +136,8 @@ impl<S: StoreRef + Clone> Job<S> {
     /// Fails with [`Code::Fenced`] if another writer has begun to take over. Ask this when one of the
     /// job's streams fails: the successor may have published or deleted its staging.
     pub fn check(&mut self) -> Result<()> {
-        self.owner.look_for_successor()
+        let looked = self.owner.look_for_successor();
+        looked.map_err(|error| self.owner.on_state(error))
     }
 
     /// Starts a checkpoint, dropping one that was begun and not saved.
@@ -181,7 +163,8 @@ impl<S: StoreRef + Clone> Job<S> {
     }
 
     const fn mark_litter(&mut self) {
-        (self.owner.blobs_dirty, self.owner.staged_dirty) = (true, true);
+        self.owner.blobs_dirty = true;
+        self.owner.staged_dirty = true;
     }
 
     fn take_draft(&mut self) -> Result<Draft<S>> {
@@ -255,12 +238,17 @@ impl<S: StoreRef + Clone> Job<S> {
         let id = content
             .and_then(|content| self.owner.write(self.owner.next.retained.clone(), Some(content)));
         let id = id.map_err(|error| self.fail(error))?;
+
         let pending = self.pending().len();
         let published = self.owner.publish(|_| false);
-        if published.is_ok() && self.owner.output.is_some() && self.pending().len() < pending {
+        if published.is_ok()
+            && self.owner.kind.publishes_in_order()
+            && self.pending().len() < pending
+        {
             // A sink's consumers wait for this record.
             self.owner.write(self.owner.next.retained.clone(), None)?;
         }
+
         let cleanup_failures = self.owner.clean();
         let unpublished = |error: Error| {
             error.with_more_cause(&alloc::format!(
@@ -281,11 +269,7 @@ impl<S: StoreRef + Clone> Job<S> {
     }
 
     pub(crate) fn take_published(&mut self) -> Vec<FileSummary> {
-        self.owner
-            .output
-            .as_mut()
-            .map(|output| core::mem::take(&mut output.published))
-            .unwrap_or_default()
+        core::mem::take(&mut self.owner.published)
     }
 
     /// The epoch in which the store last went back from its latest checkpoint, or 0.

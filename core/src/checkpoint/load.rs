@@ -5,7 +5,7 @@ use super::{Blob, BlobReader, CheckpointId, Directory};
 use crate::format::Handle;
 use crate::format::layout::{self, Stored};
 use crate::format::manifest::{Content, Manifest, State};
-use crate::inspect::Finding;
+use crate::report::Finding;
 use crate::store::Store;
 use crate::{Code, Error, Kind, Result, limits};
 use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
@@ -32,7 +32,7 @@ pub struct Checkpoint {
 #[serde(rename_all = "lowercase")]
 pub enum CheckpointState {
     /// A small state is in the manifest.
-    Inline(#[serde(with = "crate::format::hex")] Vec<u8>),
+    Inline(#[serde(with = "hex")] Vec<u8>),
     /// A large one is in a blob.
     Blob(Blob),
 }
@@ -65,7 +65,7 @@ pub fn load(
         return Ok(latest(directory, |_, _, _| Ok(()))?.1);
     };
     let loaded = match directory
-        .steadily(|head| Ok(head.is_some_and(|head| head.index.retained.contains(&id))))
+        .with_stable_head(|head| Ok(head.is_some_and(|head| head.index.retained.contains(&id))))
     {
         Ok(false) => Err(directory.no_such(Some(id))),
         Err(error) if error.kind() != Kind::Damaged => Err(error),
@@ -80,7 +80,7 @@ pub(super) fn latest(
     directory: Directory<'_>,
     accept: impl Fn(Directory<'_>, &Manifest, Option<&Content>) -> Result<()>,
 ) -> Result<(Option<CheckpointId>, Option<Checkpoint>)> {
-    let loaded = directory.steadily(|head| {
+    let loaded = directory.with_stable_head(|head| {
         let Some(head) = head else {
             return Ok((None, None));
         };
@@ -193,7 +193,7 @@ impl From<&Handle> for FileSummary {
 /// Reads the manifests and nothing else.
 pub(crate) fn summarise(directory: Directory<'_>) -> Result<StoreSummary> {
     let mut summary = StoreSummary::default();
-    let steady = directory.steadily(|head| {
+    let steady = directory.with_stable_head(|head| {
         summary = head.map_or_else(StoreSummary::default, |head| StoreSummary {
             home: head.index.home.clone(),
             savepoint: head.index.id.epoch() == 0,

@@ -1,10 +1,11 @@
 //! Reading a store's manifests and markers.
 
 use super::Directory;
+use crate::access;
 use crate::format::layout::{self, CheckpointId, MARKER, Stored};
 use crate::format::manifest::{Content, Index, Manifest};
 use crate::format::{Handle, name};
-use crate::store::{At, Metadata, access};
+use crate::store::{At, Metadata};
 use crate::text::Text;
 use crate::{Code, Error, Result, limits};
 use alloc::{string::String, vec::Vec};
@@ -43,11 +44,14 @@ impl Directory<'_> {
 
     /// The newest manifest. `None` only if none was ever acknowledged.
     pub fn head(&self) -> Result<Option<Manifest>> {
-        self.steadily(|head| Ok(head.cloned()))
+        self.with_stable_head(|head| Ok(head.cloned()))
     }
 
     /// Runs `look` on the newest manifest, as [`at_newest`](Self::at_newest) does on its id.
-    pub fn steadily<T>(&self, mut look: impl FnMut(Option<&Manifest>) -> Result<T>) -> Result<T> {
+    pub fn with_stable_head<T>(
+        &self,
+        mut look: impl FnMut(Option<&Manifest>) -> Result<T>,
+    ) -> Result<T> {
         self.at_newest(|id| look(id.map(|id| self.manifest(id)).transpose()?.as_ref()))
     }
 

@@ -5,11 +5,13 @@
 
 mod compact;
 mod directory;
+mod loss;
 mod options;
 
 pub use crate::format::layout::CheckpointId;
 pub use compact::{CompactCheckpoint, CompactJob};
 pub(crate) use directory::Directory;
+pub use loss::{confirm_failure, explain};
 pub use options::JobOptions;
 
 #[cfg(feature = "alloc")]
@@ -29,9 +31,7 @@ mod load;
 #[cfg(feature = "alloc")]
 mod manifests;
 #[cfg(feature = "alloc")]
-mod output;
-#[cfg(feature = "alloc")]
-mod ownership;
+mod owner;
 #[cfg(feature = "alloc")]
 mod room;
 #[cfg(feature = "alloc")]
@@ -41,7 +41,7 @@ mod snapshot;
 pub use {
     admin::{RollbackPlan, delete, plan_rollback, roll_back},
     blob::{Blob, BlobReader},
-    job::{Job, Saved, Ticket},
+    job::{Job, Saved},
     load::{Checkpoint, CheckpointState, CheckpointSummary, FileSummary, StoreSummary, load},
     snapshot::{ClaimMode, restore, savepoint},
 };
@@ -49,18 +49,5 @@ pub use {
 pub(crate) use {
     draft::within,
     load::{read, summarise},
-    output::Output,
+    owner::OwnerKind,
 };
-
-use crate::{Code, Error, Kind, Result};
-
-/// What to report when a job, or one of its streams, fails. A successor's cleanup pulls objects from
-/// under it, so a loss is believed only once `check`, which looks for a successor, has passed.
-pub fn explain(error: Error, check: impl FnOnce() -> Result<()>) -> Error {
-    if error.kind() == Kind::Unavailable && error.code() != Code::Contended {
-        return error;
-    }
-    let is_loss = matches!(error.kind(), Kind::Damaged | Kind::Indeterminate);
-    let counts = |checked: &Error| checked.kind() == Kind::Fenced || is_loss;
-    check().err().filter(counts).unwrap_or(error)
-}

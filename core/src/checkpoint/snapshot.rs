@@ -5,19 +5,17 @@
 
 use super::check::Checker;
 use super::draft::{Draft, Purpose};
-use super::ownership::Owner;
+use super::owner::Owner;
 use super::{Blob, BlobReader, CheckpointId, Directory, Job, JobOptions, Saved, admin, room};
+use crate::access;
 use crate::format::Handle;
 use crate::format::layout::{self, Stored};
 use crate::format::manifest::{BlobRef, Content, Index, Manifest, State};
-use crate::inspect::{Finding, GcReport};
-use crate::store::{At, Store, access};
-use crate::stream::{
-    Options, Stream,
-    commit::{self, Take},
-    receipt,
-};
-use crate::{Code, Error, Result, Seed};
+use crate::report::{Finding, GcReport};
+use crate::store::{At, Store};
+use crate::stream::staging::staged::Take;
+use crate::stream::{Options, Stream, evidence, query};
+use crate::{Code, Error, Result, Seed, Side};
 use alloc::{string::String, vec::Vec};
 
 /// What becomes of the snapshot that a store is restored from.
@@ -30,6 +28,16 @@ pub enum ClaimMode {
     Claim,
     /// The same as `NoClaim`, for people coming from Flink.
     Legacy,
+}
+
+/// For an error of the store that is copied from.
+fn on_source(error: Error) -> Error {
+    error.on(Side::Own)
+}
+
+/// For an error of the store that is copied to.
+fn on_destination(error: Error) -> Error {
+    error.on(Side::Other)
 }
 
 /// One checkpoint, to be copied.
@@ -113,13 +121,13 @@ impl<'a> Snapshot<'a> {
     ) -> Result<bool> {
         let at_home = index.home == directory.path;
         let is_published = match at_home {
-            true => commit::is_published(directory.store, file, buffer)?,
-            false => receipt::find(directory.store, file)?.is_some(),
+            true => query::is_published(directory.store, file, buffer)?,
+            false => evidence::find(directory.store, file)?.is_some(),
         };
         if is_published {
             return Ok(false);
         }
-        match commit::is_gone(directory.store, file, buffer)? {
+        match query::is_gone(directory.store, file, buffer)? {
             true if at_home => Err(Error::new(Code::Gone, file.target())
                 .with_cause("the store's next checkpoint or takeover settles this")),
             true => Err(directory.wrong_root(index)),
@@ -127,10 +135,17 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    fn read(&mut self, item: &Item, take: &mut Take<'_>) -> Result<()> {
-        let (store, buffer) = (self.directory.store, self.checker.buffer());
+    /// Passes an item's bytes to `write`, which puts them in the destination.
+    fn read(&mut self, item: &Item, write: &mut Take<'_>) -> Result<()> {
+        let take = &mut |bytes: &[u8]| write(bytes).map_err(on_destination);
+        self.read_item(item, take).map_err(on_source)
+    }
+
+    fn read_item(&mut self, item: &Item, take: &mut Take<'_>) -> Result<()> {
+        let store = self.directory.store;
+        let buffer = self.checker.buffer();
         match item {
-            Item::Staged(handle) => commit::read(store, handle, buffer, take),
+            Item::Staged(handle) => query::read(store, handle, buffer, take),
             Item::Copied(blob) => {
                 let mut reader = BlobReader::new(Blob::of(self.directory, blob))?;
                 while let count @ 1.. = reader.read(store, buffer)? {
@@ -142,7 +157,7 @@ impl<'a> Snapshot<'a> {
     }
 
     fn copy_all(&mut self, draft: &mut Draft<&dyn Store>) -> Result<()> {
-        for (target, is_file, sealed, item) in self.items()? {
+        for (target, is_file, sealed, item) in self.items().map_err(on_source)? {
             draft.begin_blob(Purpose::Copy { target, is_file, sealed })?;
             self.read(&item, &mut |bytes| draft.write_blob(bytes))?;
         }
@@ -173,7 +188,17 @@ pub fn savepoint(
     to: (&dyn Store, &str),
     mut seed: Seed,
 ) -> Result<CheckpointId> {
-    let (from, to) = (Directory::new(from.0, from.1)?, Directory::new(to.0, to.1)?);
+    let from = Directory::new(from.0, from.1)?;
+    let to = Directory::new(to.0, to.1).map_err(on_destination)?;
+    write_savepoint(from, id, to, &mut seed).map_err(on_destination)
+}
+
+fn write_savepoint(
+    from: Directory<'_>,
+    id: Option<CheckpointId>,
+    to: Directory<'_>,
+    seed: &mut Seed,
+) -> Result<CheckpointId> {
     let taken = || {
         Error::new(Code::TargetDiffers, to.path)
             .with_cause("it holds a savepoint or a checkpoint store")
@@ -183,22 +208,25 @@ pub fn savepoint(
         to.build_on(CheckpointId(0))?;
         return Err(taken());
     }
-    let (index, source_id, content) = from.steadily(|head| {
-        let mut snapshot = Snapshot::open(from, head, id)?;
-        let mut draft = Draft::new(to.store, to.path, CheckpointId(0), seed.fork());
-        if let Err(error) = snapshot.copy_all(&mut draft) {
-            draft.abandon();
-            return Err(error);
-        }
-        let index = Index {
-            store_id: seed.next(),
-            home: snapshot.index.home,
-            retain: 1,
-            retained: [CheckpointId(0)].into(),
-            ..Index::default()
-        };
-        Ok((index, snapshot.index.id, draft.finish()?))
-    })?;
+    let (index, source_id, content) = from
+        .with_stable_head(|head| {
+            let mut snapshot = Snapshot::open(from, head, id)?;
+            let mut draft = Draft::new(to.store, to.path, CheckpointId(0), seed.fork());
+            if let Err(error) = snapshot.copy_all(&mut draft) {
+                draft.abandon();
+                return Err(on_destination(error));
+            }
+            let index = Index {
+                store_id: seed.next(),
+                home: snapshot.index.home,
+                retain: 1,
+                retained: [CheckpointId(0)].into(),
+                ..Index::default()
+            };
+            Ok((index, snapshot.index.id, draft.finish().map_err(on_destination)?))
+        })
+        .map_err(on_source)?;
+
     let manifest = Manifest { index, content: Some(content) };
     let bytes = manifest.to_bytes();
     super::draft::within(
@@ -231,15 +259,16 @@ pub fn restore(
     mode: ClaimMode,
     mut seed: Seed,
 ) -> Result<Saved> {
-    let (from, to) = (Directory::new(from.0, from.1)?, Directory::new(to.0, to.1)?);
+    let from = Directory::new(from.0, from.1)?;
+    let to = Directory::new(to.0, to.1).map_err(on_destination)?;
     let claim = from.below(layout::CLAIM);
     let claimant = if mode == ClaimMode::Claim { from.marker(&claim)? } else { None };
-    let own_id = to.head()?.map(|head| head.index.store_id);
+    let own_id = to.head().map_err(on_destination)?.map(|head| head.index.store_id);
     // A request that is refused fences nobody.
     match claimant {
         Some(_) if claimant != own_id => return Err(Error::new(Code::Claimed, from.path)),
         Some(_) => {}
-        None => from.steadily(|head| {
+        None => from.with_stable_head(|head| {
             let snapshot = Snapshot::open(from, head, id)?.index;
             let refusal = match head.and_then(|head| head.index.retained.last()) {
                 _ if mode != ClaimMode::Claim => return Ok(()),
@@ -254,9 +283,11 @@ pub fn restore(
             Err(Error::new(Code::BadArgument, from.path).with_cause(refusal))
         })?,
     }
-    let (mut job, _) = Job::take_over(to.store, to.path, &JobOptions::new(), seed.fork())?;
+
+    let taken_over = Job::take_over(to.store, to.path, &JobOptions::new(), seed.fork());
+    let (mut job, _) = taken_over.map_err(on_destination)?;
     if mode != ClaimMode::Claim {
-        return from.steadily(|head| copy(Snapshot::open(from, head, id)?, &mut job));
+        return from.with_stable_head(|head| copy(Snapshot::open(from, head, id)?, &mut job));
     }
     if !from.create_marker(&claim, job.owner.next.store_id)? {
         return Err(Error::new(Code::Claimed, from.path));
@@ -265,10 +296,11 @@ pub fn restore(
     if saved.cleanup_failures.is_empty() {
         saved.cleanup_failures = failures(access::delete_all(from.store, &[String::from(&*claim)]));
         remove_empty_areas(from);
-        from.store
-            .as_append()
-            .filter(|_| !from.path.is_empty())
-            .inspect(|disk| disk.remove_empty_directory(from.path));
+        if let Some(disk) = from.store.as_append()
+            && !from.path.is_empty()
+        {
+            disk.remove_empty_directory(from.path);
+        }
     }
     Ok(saved)
 }
@@ -312,9 +344,13 @@ fn failures(results: Vec<Result<()>>) -> Vec<Finding> {
     results.iter().filter_map(|result| result.as_ref().err()).map(Into::into).collect()
 }
 
-fn copy(mut snapshot: Snapshot<'_>, job: &mut Job<&dyn Store>) -> Result<Saved> {
+fn copy(snapshot: Snapshot<'_>, job: &mut Job<&dyn Store>) -> Result<Saved> {
+    save_copy(snapshot, job).map_err(on_destination)
+}
+
+fn save_copy(mut snapshot: Snapshot<'_>, job: &mut Job<&dyn Store>) -> Result<Saved> {
     job.begin()?;
-    for (target, is_file, sealed, item) in snapshot.items()? {
+    for (target, is_file, sealed, item) in snapshot.items().map_err(on_source)? {
         let ticket = job.admit(None)?;
         let mut stream = Stream::open(
             job.owner.store,

@@ -1,6 +1,6 @@
 //! The rules of disks and flash.
 
-use super::{Broken, Rule, Trial, Verdict, pattern, refused, require};
+use super::trial::{Broken, Rule, Trial, Verdict, pattern, refused, require};
 use crate::crc;
 use crate::store::{Append, Condition, Fault, FileId, StoreResult};
 

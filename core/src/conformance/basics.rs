@@ -1,6 +1,6 @@
 //! The rules of every store.
 
-use super::{Rule, Trial, Verdict, pattern, refused, require};
+use super::trial::{Rule, Trial, Verdict, pattern, refused, require};
 use crate::crc;
 use crate::store::Fault;
 use alloc::{format, vec, vec::Vec};

@@ -14,94 +14,14 @@
 mod append;
 mod basics;
 mod multipart;
+mod trial;
 
 use crate::format::{check_name, name};
-use crate::inspect::{Check, Diagnosis, Grade};
-use crate::store::{EntryKind, Fault, Store, StoreError, StoreResult, access};
-use crate::{Result, Seed};
-use alloc::string::String;
-use alloc::{format, vec, vec::Vec};
-
-/// What was seen, if a rule is broken.
-struct Broken(String);
-
-type Verdict<T = ()> = Result<T, Broken>;
-
-impl From<StoreError> for Broken {
-    fn from(error: StoreError) -> Self {
-        Self(format!("a call failed with {:?}: {error}", error.fault()))
-    }
-}
-
-/// A name, what it asks of an adapter, and its test.
-type Rule = (&'static str, &'static str, fn(&Trial<'_>) -> Verdict);
-
-/// One rule's own directory.
-struct Trial<'a> {
-    store: &'a dyn Store,
-    directory: String,
-}
-
-fn require(holds: bool, otherwise: &str) -> Verdict {
-    if holds { Ok(()) } else { Err(Broken(otherwise.into())) }
-}
-
-fn refused<T>(answer: StoreResult<T>, fault: Fault, call: &str) -> Verdict {
-    match answer {
-        Err(error) if error.fault() == fault => Ok(()),
-        Err(error) => Err(Broken(format!("{call} gave {:?}, not {fault:?}", error.fault()))),
-        Ok(_) => Err(Broken(format!("{call} succeeded, and did not give {fault:?}"))),
-    }
-}
-
-/// Bytes in which any shift shows.
-fn pattern(length: usize) -> Vec<u8> {
-    (0..length).map(|at| (at % 251) as u8).collect()
-}
-
-impl Trial<'_> {
-    fn name(&self, own: &str) -> String {
-        name::join(&self.directory, own)
-    }
-
-    fn put(&self, own: &str, bytes: &[u8]) -> Verdict<String> {
-        Ok(self.store.put(&self.name(own), bytes).map(|()| self.name(own))?)
-    }
-
-    fn holds(&self, name: &str, bytes: &[u8], otherwise: &str) -> Verdict {
-        let (found, mut buffer) = (self.store.stat(name)?, vec![0; bytes.len() + 1]);
-        let count = self.store.read(name, 0, &mut buffer)?;
-        let is_described = found.kind == EntryKind::Object && found.size == bytes.len() as u64;
-        require(is_described && buffer.get(..count) == Some(bytes), otherwise)
-    }
-
-    fn is_gone(&self, name: &str) -> Verdict {
-        refused(
-            self.store.stat(name),
-            Fault::NotFound,
-            "`stat` of an object that should not be there",
-        )
-    }
-
-    /// Sorted, each as `name size`, or as `name/` for a directory.
-    fn list(&self, prefix: &str) -> Verdict<Vec<String>> {
-        let mut entries = Vec::new();
-        self.store.list(&self.directory, prefix, &mut |own, found| {
-            entries.push(if found.kind == EntryKind::Directory {
-                format!("{own}/")
-            } else {
-                format!("{own} {}", found.size)
-            });
-        })?;
-        entries.sort();
-        Ok(entries)
-    }
-
-    fn lists(&self, prefix: &str, expected: &[&str]) -> Verdict {
-        let found = self.list(prefix)?;
-        require(found == expected, &format!("the listing is {found:?}, not {expected:?}"))
-    }
-}
+use crate::report::{Check, Diagnosis, Grade};
+use crate::store::{EntryKind, Store};
+use crate::{Result, Seed, access};
+use alloc::{format, vec::Vec};
+use trial::{Broken, Trial};
 
 /// Tries every rule that the store's capabilities come with, below `directory`.
 pub fn check(store: &dyn Store, directory: &str, mut seed: Seed) -> Result<Diagnosis> {
@@ -132,7 +52,9 @@ fn empty(store: &dyn Store, directory: &str) {
         .iter()
         .filter(|(own, found)| found.kind == EntryKind::Object && name::is_plain(own.as_bytes()));
     access::delete_all(store, &Vec::from_iter(objects.map(|(own, _)| name::join(directory, own))));
-    store.as_append().inspect(|disk| disk.remove_empty_directory(directory));
+    if let Some(disk) = store.as_append() {
+        disk.remove_empty_directory(directory);
+    }
 }
 
 impl Diagnosis {

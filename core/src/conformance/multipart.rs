@@ -1,6 +1,6 @@
 //! The rules of object stores.
 
-use super::{Broken, Rule, Trial, Verdict, pattern, refused, require};
+use super::trial::{Broken, Rule, Trial, Verdict, pattern, refused, require};
 use crate::store::{Condition, Fault, Multipart, Part, Payload, Source, Upload};
 use crate::{crc, limits};
 use alloc::{string::String, vec};

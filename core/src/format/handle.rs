@@ -352,13 +352,14 @@ fn read_text<const N: usize>(body: &mut Reader<'_>, into: &mut Text<N>) -> Resul
 #[cfg(feature = "alloc")]
 impl serde::Serialize for Handle {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        super::hex::serialize(&self.to_bytes(), serializer)
+        hex::serialize(self.to_bytes(), serializer)
     }
 }
 
 #[cfg(feature = "alloc")]
 impl<'de> serde::Deserialize<'de> for Handle {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_bytes(&super::hex::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        Self::from_bytes(&hex::deserialize::<_, alloc::vec::Vec<u8>>(deserializer)?)
+            .map_err(serde::de::Error::custom)
     }
 }

@@ -1,7 +1,7 @@
 //! The names in a checkpoint store. Each carries the epoch and sequence that it was made for.
 
+use super::name::ObjectName;
 use super::name::{self, Scanner};
-use super::staged::ObjectName;
 use super::wire::Envelope;
 use crate::{Code, Error};
 use core::fmt;

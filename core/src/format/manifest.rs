@@ -88,6 +88,14 @@ pub(crate) struct StreamCopy {
 }
 
 impl Content {
+    /// The same without a state that lies in the manifest, which an owner need not keep in memory.
+    pub fn without_state(mut self) -> Self {
+        if let State::Inline(_) = self.state {
+            self.state = State::default();
+        }
+        self
+    }
+
     /// Every blob that it needs.
     pub fn references(&self) -> impl Iterator<Item = &BlobRef> {
         let state = if let State::Blob(blob) = &self.state { Some(blob) } else { None };

@@ -8,8 +8,6 @@ pub(crate) mod compact;
 #[cfg(feature = "alloc")]
 pub(crate) mod digest;
 pub(crate) mod handle;
-#[cfg(feature = "alloc")]
-pub(crate) mod hex;
 pub(crate) mod layout;
 #[cfg(feature = "alloc")]
 pub(crate) mod manifest;
@@ -19,6 +17,8 @@ pub(crate) mod record;
 #[cfg(feature = "alloc")]
 pub(crate) mod sink;
 pub(crate) mod staged;
+#[cfg(feature = "alloc")]
+pub(crate) mod token;
 pub(crate) mod wire;
 
 pub use handle::Handle;

@@ -1,7 +1,11 @@
 //! The rules for names, which keep everything inside a store's root.
 
-use super::staged::ObjectName;
+use crate::text::Text;
 use crate::{Code, Error, Result, limits};
+
+/// Holds a directory, a shard and the longest own name that this build makes.
+pub(crate) type ObjectName =
+    Text<{ limits::NAME + if cfg!(feature = "alloc") { 140 } else { 120 } }>;
 
 /// The directory beside a target that holds its staged bytes. No target may lie in one.
 pub const STAGING_DIRECTORY: &str = ".onceward";

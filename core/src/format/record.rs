@@ -9,12 +9,12 @@ use crate::text::Text;
 use alloc::{string::String, vec::Vec};
 
 /// A handle kept in the store itself, with the writer's note.
-pub(crate) struct Record {
+pub(crate) struct ResumeRecord {
     pub handle: Handle,
     pub note: Vec<u8>,
 }
 
-impl Record {
+impl ResumeRecord {
     const ENVELOPE: Envelope = Envelope { magic: *b"OWRR", version: 1 };
     pub const MAX_SIZE: usize = limits::HANDLE + limits::NOTE + 32;
 

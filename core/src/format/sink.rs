@@ -70,14 +70,14 @@ pub(crate) struct SinkState {
     pub files: u64,
     pub bytes: u64,
     /// Its sealed files have moved on, to a manifest's files.
-    pub committed: Snapshot,
+    pub committed: SinkCheckpoint,
     /// Oldest first.
-    pub prepared: Vec<Snapshot>,
+    pub prepared: Vec<SinkCheckpoint>,
 }
 
 /// The sink at one source position.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Snapshot {
+pub(crate) struct SinkCheckpoint {
     /// The coordinator's number for it, or for the last one before it.
     pub number: u64,
     pub position: Option<Vec<u8>>,
@@ -88,7 +88,7 @@ pub(crate) struct Snapshot {
     /// A hash of the header, suffix and encoding that the open files have.
     pub format: u128,
     pub open: Vec<(Handle, Times)>,
-    /// Since the snapshot before.
+    /// Since the checkpoint before.
     pub sealed: Vec<Handle>,
 }
 
@@ -99,20 +99,20 @@ pub(crate) struct Times {
     pub written: u64,
 }
 
-impl Default for Snapshot {
+impl Default for SinkCheckpoint {
     fn default() -> Self {
         let (open, sealed) = Default::default();
         Self { number: 0, position: None, next: 1, lowest: 1, format: 0, open, sealed }
     }
 }
 
-impl Snapshot {
+impl SinkCheckpoint {
     fn parse(
         body: &mut Reader<'_>,
         streams: &mut dyn Iterator<Item = Handle>,
     ) -> Result<Self, Flaw> {
         let mut take = || streams.next().ok_or(Flaw::Malformed);
-        let snapshot = Self {
+        let checkpoint = Self {
             number: body.u64()?,
             position: body.flag()?.then(|| body.bytes().map(Into::into)).transpose()?,
             next: body.u64()?,
@@ -123,8 +123,9 @@ impl Snapshot {
             })?,
             sealed: parse_list(body, limits::HANDLES, |_| take())?,
         };
-        let sound = (1..=snapshot.next).contains(&snapshot.lowest) && snapshot.next <= LAST_NUMBER;
-        if sound { Ok(snapshot) } else { Err(Flaw::Malformed) }
+        let sound =
+            (1..=checkpoint.next).contains(&checkpoint.lowest) && checkpoint.next <= LAST_NUMBER;
+        if sound { Ok(checkpoint) } else { Err(Flaw::Malformed) }
     }
 
     fn emit(&self, out: &mut Writer<'_>) {
@@ -150,13 +151,15 @@ impl SinkState {
             rewound: body.u32()?,
             files: body.u64()?,
             bytes: body.u64()?,
-            committed: Snapshot::parse(body, streams)?,
-            prepared: parse_list(body, limits::PREPARED, |body| Snapshot::parse(body, streams))?,
+            committed: SinkCheckpoint::parse(body, streams)?,
+            prepared: parse_list(body, limits::PREPARED, |body| {
+                SinkCheckpoint::parse(body, streams)
+            })?,
         };
         body.clone().finish()?;
         let sound = streams.next().is_none()
             && state.committed.sealed.is_empty()
-            && state.snapshots().is_sorted_by(|a, b| a.number < b.number);
+            && state.checkpoints().is_sorted_by(|a, b| a.number < b.number);
         if sound { Ok(state) } else { Err(Flaw::Malformed) }
     }
 
@@ -167,31 +170,31 @@ impl SinkState {
             out.u64(self.files);
             out.u64(self.bytes);
             self.committed.emit(out);
-            emit_list(out, self.prepared.iter(), |out, snapshot| snapshot.emit(out));
+            emit_list(out, self.prepared.iter(), |out, checkpoint| checkpoint.emit(out));
         })
     }
 
-    fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+    fn checkpoints(&self) -> impl Iterator<Item = &SinkCheckpoint> {
         [&self.committed].into_iter().chain(&self.prepared)
     }
 
     /// The streams of its checkpoint.
     pub fn streams(&self) -> impl Iterator<Item = &Handle> {
-        self.snapshots().flat_map(|snapshot| {
-            snapshot.open.iter().map(|(handle, _)| handle).chain(&snapshot.sealed)
+        self.checkpoints().flat_map(|checkpoint| {
+            checkpoint.open.iter().map(|(handle, _)| handle).chain(&checkpoint.sealed)
         })
     }
 
-    pub fn newest(&self) -> &Snapshot {
+    pub fn newest(&self) -> &SinkCheckpoint {
         self.prepared.last().unwrap_or(&self.committed)
     }
 
-    /// Commits the first `count` prepared snapshots, and returns the files to publish.
+    /// Commits the first `count` prepared checkpoints, and returns the files to publish.
     pub fn commit(&mut self, count: usize) -> Vec<Handle> {
         let mut files = Vec::new();
-        for mut snapshot in self.prepared.drain(..count) {
-            files.append(&mut snapshot.sealed);
-            self.committed = snapshot;
+        for mut checkpoint in self.prepared.drain(..count) {
+            files.append(&mut checkpoint.sealed);
+            self.committed = checkpoint;
         }
         self.files = self.files.saturating_add(files.len() as u64);
         self.bytes = files.iter().fold(self.bytes, |sum, file| sum.saturating_add(file.length()));

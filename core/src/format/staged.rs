@@ -2,13 +2,11 @@
 //!
 //! A name is never used twice for other bytes, and an attempt writes only names that carry its id.
 
-use super::name::{self, STAGING_DIRECTORY, Scanner};
+use super::name::{self, ObjectName, STAGING_DIRECTORY, Scanner};
+use crate::Result;
+#[cfg(feature = "alloc")]
+use crate::limits;
 use crate::text::Text;
-use crate::{Result, limits};
-
-/// Holds a directory, a shard and the longest own name that this build makes.
-pub(crate) type ObjectName =
-    Text<{ limits::NAME + if cfg!(feature = "alloc") { 140 } else { 120 } }>;
 
 pub(crate) type UseName<'a> = dyn FnMut(&str) -> Result<()> + 'a;
 

@@ -1,74 +1,16 @@
 //! Trying, on objects of its own, everything that the guarantees need of a store.
 
 use super::Query;
-use super::rehearsal::Rehearsal;
+use super::rehearsal::{Rehearsal, holds};
+use crate::access;
 use crate::format::staged::{Attempt, Place, Role};
 use crate::format::{check_name, name};
-use crate::store::{Append, At, Condition, Exclusion, Fault, Store, StoreResult, access};
-use crate::stream::objects::probe;
+use crate::report::{Diagnosis, Grade};
+use crate::store::{Append, At, Condition, Exclusion, Fault, Store, StoreResult};
+use crate::stream::staging::objects::probe;
 use crate::stream::sweep;
-use crate::{Code, Error, Result, Seed};
-use alloc::string::{String, ToString};
-use alloc::vec::Vec;
-use serde::{Deserialize, Serialize};
-
-/// How a check went.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Grade {
-    /// It works.
-    Ok,
-    /// The guarantees hold, but there is something to know.
-    Warning,
-    /// A guarantee would not hold, so writes that need this are refused.
-    Failed,
-}
-
-/// One thing that was tried or read.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Check {
-    /// What was checked.
-    pub name: String,
-    /// How it went.
-    pub grade: Grade,
-    /// What was seen; may be empty.
-    pub detail: String,
-    /// The next step; empty if all is well.
-    pub remedy: String,
-}
-
-impl Check {
-    /// A check that a host made itself.
-    pub fn new(name: &str, grade: Grade, detail: &str, remedy: &str) -> Self {
-        Self { name: name.into(), grade, detail: detail.into(), remedy: remedy.into() }
-    }
-}
-
-/// Whether a store can keep the guarantees.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Diagnosis {
-    /// The checks, in the order that they ran.
-    pub checks: Vec<Check>,
-}
-
-impl Diagnosis {
-    /// Whether no check failed.
-    pub fn is_sound(&self) -> bool {
-        self.checks.iter().all(|check| check.grade != Grade::Failed)
-    }
-
-    fn add(&mut self, name: &str, if_not: Grade, result: Result<()>) {
-        self.checks.push(match result {
-            Ok(()) => Check::new(name, Grade::Ok, "", ""),
-            Err(error) => {
-                Check::new(name, if_not, &error.message().to_string(), error.code().remedy())
-            }
-        });
-    }
-}
+use crate::{Code, Result, Seed};
+use alloc::string::String;
 
 /// Tries the store in the staging directory of the directory `query.location`, and cleans up.
 ///
@@ -144,10 +86,6 @@ pub fn doctor(store: &dyn Store, query: &Query, mut seed: Seed) -> Result<Diagno
     }
     sweep::tidy(store, &place.directory());
     Ok(diagnosis)
-}
-
-pub(super) fn holds(condition: bool, otherwise: &str) -> Result<()> {
-    if condition { Ok(()) } else { Err(Error::new(Code::Unsupported, "").with_cause(otherwise)) }
 }
 
 fn refuses(answer: StoreResult<()>, name: &str, otherwise: &str) -> Result<()> {

@@ -1,106 +1,16 @@
 //! Cleanup: a verdict and a reason for each object, then the deletion of the dead ones.
 
+use super::Query;
 use super::walk::{self, Item, Nested};
-use super::{Finding, Query};
-use crate::format::Handle;
 use crate::format::staged::{Extent, Role};
-use crate::store::{At, Store, access};
+use crate::format::{Handle, token};
+use crate::report::{FOREIGN, GcReport, Judgement, Verdict};
+use crate::store::{At, Store};
 use crate::stream::area::Area;
 use crate::stream::listed::{self, StagedObject};
-use crate::stream::objects::token;
-use crate::stream::{Resumable, commit, receipt, sweep};
-use crate::{Code, Error, Result, limits};
-use alloc::{string::String, vec, vec::Vec};
-use serde::{Deserialize, Serialize};
-
-/// What cleanup makes of an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Ours, and something may still need it.
-    Live,
-    /// Ours, and nothing needs it.
-    Dead,
-    /// Not ours. It is never touched.
-    Foreign,
-}
-
-/// One object in the plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct GcEntry {
-    /// The object.
-    pub object: String,
-    /// Its size.
-    pub bytes: u64,
-    /// What it is.
-    pub verdict: Verdict,
-    /// Why.
-    pub reason: String,
-    /// Whether this run deleted it.
-    pub deleted: bool,
-}
-
-/// The plan, and what came of it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct GcReport {
-    /// Whether this is only the plan.
-    pub dry_run: bool,
-    /// Every object that was looked at.
-    pub objects: Vec<GcEntry>,
-    /// The size of the dead objects.
-    pub dead_bytes: u64,
-    /// The size of those that this run deleted.
-    pub freed_bytes: u64,
-    /// The size of deleted objects that a versioned store keeps, and bills, as old revisions.
-    pub billed_bytes: u64,
-    /// What could not be read or deleted. The next run tries again.
-    pub failures: Vec<Finding>,
-}
-
-impl GcReport {
-    /// `deletion` is `None` where none was tried.
-    pub(crate) fn add(
-        &mut self,
-        object: String,
-        bytes: u64,
-        (verdict, reason): Judgement,
-        deletion: Option<Result<()>>,
-    ) {
-        let deleted =
-            deletion.is_some_and(|result| result.map_err(|error| self.fail(&error)).is_ok());
-        self.dead_bytes =
-            self.dead_bytes.saturating_add(if verdict == Verdict::Dead { bytes } else { 0 });
-        self.freed_bytes = self.freed_bytes.saturating_add(if deleted { bytes } else { 0 });
-        self.objects.push(GcEntry { object, bytes, verdict, reason: reason.into(), deleted });
-    }
-
-    /// Adds objects of one stream, and deletes them if they are dead.
-    fn settle(&mut self, store: &dyn Store, objects: &[StagedObject], judged: Judgement) {
-        let is_doomed = judged.0 == Verdict::Dead && !self.dry_run;
-        let deletions = if is_doomed { listed::delete(store, objects) } else { Vec::new() };
-        let mut deletions = deletions.into_iter();
-        for object in objects {
-            self.add(object.path.clone(), object.found.size, judged, deletions.next());
-        }
-    }
-
-    pub(crate) fn fail(&mut self, error: &Error) {
-        self.failures.push(error.into());
-    }
-
-    /// Counts the old revisions in one of our directories, where the store lets us see them.
-    pub(crate) fn count_revisions(&mut self, store: &dyn Store, directory: &str) {
-        let revisions =
-            store.as_history().and_then(|history| history.revisions(directory, "").ok());
-        self.billed_bytes = revisions
-            .iter()
-            .flatten()
-            .fold(self.billed_bytes, |sum, old| sum.saturating_add(old.size));
-    }
-}
+use crate::stream::{self, Resumable, evidence, query, sweep};
+use crate::{Code, Error, Result, access, limits};
+use alloc::{vec, vec::Vec};
 
 /// Deletes what is provably ours and dead at a location, object by object.
 pub fn gc(store: &dyn Store, query: &Query) -> Result<GcReport> {
@@ -120,7 +30,7 @@ pub fn gc(store: &dyn Store, query: &Query) -> Result<GcReport> {
                     _ if is_old(query, objects) => OLD,
                     _ => RECEIPT,
                 };
-                report.settle(store, objects, judged);
+                settle(&mut report, store, objects, judged);
             }
             Item::Stream(..) | Item::Receipt(_) => {}
             Item::Foreign(..) | Item::Store(_) if query.lineage.is_some() => {}
@@ -142,11 +52,6 @@ pub fn gc(store: &dyn Store, query: &Query) -> Result<GcReport> {
     }
     Ok(report)
 }
-
-/// A verdict, and the reason for it.
-pub(crate) type Judgement = (Verdict, &'static str);
-
-pub(crate) const FOREIGN: Judgement = (Verdict::Foreign, "it is none of ours here");
 
 const OLD: Judgement = (Verdict::Dead, "its stream is older than the age given");
 const PUBLISHED: Judgement = (Verdict::Dead, "its stream is published");
@@ -172,25 +77,25 @@ fn collect_stream(
         (Verdict::Live, "its stream could not be judged")
     });
     if judged != PUBLISHED {
-        return report.settle(store, objects, judged);
+        return settle(report, store, objects, judged);
     }
     let (receipts, rest): (Vec<_>, Vec<_>) =
         objects.iter().cloned().partition(|object| object.name.role.is_receipt());
-    report.settle(store, &rest, PUBLISHED);
+    settle(report, store, &rest, PUBLISHED);
     let Some(handle) = recorded else {
-        return report.settle(store, &receipts, RECEIPT);
+        return settle(report, store, &receipts, RECEIPT);
     };
     if query.dry_run {
-        return report.settle(store, &receipts, PUBLISHED);
+        return settle(report, store, &receipts, PUBLISHED);
     }
     // A recorded stream's receipt goes last, unless a writer has added to the stream meanwhile.
     let area = Area::of(store, &handle);
     let left = area.sync().and_then(|()| listed::of_stream(store, area.place));
     match left {
         Ok(left) if left.iter().all(|object| object.name.role.is_receipt()) => {
-            report.settle(store, &left, PUBLISHED)
+            settle(report, store, &left, PUBLISHED)
         }
-        Ok(_) => report.settle(store, &receipts, RECEIPT),
+        Ok(_) => settle(report, store, &receipts, RECEIPT),
         Err(error) => report.fail(&error),
     }
 }
@@ -219,7 +124,7 @@ fn judge(
         && let Some(extent) = published_extent(store, &handle, buffer)?
     {
         if !query.dry_run {
-            commit::adopt(store, handle.target())?;
+            stream::adopt(store, handle.target())?;
             let area = Area::of(store, &handle);
             area.touch(extent.attempt, Role::Receipt { length: extent.length, passing: true })?;
             area.sync()?;
@@ -240,12 +145,22 @@ fn published_extent(
     buffer: &mut [u8],
 ) -> Result<Option<Extent>> {
     // A stream that is not sealed may grow past a target that equals it now.
-    if handle.is_sealed() && commit::is_published(store, handle, buffer)? {
+    if handle.is_sealed() && query::is_published(store, handle, buffer)? {
         return Ok(Some(handle.extent()));
     }
     let target = store.stat(handle.target()).found_at(handle.target())?;
     let is_published = target.is_some_and(|target| token::is_of_lineage(handle.lineage(), &target))
-        || receipt::find(store, handle)?.is_some();
+        || evidence::find(store, handle)?.is_some();
     // It may have been by another attempt. No handle has this length.
     Ok(is_published.then_some(Extent { length: u64::MAX, ..handle.extent() }))
+}
+
+/// Adds objects of one stream to the report, and deletes them if they are dead.
+fn settle(report: &mut GcReport, store: &dyn Store, objects: &[StagedObject], judged: Judgement) {
+    let is_doomed = judged.0 == Verdict::Dead && !report.dry_run;
+    let deletions = if is_doomed { sweep::delete_listed(store, objects) } else { Vec::new() };
+    let mut deletions = deletions.into_iter();
+    for object in objects {
+        report.add(object.path.clone(), object.found.size, judged, deletions.next());
+    }
 }

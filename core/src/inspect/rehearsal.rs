@@ -1,9 +1,9 @@
 //! The requests of a commit on an object store, sent for objects of the doctor's own.
 
-use super::doctor::holds;
-use crate::store::{At, Condition, Fault, Multipart, Payload, Source, Store, Upload, access};
-use crate::stream::objects::probe;
-use crate::{Result, crc, format::name, limits};
+use crate::access;
+use crate::store::{At, Condition, Fault, Multipart, Payload, Source, Store, Upload};
+use crate::stream::staging::objects::probe;
+use crate::{Code, Error, Result, crc, format::name, limits};
 use alloc::{string::String, vec};
 
 const TOKEN: &str = "doctor";
@@ -67,4 +67,8 @@ impl Rehearsal<'_> {
 
 fn source(name: &str, version: Option<String>, length: usize) -> Source {
     Source { name: name.into(), revision: None, version, offset: 0, length: length as u64 }
+}
+
+pub(super) fn holds(condition: bool, otherwise: &str) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::new(Code::Unsupported, "").with_cause(otherwise)) }
 }

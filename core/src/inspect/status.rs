@@ -1,8 +1,9 @@
 //! What is durable, pending and published.
 
+use super::Query;
 use super::walk::{self, Item, Nested};
-use super::{Finding, Query};
 use crate::checkpoint::{self, StoreSummary};
+use crate::report::Finding;
 use crate::sink::{self, SinkStatus};
 use crate::store::{EntryKind, Store};
 use crate::{Kind, Result};

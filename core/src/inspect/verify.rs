@@ -1,107 +1,13 @@
 //! Checking every stored byte that a resume record or a manifest vouches for.
 
 use super::walk::{self, Item, Nested};
-use super::{ByteRange, Finding, HandleSummary, Query, handle};
-use crate::checkpoint::{self, CheckpointId};
+use super::{Query, handle};
 use crate::format::{Handle, layout};
+use crate::report::Verification;
 use crate::store::Store;
-use crate::stream::{commit, listed, receipt, records};
-use crate::{Code, Error, Kind, Result, limits};
-use alloc::{string::String, vec, vec::Vec};
-use serde::{Deserialize, Serialize};
-
-/// What a check found. All is well if there is no finding.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Verification {
-    /// What is wrong.
-    pub findings: Vec<Finding>,
-    /// Streams that were checked against their records or checkpoints.
-    pub streams_checked: u64,
-    /// Streams that have no record, and can be checked only against their handles.
-    pub streams_unchecked: u64,
-    /// Bytes that proved sound.
-    pub sound_bytes: u64,
-    /// The checkpoint stores and savepoints.
-    pub stores: Vec<StoreHealth>,
-    /// With [details](Query::details): each stream that was checked, as of its latest handle.
-    pub streams: Vec<StreamHealth>,
-}
-
-/// What is there of one stream.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct StreamHealth {
-    /// What its handle says.
-    pub handle: HandleSummary,
-    /// The checkpoint that has the handle, if one does.
-    pub checkpoint: Option<CheckpointId>,
-    /// Whether nothing is wrong with it.
-    pub sound: bool,
-    /// Its staged bytes. There are none if it has been published, or has moved on.
-    pub ranges: Vec<ByteRange>,
-}
-
-impl StreamHealth {
-    /// `staged` is how the check of its bytes ended, and `judged` what was made of that.
-    pub(crate) fn of(
-        store: &dyn Store,
-        handle: &Handle,
-        (staged, judged): (&Result<()>, &Result<()>),
-        buffer: &mut [u8],
-    ) -> Result<Self> {
-        let ranges = match (staged, judged) {
-            (Err(_), Ok(())) => Vec::new(),
-            (_, Err(error)) if error.kind() != Kind::Damaged => Vec::new(),
-            _ => commit::map(store, handle, staged.is_ok(), buffer)?.0,
-        };
-        Ok(Self { handle: handle.into(), checkpoint: None, sound: judged.is_ok(), ranges })
-    }
-}
-
-/// One stored blob.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct BlobHealth {
-    /// Its name; `None` for a large state, or a savepoint's copy of a stream.
-    pub name: Option<String>,
-    /// The object.
-    pub object: String,
-    /// Its size, as written.
-    pub bytes: u64,
-    /// Whether it is as it was written.
-    pub sound: bool,
-    /// The checkpoints that have it, newest first.
-    pub checkpoints: Vec<CheckpointId>,
-}
-
-/// What can be recovered from a checkpoint store.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct StoreHealth {
-    /// Its directory.
-    pub directory: String,
-    /// Its retained checkpoints, oldest first.
-    pub checkpoints: Vec<CheckpointHealth>,
-    /// The newest of them that is sound.
-    pub newest_sound: Option<CheckpointId>,
-    /// Whether a job can go on with no rollback: the newest manifest and the latest checkpoint are sound.
-    pub resumable: bool,
-    /// Whether another file has the name of one that the job has yet to publish. A finding says which.
-    pub blocked: bool,
-    /// With [details](Query::details): the blobs of the readable checkpoints.
-    pub blobs: Vec<BlobHealth>,
-}
-
-/// One checkpoint's verdict.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct CheckpointHealth {
-    /// Its id.
-    pub id: CheckpointId,
-    /// Whether its manifest, state, blobs and staged streams are all as they were written.
-    pub sound: bool,
-}
+use crate::stream::{commit, evidence, listed, query, records};
+use crate::{Code, Error, Kind, Result, checkpoint, limits};
+use alloc::vec;
 
 /// Checks a location, and writes nothing.
 pub fn verify(store: &dyn Store, query: &Query) -> Result<Verification> {
@@ -177,15 +83,15 @@ impl Verification {
             Err(error) if error.code() == Code::Missing && has_moved_on()? => Ok(()),
             Err(error)
                 if error.kind() == Kind::Damaged
-                    && (commit::is_at_target(store, handle, buffer)?
-                        || receipt::find(store, handle)?.is_some()) =>
+                    && (query::is_at_target(store, handle, buffer)?
+                        || evidence::find(store, handle)?.is_some()) =>
             {
                 Ok(())
             }
             staged => staged.clone(),
         };
         if query.details {
-            self.streams.push(StreamHealth::of(store, handle, (&staged, &judged), buffer)?);
+            self.streams.push(query::health(store, handle, &staged, &judged, buffer)?);
         }
         judged.map(|()| self.sound_bytes = self.sound_bytes.saturating_add(handle.length()))
     }

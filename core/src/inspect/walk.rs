@@ -1,11 +1,12 @@
 //! Finding the streams at a location. The walk follows no link.
 
 use super::Query;
+use crate::access;
 use crate::checkpoint::Directory;
 use crate::format::layout;
 use crate::format::staged::Place;
 use crate::format::{RECEIPTS_DIRECTORY, STAGING_DIRECTORY, check_name, name};
-use crate::store::{At, EntryKind, Metadata, Store, access};
+use crate::store::{At, EntryKind, Metadata, Store};
 use crate::stream::listed::StagedObject;
 use crate::stream::{Resumable, records, shards};
 use crate::{Code, Error, Kind, Result};

@@ -1,12 +1,12 @@
 //! The files that a sink is filling: opening, rolling and resuming them, within its bounds.
 
 use super::SinkOptions;
-use crate::checkpoint::{Job, Ticket};
-use crate::format::sink::{SinkNames, Snapshot, Times};
+use crate::checkpoint::Job;
+use crate::format::sink::{SinkCheckpoint, SinkNames, Times};
 use crate::format::{Handle, name};
 use crate::stream::occupant::{self, Occupant};
-use crate::stream::{Options, StoreRef, Stream};
-use crate::{Code, Error, Result, Seed, limits};
+use crate::stream::{Options, StoreRef, Stream, Ticket};
+use crate::{Code, Error, Result, Seed, Side, limits};
 use alloc::{collections::BTreeMap, string::String, vec, vec::Vec};
 
 struct OpenFile<S: StoreRef> {
@@ -35,8 +35,8 @@ pub(super) struct Files<S: StoreRef> {
     /// By partition.
     open: BTreeMap<String, OpenFile<S>>,
     /// The targets of the files that the caller writes, by lineage.
-    lent: BTreeMap<u64, String>,
-    /// Since the last snapshot.
+    begun: BTreeMap<u64, String>,
+    /// Since the last checkpoint.
     pub sealed: Vec<Handle>,
     pub next: u64,
     /// That of the open files, and that of the next record.
@@ -59,7 +59,7 @@ impl<S: StoreRef + Clone> Files<S> {
             seed,
             buffer: vec![0; limits::BUFFER],
             open: BTreeMap::new(),
-            lent: BTreeMap::new(),
+            begun: BTreeMap::new(),
             sealed: Vec::new(),
             next: 1,
             format: 0,
@@ -79,10 +79,11 @@ impl<S: StoreRef + Clone> Files<S> {
         self.wanted_format = self.options.format();
     }
 
-    /// Goes on from a snapshot. After a rollback, it loses the files that were published since.
-    pub fn resume(&mut self, snapshot: &mut Snapshot, rewound: bool) -> Result<()> {
-        (self.next, self.format) = (snapshot.next, snapshot.format);
-        for (handle, times) in core::mem::take(&mut snapshot.open) {
+    /// Goes on from a checkpoint. After a rollback, it loses the files that were published since.
+    pub fn resume(&mut self, checkpoint: &mut SinkCheckpoint, rewound: bool) -> Result<()> {
+        self.next = checkpoint.next;
+        self.format = checkpoint.format;
+        for (handle, times) in core::mem::take(&mut checkpoint.open) {
             let target = handle.target();
             let mut occupant =
                 || occupant::of(self.store.store(), &handle, target, &mut self.buffer);
@@ -98,13 +99,13 @@ impl<S: StoreRef + Clone> Files<S> {
             };
             let partition = name::below(&self.directory, name::split(target).0);
             self.open.insert(partition.into(), OpenFile { stream, times, turn: 0 });
-            snapshot.open.push((handle, times));
+            checkpoint.open.push((handle, times));
         }
         Ok(())
     }
 
     fn recover(&mut self, handle: &Handle) -> Result<Stream<S>> {
-        let options = Options::new().ticket(&self.job.admit(Some(handle))?)?;
+        let options = Options::new().ticket(&self.job.admit(Some(handle)).map_err(on_state)?)?;
         let (store, seed) = (self.store.clone(), self.seed.fork());
         Stream::recover(store, handle.clone(), &options, seed, &mut self.buffer)
     }
@@ -195,7 +196,10 @@ impl<S: StoreRef + Clone> Files<S> {
     fn admit(&mut self, partition: &str, suffix: &str) -> Result<(String, Ticket)> {
         let own = self.names().file(self.next, suffix);
         self.next += 1;
-        Ok((name::join(&name::join(&self.directory, partition), &own), self.job.admit(None)?))
+        Ok((
+            name::join(&name::join(&self.directory, partition), &own),
+            self.job.admit(None).map_err(on_state)?,
+        ))
     }
 
     fn roll(&mut self, partition: &str) -> Result<()> {
@@ -212,32 +216,33 @@ impl<S: StoreRef + Clone> Files<S> {
     }
 
     /// Names a file that the caller writes. It comes after all records so far, and before later ones.
-    pub fn lend(&mut self, partition: &str, suffix: &str) -> Result<(String, Ticket)> {
+    pub fn begin_file(&mut self, partition: &str, suffix: &str) -> Result<(String, Ticket)> {
         self.roll(partition)?;
         let (target, ticket) = self.admit(partition, suffix)?;
-        self.lent.insert(ticket.lineage, target.clone());
+        self.begun.insert(ticket.lineage, target.clone());
         Ok((target, ticket))
     }
 
-    pub fn take_back(&mut self, file: &Handle) -> Result<()> {
-        let is_lent = self.lent.get(&file.lineage()).is_some_and(|target| target == file.target());
-        if !is_lent || !file.is_sealed() || file.is_direct() {
+    pub fn add_file(&mut self, file: &Handle) -> Result<()> {
+        let is_begun =
+            self.begun.get(&file.lineage()).is_some_and(|target| target == file.target());
+        if !is_begun || !file.is_sealed() || file.is_direct() {
             return Err(Error::new(Code::BadArgument, file.target())
                 .with_cause("a sink takes, once, a sealed file that it has begun"));
         }
-        self.lent.remove(&file.lineage());
+        self.begun.remove(&file.lineage());
         self.sealed.push(file.clone());
         Ok(())
     }
 
-    pub fn write_off(&mut self, lineage: u64) {
-        if self.lent.remove(&lineage).is_some() {
+    pub fn drop_file(&mut self, lineage: u64) {
+        if self.begun.remove(&lineage).is_some() {
             self.job.release(lineage);
         }
     }
 
     /// Rolls the files whose time is up, and makes the others durable.
-    pub fn snapshot(&mut self, number: u64, position: &[u8], now: u64) -> Result<Snapshot> {
+    pub fn persist(&mut self, number: u64, position: &[u8], now: u64) -> Result<SinkCheckpoint> {
         let options = &self.options;
         let due: Vec<_> = self.open.extract_if(.., |_, file| file.is_due(options, now)).collect();
         due.into_iter().try_for_each(|(_, file)| self.seal(file.stream))?;
@@ -247,13 +252,26 @@ impl<S: StoreRef + Clone> Files<S> {
         let unsealed = open
             .iter()
             .map(|(file, _)| file.target())
-            .chain(self.lent.values().map(|target| &**target));
+            .chain(self.begun.values().map(|target| &**target));
         let lowest =
             unsealed.filter_map(|target| self.names().number(target)).fold(self.next, u64::min);
         let mut sealed = core::mem::take(&mut self.sealed);
         // So that a reader of one directory never sees a file before those that it follows.
         sealed.sort_by_cached_key(|file| self.names().number(file.target()));
         let (next, format) = (self.next, self.format);
-        Ok(Snapshot { number, position: Some(position.into()), next, lowest, format, open, sealed })
+        Ok(SinkCheckpoint {
+            number,
+            position: Some(position.into()),
+            next,
+            lowest,
+            format,
+            open,
+            sealed,
+        })
     }
+}
+
+/// For an error of the sink's checkpoints, which may be in another store than its files.
+pub(super) fn on_state(error: Error) -> Error {
+    error.on(Side::Other)
 }

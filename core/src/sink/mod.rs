@@ -12,22 +12,22 @@ pub(crate) mod options;
 mod partition;
 mod status;
 
-pub use options::SinkOptions;
+pub use options::{Pace, SinkOptions};
 pub use partition::{DEFAULT_PARTITION, check_partition, partition_name};
 pub use status::SinkStatus;
 pub(crate) use status::status;
 
 use crate::checkpoint::{
-    self, Checkpoint, Directory, FileSummary, Job, JobOptions, Output, Ticket, within,
+    self, Checkpoint, Directory, FileSummary, Job, JobOptions, OwnerKind, within,
 };
 use crate::format::sink::{SinkNames, SinkState};
 use crate::format::{Handle, name};
-use crate::inspect::Finding;
+use crate::report::Finding;
 use crate::store::{At, EntryKind, Metadata, Store};
-use crate::stream::StoreRef;
-use crate::{Code, Error, Result, Seed, limits};
+use crate::stream::{StoreRef, Ticket};
+use crate::{Code, Error, Result, Seed, Side, limits};
 use alloc::{format, string::String, vec::Vec};
-use files::Files;
+use files::{Files, on_state};
 use serde::{Deserialize, Serialize};
 
 /// After a rollback the numbers jump to a multiple of this, past all that were used before it.
@@ -76,19 +76,22 @@ impl<S: StoreRef + Clone> Sink<S> {
         options.check(directory)?;
         Directory::new(store.store(), directory)?;
         let names = SinkNames(&options.name);
-        let output = Output::new(elsewhere.as_ref().map(|_| (store.clone(), directory.into())));
+        let output = elsewhere.as_ref().map(|_| (store.clone(), directory.into()));
         let (state_store, home) = elsewhere.unwrap_or_else(|| (store.clone(), directory));
         let home = names.state(home);
-        let home = Directory::new(state_store.store(), &home)?;
+        let home = Directory::new(state_store.store(), &home).map_err(on_state)?;
         refuse_strays(store.store(), directory, names, home)?;
         let job_options = JobOptions::new().assume_published(options.assume_published);
         let state_of = |latest: Option<Checkpoint>| match latest {
-            Some(latest) => status::read_state(home, latest),
+            Some(latest) => status::read_state(home, latest).map_err(on_state),
             None => Ok(SinkState { directory: directory.into(), ..SinkState::default() }),
         };
         // A request that is refused fences nobody.
         let accept = |latest: Option<&Checkpoint>| match state_of(latest.cloned()) {
-            Ok(state) => numbers::count_to_restore(&state, directory, options.restore).map(drop),
+            Ok(state) => {
+                let counted = numbers::count_to_restore(&state, directory, options.restore);
+                counted.map(drop).map_err(|error| error.on(Side::Own))
+            }
             // A live sink has saved since, so its state is judged after the fence.
             Err(error) if error.code() == Code::Contended => Ok(()),
             Err(error) => Err(error),
@@ -96,11 +99,12 @@ impl<S: StoreRef + Clone> Sink<S> {
         let (job, latest) = Job::take_over_for(
             state_store.clone(),
             home.path,
-            Some(output),
+            OwnerKind::Sink { output },
             &job_options,
             &accept,
             seed.fork(),
-        )?;
+        )
+        .map_err(on_state)?;
         let state = state_of(latest);
         let mut sink = Self {
             files: Files::new(job, store, directory, options, seed),
@@ -133,6 +137,11 @@ impl<S: StoreRef + Clone> Sink<S> {
     /// The position of the last committed checkpoint: the source goes on from there. `None` before the first.
     pub fn position(&self) -> Option<&[u8]> {
         self.state.committed.position.as_deref()
+    }
+
+    /// How much a host may gather, and when it should checkpoint.
+    pub fn pace(&self) -> Pace {
+        self.files.options.pace()
     }
 
     /// Adds records to a partition, which is `""` or a directory such as `dt=2030-01-31`.
@@ -174,18 +183,18 @@ impl<S: StoreRef + Clone> Sink<S> {
     pub fn begin_file(&mut self, partition: &str, suffix: &str) -> Result<(String, Ticket)> {
         check_partition(partition)?;
         options::check_suffix(suffix, &self.state.directory)?;
-        self.work(|sink| sink.files.lend(partition, suffix))
+        self.work(|sink| sink.files.begin_file(partition, suffix))
     }
 
     /// Takes such a file, sealed. The next checkpoint publishes it.
     pub fn add_file(&mut self, file: &Handle) -> Result<()> {
         self.check_sound()?;
-        self.files.take_back(file)
+        self.files.add_file(file)
     }
 
     /// Gives such a file up, by its ticket's lineage. Its number stays unused.
     pub fn drop_file(&mut self, lineage: u64) {
-        self.files.write_off(lineage);
+        self.files.drop_file(lineage);
     }
 
     /// Fails with [`Code::Fenced`] if the sink has been opened again.
@@ -199,12 +208,12 @@ impl<S: StoreRef + Clone> Sink<S> {
     pub fn checkpoint(&mut self, position: &[u8], now: u64) -> Result<Progress> {
         self.check_position(position)?;
         self.work(|sink| {
-            let snapshot = sink.files.snapshot(sink.state.newest().number, position, now)?;
+            let checkpoint = sink.files.persist(sink.state.newest().number, position, now)?;
             let is_settled = sink.state.prepared.is_empty() && sink.files.job.pending().is_empty();
-            if is_settled && snapshot == sink.state.committed {
+            if is_settled && checkpoint == sink.state.committed {
                 return sink.check();
             }
-            sink.state.prepared.push(snapshot);
+            sink.state.prepared.push(checkpoint);
             let files = sink.state.commit(sink.state.prepared.len());
             sink.save(&files)
         })?;
@@ -234,7 +243,7 @@ impl<S: StoreRef + Clone> Sink<S> {
             return Err(error.with_more_cause("numbers must rise"));
         }
         self.work(|sink| {
-            sink.state.prepared.push(sink.files.snapshot(number, position, now)?);
+            sink.state.prepared.push(sink.files.persist(number, position, now)?);
             sink.save(&[])
         })
     }
@@ -254,7 +263,7 @@ impl<S: StoreRef + Clone> Sink<S> {
     /// Forgets a prepared checkpoint that will never complete. Its records belong to the next one.
     pub fn abort(&mut self, number: u64) {
         let prepared = &mut self.state.prepared;
-        if let Some(at) = prepared.iter().position(|snapshot| snapshot.number == number) {
+        if let Some(at) = prepared.iter().position(|checkpoint| checkpoint.number == number) {
             let files = prepared.remove(at).sealed;
             let next = prepared.get_mut(at).map_or(&mut self.files.sealed, |next| &mut next.sealed);
             next.splice(..0, files);
@@ -266,15 +275,20 @@ impl<S: StoreRef + Clone> Sink<S> {
     }
 
     fn save(&mut self, files: &[Handle]) -> Result<()> {
-        let (job, state) = (&mut self.files.job, self.state.to_bytes());
+        let state = self.state.to_bytes();
         within(
             limits::SINK_STATE,
             state.len(),
             &self.state.directory,
             "the positions are too large",
         )?;
+        self.save_checkpoint(&state, files).map_err(on_state)
+    }
+
+    fn save_checkpoint(&mut self, state: &[u8], files: &[Handle]) -> Result<()> {
+        let job = &mut self.files.job;
         job.begin()?;
-        job.write_state(&state)?;
+        job.write_state(state)?;
         self.state.streams().try_for_each(|stream| job.add_stream(stream))?;
         files.iter().try_for_each(|file| job.add_file(file))?;
         self.cleanup_failures = job.save()?.cleanup_failures;
@@ -295,7 +309,8 @@ impl<S: StoreRef + Clone> Sink<S> {
             None => Ok(()),
             Some(failure) if failure.code() == Code::Fenced => Err(failure.clone()),
             Some(failure) => Err(Error::new(Code::Poisoned, failure.object())
-                .with_cause(&format!("{}; open the sink again", failure.message()))),
+                .with_cause(&format!("{}; open the sink again", failure.message()))
+                .on(failure.side())),
         }
     }
 
@@ -316,7 +331,7 @@ fn refuse_strays(
     names: SinkNames<'_>,
     home: Directory<'_>,
 ) -> Result<()> {
-    if !home.ids()?.is_empty() {
+    if !home.ids().map_err(on_state)?.is_empty() {
         return Ok(());
     }
     let (mut stray, mut pending) = (None, Vec::from([String::from(directory)]));
@@ -339,7 +354,9 @@ fn refuse_strays(
     }
     match stray {
         // A sink that started meanwhile has made its state before any file.
-        Some(stray) if home.head()?.is_none() => Err(Error::new(Code::StateLost, &stray)),
+        Some(stray) if home.head().map_err(on_state)?.is_none() => {
+            Err(Error::new(Code::StateLost, &stray))
+        }
         _ => Ok(()),
     }
 }

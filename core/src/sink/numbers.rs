@@ -23,7 +23,7 @@ pub(super) fn count_to_restore(
 
 /// How many prepared checkpoints lead up to `number`, which is one of them or the committed one.
 pub(super) fn count_up_to(state: &SinkState, directory: &str, number: u64) -> Result<usize> {
-    match state.prepared.iter().position(|snapshot| snapshot.number == number) {
+    match state.prepared.iter().position(|checkpoint| checkpoint.number == number) {
         Some(at) => Ok(at + 1),
         None if number == state.committed.number => Ok(0),
         None => Err(refusal(state, directory, Code::BadArgument)
@@ -33,7 +33,7 @@ pub(super) fn count_up_to(state: &SinkState, directory: &str, number: u64) -> Re
 
 /// An error that says which numbers the sink has.
 pub(super) fn refusal(state: &SinkState, directory: &str, code: Code) -> Error {
-    let prepared: Vec<_> = state.prepared.iter().map(|snapshot| snapshot.number).collect();
+    let prepared: Vec<_> = state.prepared.iter().map(|checkpoint| checkpoint.number).collect();
     let cause = format!("it has committed {}, and prepared {prepared:?}", state.committed.number);
     Error::new(code, directory).with_cause(&cause)
 }

@@ -86,3 +86,30 @@ impl SinkOptions {
         }))
     }
 }
+
+/// How much a host may gather before it writes, and when it should checkpoint. Within these bounds the
+/// files that wait for one checkpoint stay far below [`limits::HANDLES`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Pace {
+    /// With so many bytes gathered, in all partitions together, the host writes them.
+    pub gathered_bytes: u32,
+    /// It also does with so many partitions.
+    pub gathered_partitions: u32,
+    /// From so many rolled files on, a checkpoint should not wait for its time.
+    pub rolled_files: u32,
+}
+
+impl SinkOptions {
+    /// The pace for a sink with these options.
+    pub fn pace(&self) -> Pace {
+        const FILES: u32 = 4096;
+        // Any two files in a row pass the roll size together.
+        let bytes = self.roll_size.saturating_mul((FILES / 2).into());
+        Pace {
+            gathered_bytes: bytes.min(8 << 20) as u32,
+            gathered_partitions: FILES,
+            rolled_files: FILES,
+        }
+    }
+}

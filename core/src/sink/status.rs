@@ -24,7 +24,7 @@ pub struct SinkStatus {
     /// When that was saved, in milliseconds since 1970.
     pub saved_ms: Option<u64>,
     /// The source position up to which all records are durable and committed.
-    #[serde(with = "crate::format::hex")]
+    #[serde(with = "hex")]
     pub position: Vec<u8>,
     /// Consumers may move or delete the files with this number or a lower one. It is 0 while a
     /// takeover is under way.
@@ -53,7 +53,7 @@ pub(crate) fn status(directory: Directory<'_>) -> Result<Option<SinkStatus>> {
     let Some(names) = SinkNames::of_state(directory.path) else {
         return Ok(None);
     };
-    directory.steadily(|head| {
+    directory.with_stable_head(|head| {
         let Some((head, &id)) = head.and_then(|head| Some((head, head.index.retained.last()?)))
         else {
             return Ok(None);
@@ -64,7 +64,7 @@ pub(crate) fn status(directory: Directory<'_>) -> Result<Option<SinkStatus>> {
             target: name::join(output, name::below(&state.directory, file.target())),
             bytes: file.length(),
         };
-        let prepared_files = state.prepared.iter().flat_map(|snapshot| &snapshot.sealed);
+        let prepared_files = state.prepared.iter().flat_map(|checkpoint| &checkpoint.sealed);
         let manifest = directory.name(Stored::Manifest(id));
         // A successor, or a power cut, could go back to a manifest in which more files are pending.
         let is_final = match directory.is_acknowledged(head.index.id, true) {
@@ -86,7 +86,7 @@ pub(crate) fn status(directory: Directory<'_>) -> Result<Option<SinkStatus>> {
                 .pending()
                 .map(Handle::length)
                 .fold(state.bytes, u64::saturating_sub),
-            prepared: state.prepared.iter().map(|snapshot| snapshot.number).collect(),
+            prepared: state.prepared.iter().map(|checkpoint| checkpoint.number).collect(),
         }))
     })
 }

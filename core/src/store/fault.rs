@@ -1,5 +1,7 @@
 //! How an adapter reports a failure, and what each failure means to the caller.
 
+#[cfg(feature = "alloc")]
+use crate::error::origin::Source;
 use crate::{Code, Error, Result};
 use core::fmt;
 
@@ -40,6 +42,8 @@ pub struct StoreError {
     fault: Fault,
     #[cfg(feature = "alloc")]
     message: alloc::string::String,
+    #[cfg(feature = "alloc")]
+    source: Source,
 }
 
 impl StoreError {
@@ -50,7 +54,24 @@ impl StoreError {
             fault,
             #[cfg(feature = "alloc")]
             message: message.into(),
+            #[cfg(feature = "alloc")]
+            source: Source::default(),
         }
+    }
+
+    /// Adds the store's own error. It becomes the `source` of the [`Error`] that the caller gets.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    #[must_use]
+    pub fn with_source(mut self, source: impl core::error::Error + Send + Sync + 'static) -> Self {
+        self.source = Source(Some(alloc::sync::Arc::new(source)));
+        self
+    }
+
+    /// Makes this the failure that led to `error`, for a host whose core got only the message.
+    #[cfg(feature = "alloc")]
+    #[doc(hidden)]
+    pub fn as_origin_of(&self, error: Error) -> Error {
+        error.caused_by(&self.message, &self.source)
     }
 
     /// What kind of failure it is.
@@ -79,7 +100,10 @@ impl StoreError {
             Fault::Unsupported => Code::Unsupported,
             Fault::Failed => Code::StoreFailed,
         };
-        Error::new(code, object).with_cause(self.message())
+        let error = Error::new(code, object).with_cause(self.message());
+        #[cfg(feature = "alloc")]
+        let error = self.as_origin_of(error);
+        error
     }
 }
 
@@ -98,7 +122,12 @@ impl fmt::Display for StoreError {
     }
 }
 
-impl core::error::Error for StoreError {}
+impl core::error::Error for StoreError {
+    #[cfg(feature = "alloc")]
+    fn source(&self) -> Option<&(dyn core::error::Error + 'static)> {
+        self.source.get()
+    }
+}
 
 /// Turns a store's answer into the caller's, naming the object.
 pub(crate) trait At<T> {

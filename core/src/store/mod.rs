@@ -3,7 +3,6 @@
 //! Names are relative to the store's root, with `/` between their parts, and never hold an empty,
 //! `.` or `..` part. The root directory is `""`. Directories come into being as objects need them.
 
-pub(crate) mod access;
 mod append;
 mod fault;
 #[cfg(feature = "alloc")]
@@ -25,6 +24,24 @@ use crate::text::Text;
 /// The five calls that every store has, and its capabilities.
 ///
 /// To hold streams, a store adds [`Append`] or `Multipart`.
+///
+/// # Order of calls
+///
+/// The five come in any order, and from several threads if the store is shared. Each must see what
+/// all finished calls have done, those of other processes too. For one stream, the core calls:
+///
+/// | step | on an [`Append`] store | on a `Multipart` store |
+/// |---|---|---|
+/// | open | `create`, `sync_directory` | |
+/// | write | `append` | `send`, for each whole chunk |
+/// | persist | `sync` | `send`, for the rest |
+/// | commit | `close`, `read`, `rename`, `sync_directory` | `begin`, `copy_part` and `send_part`, `complete` |
+/// | clean up | `list`, `delete`, `remove_empty_directory` | `list`, `abort`, `delete_many` |
+///
+/// # Errors
+///
+/// Any call may fail, with the [`Fault`] that fits. A write that may have happened is
+/// [`Fault::OutcomeUnknown`], and never [`Fault::Transient`].
 pub trait Store {
     /// Creates an object, whole or not at all, and returns once it would survive a power cut.
     ///

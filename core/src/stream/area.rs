@@ -1,9 +1,10 @@
 //! One stream's objects in one directory. None of this needs a heap.
 
 use crate::Result;
+use crate::access;
 use crate::format::Handle;
 use crate::format::staged::{Attempt, Place, Role, StagedName, UseName};
-use crate::store::{At, EntryKind, Metadata, Store, access};
+use crate::store::{At, EntryKind, Metadata, Store};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Area<'a> {

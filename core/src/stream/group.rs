@@ -4,16 +4,15 @@
 //! is committed on its own.
 
 use super::area::Area;
-use super::commit::{self, Outcome};
+use super::holder::Holder;
 use super::intent::Intent;
-use super::receipt::{self, Holder};
-use super::segments::{self, Segments};
-use super::{listed, sweep};
+use super::staging::segments::{self, Segments};
+use super::{Outcome, commit, listed, receipt, sweep};
 use crate::format::handle::Layout;
 use crate::format::staged::{Role, StagedName};
 use crate::format::{Handle, name};
-use crate::store::{At, Condition, Store, access};
-use crate::{Code, Result, Seed};
+use crate::store::{At, Condition, Store};
+use crate::{Code, Result, Seed, access};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{string::String, vec::Vec};
 
@@ -26,13 +25,14 @@ pub fn commit_all(
     buffer: &mut [u8],
 ) -> Vec<Result<Outcome>> {
     let mut group = Group::new(store, handles, Holder::Caller, false);
-    let results: Vec<_> =
+    let mut results: Vec<_> =
         handles.iter().map(|handle| group.commit(handle, &mut seed, buffer)).collect();
-    let finished = group.finish();
+    if let Err(error) = group.finish() {
+        for result in results.iter_mut().filter(|result| result.is_ok()) {
+            *result = Err(error.clone());
+        }
+    }
     results
-        .into_iter()
-        .map(|result| result.and_then(|outcome| finished.clone().and(Ok(outcome))))
-        .collect()
 }
 
 /// No commit of a group counts until [`finish`](Self::finish) has succeeded.
@@ -238,7 +238,11 @@ impl<'a> Group<'a> {
 }
 
 fn create_unsynced(store: &dyn Store, name: &str) -> Result<()> {
-    store.as_append().map_or(Ok(()), |disk| disk.create(name).map(|file| disk.close(file)).at(name))
+    if let Some(disk) = store.as_append() {
+        let file = disk.create(name).at(name)?;
+        disk.close(file);
+    }
+    Ok(())
 }
 
 fn may_be_usual(handle: &Handle) -> bool {

@@ -5,34 +5,45 @@
 
 pub(crate) mod area;
 pub(crate) mod commit;
+pub(crate) mod evidence;
+pub(crate) mod exclusion;
+pub(crate) mod holder;
+mod intent;
+mod options;
+mod outcome;
+mod receipt;
+mod recovery;
+pub(crate) mod staging;
+pub(crate) mod sweep;
+mod table;
+
 #[cfg(feature = "alloc")]
 pub(crate) mod group;
-pub(crate) mod intent;
 #[cfg(feature = "alloc")]
 pub(crate) mod listed;
 #[cfg(feature = "alloc")]
-pub(crate) mod map;
-#[cfg(feature = "alloc")]
-pub(crate) mod objects;
+mod map;
 #[cfg(feature = "alloc")]
 pub(crate) mod occupant;
-mod options;
-pub(crate) mod receipt;
+#[cfg(feature = "alloc")]
+pub(crate) mod query;
 #[cfg(feature = "alloc")]
 pub(crate) mod records;
-mod recovery;
-mod segments;
 #[cfg(feature = "alloc")]
 pub(crate) mod shards;
-pub(crate) mod sweep;
+#[cfg(feature = "alloc")]
+mod ticket;
 
-pub use commit::{Outcome, adopt, commit, verify};
-#[cfg(feature = "alloc")]
-pub use group::commit_all;
+pub use commit::{adopt, commit, verify};
 pub use options::Options;
-#[cfg(feature = "alloc")]
-pub use records::{Resumable, resumable};
+pub use outcome::Outcome;
 pub use sweep::discard;
+#[cfg(feature = "alloc")]
+pub use {
+    group::commit_all,
+    records::{Resumable, resumable},
+    ticket::Ticket,
+};
 
 use crate::format::handle::Layout;
 use crate::format::staged::{Attempt, Mark};
@@ -40,11 +51,10 @@ use crate::format::{Handle, check_name};
 use crate::store::{At, EntryKind, Store};
 use crate::text::Text;
 use crate::{Code, Error, Result, Seed, limits};
-
+use holder::Holder;
 #[cfg(feature = "alloc")]
-use objects::{DirectWriter, PieceWriter};
-use receipt::Holder;
-use segments::SegmentWriter;
+use staging::objects::{self, DirectWriter, PieceWriter};
+use staging::segments::SegmentWriter;
 
 /// One attempt at writing a file.
 ///
@@ -63,6 +73,8 @@ pub struct Stream<S: StoreRef> {
     seed: Seed,
     #[cfg(feature = "alloc")]
     journal: Option<records::Journal>,
+    #[cfg(feature = "alloc")]
+    has_ticket: bool,
 }
 
 /// A pointer to a store.
@@ -118,6 +130,8 @@ impl<S: StoreRef> Stream<S> {
         Ok(Self {
             #[cfg(feature = "alloc")]
             journal: options.record.as_deref().map(records::Journal::new).transpose()?,
+            #[cfg(feature = "alloc")]
+            has_ticket: options.ticket.is_some(),
             store,
             written: Mark::default(),
             handle,
@@ -130,7 +144,8 @@ impl<S: StoreRef> Stream<S> {
 
     #[inline(never)]
     fn describe(&mut self, target: &str, options: &Options) -> Result<()> {
-        let (store, handle, seed) = (self.store.store(), &mut self.handle, &mut self.seed);
+        let store = self.store.store();
+        let Self { handle, seed, .. } = self;
         check_name(target)?;
         let (lineage, order) = options.admission().unwrap_or_else(|| (seed.next(), 0));
         handle.lineage = lineage;
@@ -151,7 +166,7 @@ impl<S: StoreRef> Stream<S> {
     #[inline(never)]
     fn start(&mut self) -> Result<()> {
         // The record comes first, so that whatever a crash leaves can be found from it.
-        self.record()?;
+        self.keep_resume_record()?;
         let store = self.store.store();
         self.writer = match self.handle.layout {
             Layout::Segments => Writer::Segment(SegmentWriter::create(store, &self.handle)?),
@@ -179,7 +194,8 @@ impl<S: StoreRef> Stream<S> {
 
     /// Adds bytes, which are not durable yet. Any failure ends the attempt.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let (store, handle, written) = (self.store.store(), &mut self.handle, &mut self.written);
+        let store = self.store.store();
+        let Self { handle, written, .. } = self;
         let room = match &self.writer {
             Writer::Closed(code) => return Err(Error::new(*code, &handle.target)),
             Writer::Segment(_) => limits::LENGTH,
@@ -211,7 +227,7 @@ impl<S: StoreRef> Stream<S> {
     pub fn persist(&mut self) -> Result<&Handle> {
         self.is_shared = true;
         self.flush(false)?;
-        self.record()?;
+        self.keep_resume_record()?;
         Ok(&self.handle)
     }
 
@@ -226,18 +242,30 @@ impl<S: StoreRef> Stream<S> {
         if !self.handle.sealed {
             self.flush(true)?;
             if self.unchecked {
-                let (store, handle) = (self.store.store(), &self.handle);
+                let store = self.store.store();
+                let handle = &self.handle;
                 verify(store, handle, buffer)
-                    .map_err(|error| commit::explain(store, handle, error, buffer))?;
+                    .map_err(|error| table::explain(store, handle, error, buffer))?;
             }
             self.handle.sealed = true;
             self.close(Code::Sealed);
         }
-        self.record()
+        self.keep_resume_record()
     }
 
-    /// Seals and publishes. After a failure it can be called again.
+    /// Seals and publishes. After a failure it can be called again. A job's stream refuses, since
+    /// its checkpoint publishes it.
+    #[inline(always)]
     pub fn commit(&mut self, buffer: &mut [u8]) -> Result<Outcome> {
+        #[cfg(feature = "alloc")]
+        if self.has_ticket {
+            return Err(Ticket::refuse_commit(&self.handle.target));
+        }
+        self.publish(buffer)
+    }
+
+    /// As [`commit`](Self::commit), also for a stream with a ticket.
+    pub(crate) fn publish(&mut self, buffer: &mut [u8]) -> Result<Outcome> {
         #[cfg(feature = "alloc")]
         if let Writer::Pieces(writer) = &self.writer
             && let Some(bytes) = writer.unstaged()
@@ -275,6 +303,7 @@ impl<S: StoreRef> Stream<S> {
 
     /// Sets the note that the next resume record carries. See [`Options::record()`].
     #[cfg(feature = "alloc")]
+    #[doc(hidden)]
     pub fn set_note(&mut self, note: &[u8]) -> Result<()> {
         let unrecorded = || {
             Error::new(Code::BadArgument, &self.handle.target)
@@ -285,7 +314,8 @@ impl<S: StoreRef> Stream<S> {
 
     #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
     fn flush(&mut self, sealing: bool) -> Result<()> {
-        let (store, handle) = (self.store.store(), &mut self.handle);
+        let store = self.store.store();
+        let handle = &mut self.handle;
         let result = match &mut self.writer {
             Writer::Closed(code) => return Err(Error::new(*code, &handle.target)),
             Writer::Segment(writer) => writer.sync(store, handle, self.written),
@@ -304,10 +334,10 @@ impl<S: StoreRef> Stream<S> {
     /// Ends the attempt.
     fn fail(&mut self, error: Error) -> Error {
         self.close(Code::Poisoned);
-        commit::explain(self.store.store(), &self.handle, error, &mut [0; 64])
+        table::explain(self.store.store(), &self.handle, error, &mut [0; 64])
     }
 
-    fn record(&mut self) -> Result<()> {
+    fn keep_resume_record(&mut self) -> Result<()> {
         #[cfg(feature = "alloc")]
         if let Some(journal) = &mut self.journal {
             match journal.keep(self.store.store(), &self.handle) {

@@ -1,11 +1,11 @@
 //! Whose file lies at the target of a stream that is not finished.
 
-use super::commit::{check_store, conflict, is_seen};
-use super::objects::token;
-use super::receipt;
-use crate::format::Handle;
-use crate::store::{At, EntryKind, Store, access};
-use crate::{Error, Kind, Result};
+use super::evidence;
+use super::staging::staged::check_store;
+use super::table::{conflict, is_seen};
+use crate::format::{Handle, token};
+use crate::store::{At, EntryKind, Store};
+use crate::{Error, Kind, Result, access};
 
 pub(crate) enum Occupant {
     /// Nothing, or the file that the stream is to replace.
@@ -40,7 +40,7 @@ pub(crate) fn of(
             };
         }
     }
-    if is_ours || receipt::find(store, handle)?.is_some() {
+    if is_ours || evidence::find(store, handle)?.is_some() {
         return Ok(Occupant::Ours);
     }
     // In a copy of a bucket, no version shows whether this is the file that the stream is to replace.

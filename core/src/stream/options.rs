@@ -11,6 +11,7 @@ pub struct Options {
     /// See [`overwrite`](Self::overwrite()).
     pub overwrite: bool,
     /// See [`direct`](Self::direct()).
+    #[doc(hidden)]
     pub direct: bool,
     /// See [`defer_checksums`](Self::defer_checksums()).
     pub defer_checksums: bool,
@@ -18,10 +19,12 @@ pub struct Options {
     pub resume_at: Option<u64>,
     /// See [`record`](Self::record()).
     #[cfg(feature = "alloc")]
+    #[doc(hidden)]
     pub record: Option<alloc::vec::Vec<u8>>,
     /// See [`ticket`](Self::ticket()).
     #[cfg(feature = "alloc")]
-    pub ticket: Option<crate::checkpoint::Ticket>,
+    #[doc(hidden)]
+    pub ticket: Option<super::Ticket>,
     pub(crate) staging: Text<{ limits::NAME }>,
     /// What a ticket gives, for a job that has no heap for one.
     pub(crate) admitted: Option<(u64, u64)>,
@@ -52,6 +55,7 @@ impl Options {
     }
 
     /// The directory given to [`staging`](Self::staging()); empty if none was.
+    #[doc(hidden)]
     pub fn staging_directory(&self) -> &str {
         &self.staging
     }
@@ -61,6 +65,7 @@ impl Options {
     /// Only for a source that can be read again: the store may drop the upload, a stale writer can
     /// spoil it, and a handle covers whole parts only.
     #[must_use]
+    #[doc(hidden)]
     pub fn direct(mut self, direct: bool) -> Self {
         self.direct = direct;
         self
@@ -84,6 +89,7 @@ impl Options {
     /// be found from the target's name alone. Its commit leaves no receipt behind the last record.
     #[cfg(feature = "alloc")]
     #[must_use]
+    #[doc(hidden)]
     pub fn record(mut self, note: &[u8]) -> Self {
         self.record = Some(note.into());
         self
@@ -92,7 +98,8 @@ impl Options {
     /// Open and recover: makes the stream one of a checkpoint store's, which then stages it and
     /// cleans up after it.
     #[cfg(feature = "alloc")]
-    pub fn ticket(mut self, ticket: &crate::checkpoint::Ticket) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn ticket(mut self, ticket: &super::Ticket) -> Result<Self> {
         self.ticket = Some(ticket.clone());
         self.staging(&ticket.staging)
     }

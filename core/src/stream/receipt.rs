@@ -4,40 +4,11 @@
 //! spent intent says the same. What becomes of either after that depends on who may still ask.
 
 use super::area::Area;
-use super::intent::{self, Fate};
+use super::holder::Holder;
 use crate::format::staged::{Extent, Place, Role, StagedName};
-use crate::format::{Handle, RECEIPTS_DIRECTORY, name};
-use crate::store::{At, Condition, Fault, Metadata, Store, access};
-use crate::{Code, Result, limits};
-
-/// Who has the stream's handles, and so may commit it again.
-#[derive(Clone, Copy)]
-pub(crate) enum Holder<'a> {
-    /// The caller, for any length of time. The receipt joins the latest ones.
-    Caller,
-    /// A checkpoint store, whose cleanup deletes the receipt. The function fails once its writer is fenced.
-    Owner(&'a dyn Fn() -> Result<()>),
-    /// The stream's resume records. The receipt goes with the last of them.
-    #[cfg(feature = "alloc")]
-    Records,
-    /// No handle has left the stream.
-    Nobody,
-}
-
-impl Holder<'_> {
-    /// Whether a handle outlives the stream's staged objects.
-    pub const fn may_ask_again(self) -> bool {
-        matches!(self, Self::Caller | Self::Owner(_))
-    }
-
-    /// A writer that is fenced must not publish: its successor may have deleted the receipt by now.
-    pub fn check(self) -> Result<()> {
-        match self {
-            Self::Owner(check) => check(),
-            _ => Ok(()),
-        }
-    }
-}
+use crate::format::{RECEIPTS_DIRECTORY, name};
+use crate::store::{At, Condition, Fault, Metadata};
+use crate::{Code, Result, access, limits};
 
 /// Whose bytes a stream was published with.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,25 +19,10 @@ pub(crate) enum Published {
     Others,
 }
 
-fn note(found: &mut Option<Published>, published: Extent, wanted: Extent) {
+pub(super) fn note(found: &mut Option<Published>, published: Extent, wanted: Extent) {
     if *found != Some(Published::These) {
         *found = Some(if published == wanted { Published::These } else { Published::Others });
     }
-}
-
-/// Whether a receipt or an intent shows the handle's stream to be published. It writes nothing.
-#[inline(never)]
-pub(crate) fn find(store: &dyn Store, handle: &Handle) -> Result<Option<Published>> {
-    let area = Area::of(store, handle);
-    let mut spent = None;
-    intent::each(area, &mut |intent| {
-        if intent.fate()? == Fate::Spent {
-            note(&mut spent, intent.extent, handle.extent());
-        }
-        Ok(())
-    })?;
-    // Once there is a receipt, cleanup may delete a carrier that has not published.
-    Ok(stored(area, handle.extent(), Holder::Caller)?.or(spent))
 }
 
 /// What the receipts alone say.
@@ -92,7 +48,7 @@ pub(super) fn stored(
     Ok(found)
 }
 
-/// Lends the stream's place among the latest receipts. That is not beside the target, so that a
+/// Calls `act` with the stream's place among the latest receipts. That is not beside the target, so that a
 /// directory which a consumer has emptied can be removed.
 #[inline(never)]
 pub(super) fn with_latest(
@@ -112,13 +68,12 @@ pub(super) fn keep(area: Area<'_>, extent: Extent, proof: Option<Role>) -> Resul
             return latest.touch(extent.attempt, receipt);
         };
         area.with_name(extent.attempt, proof, &mut |from| {
-            latest.with_name(extent.attempt, receipt, &mut |to| match disk.rename(
-                from,
-                to,
-                Condition::Absent,
-            ) {
-                Err(error) if error.fault() == Fault::Exists => Ok(()),
-                renamed => renamed.at(to),
+            latest.with_name(extent.attempt, receipt, &mut |to| {
+                let renamed = disk.rename(from, to, Condition::Absent);
+                match renamed {
+                    Err(error) if error.fault() == Fault::Exists => Ok(()),
+                    renamed => renamed.at(to),
+                }
             })
         })
     })
@@ -161,7 +116,7 @@ pub(super) fn prune(area: Area<'_>, added: usize) {
 #[cfg(not(feature = "alloc"))]
 pub(super) fn prune(area: Area<'_>, _added: usize) {
     let _ = with_latest(area, &mut |latest| {
-        let mut oldest = crate::format::staged::ObjectName::default();
+        let mut oldest = crate::format::name::ObjectName::default();
         let mut written = None;
         let mut count = 0;
         each_other(latest, &mut |own, found| {

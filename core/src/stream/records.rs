@@ -2,13 +2,15 @@
 
 use super::area::Area;
 use super::listed::{self, StagedObject};
-use super::objects::probe;
-use super::{commit, receipt, shards, sweep};
+use super::staging::objects::probe;
+use super::{evidence, query, shards, sweep};
+use crate::access;
 use crate::format::handle::Layout;
-use crate::format::record::Record;
-use crate::format::staged::{ObjectName, Place, Role, StagedName};
+use crate::format::name::ObjectName;
+use crate::format::record::ResumeRecord;
+use crate::format::staged::{Place, Role, StagedName};
 use crate::format::{Handle, check_name};
-use crate::store::{At, Fault, Store, access};
+use crate::store::{At, Fault, Store};
 use crate::{Code, Error, Result, limits};
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
@@ -54,7 +56,7 @@ impl Journal {
                 return Ok(());
             }
         }
-        match store.put(&name, &Record::emit(handle, &self.note)) {
+        match store.put(&name, &ResumeRecord::emit(handle, &self.note)) {
             // Only this attempt writes the name, so it is our own earlier try.
             Err(error) if error.fault() == Fault::Exists => {}
             put => put.at(&name)?,
@@ -80,12 +82,12 @@ pub(super) fn require_unretired(
     attempt: &Handle,
     buffer: &mut [u8],
 ) -> Result<()> {
-    let is_published = receipt::find(store, recovered)?.is_some();
+    let is_published = evidence::find(store, recovered)?.is_some();
     let is_its_record =
         |name: &StagedName| name.role.is_record() && recovered.has_attempt(name.attempt);
     let has_record = Area::of(store, recovered).find(&is_its_record)?.is_some();
     // Its earlier attempts may have kept no records.
-    if !is_published && (has_record || commit::is_staged(store, recovered, buffer)?) {
+    if !is_published && (has_record || query::is_staged(store, recovered, buffer)?) {
         return Ok(());
     }
     sweep::delete_attempt(store, attempt);
@@ -96,17 +98,19 @@ pub(super) fn require_unretired(
 /// A stream that can be resumed, as its latest record has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Resumable {
     /// Its latest handle.
     pub handle: Handle,
     /// The note that its writer set.
-    #[serde(with = "crate::format::hex")]
+    #[serde(with = "hex")]
     pub note: Vec<u8>,
 }
 
 /// The recorded streams to `target`, one for each lineage. `staging` is empty for the default.
 ///
 /// A stream whose latest record is damaged is an error, so that it is not passed over in silence.
+#[doc(hidden)]
 pub fn resumable(store: &dyn Store, target: &str, staging: &str) -> Result<Vec<Resumable>> {
     check_name(target)?;
     if !staging.is_empty() {
@@ -140,15 +144,15 @@ pub(crate) fn latest(store: &dyn Store, stream: &[StagedObject]) -> Result<Optio
         else {
             return Ok(None);
         };
-        match access::read_whole(store, &object.path, object.found.size, Record::MAX_SIZE) {
+        match access::read_whole(store, &object.path, object.found.size, ResumeRecord::MAX_SIZE) {
             // A live writer has replaced it.
             Err(error) if error.code() == Code::Missing => {
                 relisted = listed::list(store, object.directory(), &object.name.prefix())?;
                 stream = &relisted;
             }
             bytes => {
-                let parsed = Record::parse(&bytes?, object.directory(), &object.name);
-                let Record { mut handle, note } =
+                let parsed = ResumeRecord::parse(&bytes?, object.directory(), &object.name);
+                let ResumeRecord { mut handle, note } =
                     parsed.map_err(|flaw| flaw.in_object(&object.path))?;
                 if note.is_empty() {
                     extend(&mut handle, stream);

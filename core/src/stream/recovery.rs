@@ -2,13 +2,18 @@
 
 use super::area::Area;
 #[cfg(feature = "alloc")]
-use super::objects::{DirectWriter, PieceWriter};
-use super::segments::SegmentWriter;
-use super::{Options, StoreRef, Stream, Writer, commit, observe_target};
+use super::staging::objects::{DirectWriter, PieceWriter};
+use super::staging::segments::SegmentWriter;
+use super::staging::staged::{Resume, check_store};
+use super::staging::with_staged;
+use super::table::{self, is_seen};
+use super::{Options, StoreRef, Stream, Writer, evidence, observe_target};
 use crate::format::Handle;
 use crate::format::handle::Layout;
 use crate::format::staged::Attempt;
-use crate::store::Store;
+#[cfg(feature = "alloc")]
+use crate::format::token;
+use crate::store::{At, Store};
 use crate::{Code, Error, Result, Seed};
 
 impl<S: StoreRef> Stream<S> {
@@ -24,23 +29,26 @@ impl<S: StoreRef> Stream<S> {
         buffer: &mut [u8],
     ) -> Result<Self> {
         let mut stream = Self::idle(store, handle, options, seed)?;
-        stream.take_over(options, buffer)?;
+        stream.begin_attempt(options, buffer)?;
         Ok(stream)
     }
 
     #[inline(never)]
-    fn take_over(&mut self, options: &Options, buffer: &mut [u8]) -> Result<()> {
-        let (store, handle) = (self.store.store(), &mut self.handle);
+    fn begin_attempt(&mut self, options: &Options, buffer: &mut [u8]) -> Result<()> {
+        let store = self.store.store();
+        let handle = &mut self.handle;
         let length = options.resume_at.unwrap_or(handle.length());
         if length > handle.length() {
             return Err(Error::new(Code::BeyondDurable, &handle.target)
                 .with_values(handle.length(), length));
         }
-        commit::check_store(store, handle)?;
-        commit::refuse_published(store, handle, buffer)?;
+
+        check_store(store, handle)?;
+        refuse_published(store, handle, buffer)?;
         if handle.sealed && (options.resume_at.is_none() || handle.is_direct()) {
             return Err(Error::new(Code::Sealed, &handle.target));
         }
+
         let lowest = options.admission().map_or(0, |(_, order)| order);
         let attempt =
             Attempt { order: next_order(store, handle)?.max(lowest), nonce: self.seed.next() };
@@ -51,14 +59,17 @@ impl<S: StoreRef> Stream<S> {
         self.is_shared = true;
         #[cfg(feature = "alloc")]
         let recovered = self.journal.as_ref().map(|_| handle.clone());
+
         let resume = Resume { attempt, length, check: !self.unchecked };
         if let Err(error) = self.resume(resume, buffer) {
-            return Err(commit::explain(self.store.store(), &self.handle, error, buffer));
+            return Err(table::explain(self.store.store(), &self.handle, error, buffer));
         }
         if options.overwrite {
-            (self.handle.overwrite, self.handle.seen) = (true, seen);
+            self.handle.overwrite = true;
+            self.handle.seen = seen;
         }
         self.written = self.handle.head.end;
+
         // A record makes this attempt the stream's latest, and a fold is not durable before a persist.
         if self.is_recorded() || self.handle.head_start() != self.written {
             self.persist()?;
@@ -77,7 +88,8 @@ impl<S: StoreRef> Stream<S> {
 
     /// Leaves the handle as it was if the staged bytes are not sound.
     fn resume(&mut self, resume: Resume, buffer: &mut [u8]) -> Result<()> {
-        let (store, handle) = (self.store.store(), &mut self.handle);
+        let store = self.store.store();
+        let handle = &mut self.handle;
         self.writer = match handle.layout {
             Layout::Segments => {
                 Writer::Segment(SegmentWriter::resume(store, handle, resume, buffer)?)
@@ -102,19 +114,32 @@ impl<S: StoreRef> Stream<S> {
     }
 }
 
-/// What a new attempt takes over.
-#[derive(Clone, Copy)]
-pub(super) struct Resume {
-    pub attempt: Attempt,
-    pub length: u64,
-    /// Whether checksums are checked now, beside lengths.
-    pub check: bool,
-}
-
 /// An order above every attempt that has staged something, so that cleanup can tell the attempts
 /// that a publisher replaced from those that replace it.
 fn next_order(store: &dyn Store, handle: &Handle) -> Result<u64> {
     let mut highest = handle.head.attempt.order;
     Area::of(store, handle).each(&mut |name| highest = highest.max(name.attempt.order))?;
     Ok(highest.saturating_add(1))
+}
+
+/// Refuses to resume a published stream, in the cases where no missing object would tell.
+#[inline(never)]
+fn refuse_published(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<()> {
+    if evidence::find(store, handle)?.is_some() {
+        return Err(Error::new(Code::Published, &handle.target));
+    }
+    with_staged(store, handle, buffer, &mut |staged, _| {
+        let Some(target) = store.stat(&handle.target).found_at(&handle.target)? else {
+            return Ok(());
+        };
+        #[cfg(feature = "alloc")]
+        if token::is_of_lineage(handle.lineage, &target) {
+            return Err(Error::new(Code::Published, &handle.target));
+        }
+        let both_empty = handle.length() == 0 && target.size == 0 && target.token().is_empty();
+        if both_empty && !is_seen(handle, &target) && staged.is_gone()? {
+            return Err(Error::new(Code::Published, &handle.target));
+        }
+        Ok(())
+    })
 }

@@ -49,7 +49,7 @@ pub(crate) fn for_target(store: &dyn Store, place: Place<'_>) -> Result<Vec<Stri
 pub(crate) fn list_all(store: &dyn Store, staging: &str) -> Result<Vec<Vec<StagedObject>>> {
     let mut unsharded = Vec::new();
     let mut lists = Vec::new();
-    for (own, found) in crate::store::access::entries(store, staging, "")? {
+    for (own, found) in crate::access::entries(store, staging, "")? {
         if found.kind == EntryKind::Directory && name::is_shard(&own) {
             lists.push(listed::list(store, &name::join(staging, &own), "")?);
         } else {

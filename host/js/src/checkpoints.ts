@@ -1,6 +1,6 @@
 /** Checkpoints: a job's state, stream handles and files to publish, saved whole or not at all. */
 
-import type { Connection, StoreOf } from "./connection.js";
+import type { Connection } from "./connection.js";
 import { invalid } from "./errors.js";
 import type { Ref } from "./protocol.js";
 import { Queue } from "./queue.js";
@@ -218,11 +218,9 @@ export class Job {
   /** Saves a checkpoint that has no blobs, in one call. */
   async save(state: Data, handles: { streams?: Handle[]; files?: Handle[] } = {}): Promise<Saved> {
     settings(handles, { streams: "own", files: "own" });
-    const [copy, streams, files] = [
-      copyOf(state),
-      handles.streams?.map(handleOf),
-      handles.files?.map(handleOf),
-    ];
+    const copy = copyOf(state);
+    const streams = handles.streams?.map(handleOf);
+    const files = handles.files?.map(handleOf);
     return this.#saves.run(async () => {
       const draft = await this.begin();
       await draft.write(copy);
@@ -258,7 +256,7 @@ export class Job {
       typeof from === "string" ? undefined : from,
     );
     const owner = {
-      check: () => this.#call("check"),
+      confirmFailure: (code: string) => this.#call("confirmFailure", code),
       release: async () => {
         if (this.#attempts.get(ticket.lineage)?.deref() === owner)
           await this.#call("release", ticket.lineage);
@@ -367,19 +365,10 @@ export class CheckpointStore {
     ...rest: string[]
   ): Promise<string> {
     const connection = this.#connection;
-    const [from, other] = [
-      await connection.client,
-      await connection.clientFor(to.#connection.store),
-    ];
-    // Where an object's name fits both stores, only the source can be damaged, missing or claimed.
-    const storeOf: StoreOf = ({ object, kind, code }) => {
-      const holds = (store: CheckpointStore) =>
-        !store.#directory || `${object}/`.startsWith(`${store.#directory}/`);
-      const isLoss = kind === "damaged" || code === "not-found" || code === "claimed";
-      return holds(this) && (isLoss || !holds(to)) ? undefined : to.#connection.store;
-    };
+    const from = await connection.client;
+    const other = await connection.clientFor(to.#connection.store);
     return connection.callAcross(
-      storeOf,
+      to.#connection.store,
       "checkpoints",
       method,
       from,

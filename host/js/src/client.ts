@@ -2,7 +2,7 @@
 
 import { CheckpointStore } from "./checkpoints.js";
 import { Connection, type Platform } from "./connection.js";
-import { invalid, toError, unsaved, type Failure } from "./errors.js";
+import { toError, unsaved, type Failure } from "./errors.js";
 import type { Diagnosis, GcReport, HandleSummary, Status, Verification } from "./reports.js";
 import { Sink, type SinkOptions } from "./sink.js";
 import type { Store } from "./store.js";
@@ -72,7 +72,8 @@ export class Client {
   /** As `commit` for each, with shared syncs. It tries all, and throws the first failure. */
   async commitAll(handles: Iterable<Handle>): Promise<boolean[]> {
     type Result = { tag: "ok"; val: string } | { tag: "err"; val: Failure };
-    const [connection, all] = [this.#connection, Array.from(handles, handleOf)];
+    const connection = this.#connection;
+    const all = Array.from(handles, handleOf);
     const results = await connection.call<Result[]>(await connection.client, "commitAll", all);
     return results.map(({ tag, val }) => {
       if (tag === "err") throw toError({ ...val, object: connection.locate(val.object) });
@@ -130,14 +131,9 @@ export class Client {
       olderThan: "own",
       lineage: "own",
     });
-    if (options.lineage !== undefined) {
-      if (!/^[0-9a-f]{16}$/i.test(options.lineage)) throw invalid("a lineage has 16 hex digits");
-      set.lineage = [BigInt(`0x${options.lineage}`)];
-    }
+    if (options.lineage !== undefined) set.lineageNamed = [text(options.lineage, "a lineage")];
     if (options.olderThan !== undefined) {
-      const age = count(options.olderThan, "olderThan");
-      // No age at all means every stream, even if the store's clock is ahead of ours.
-      set.abandonedBefore = [age ? BigInt(Math.max(0, Date.now() - age)) : 2n ** 64n - 1n];
+      set.olderThan = [BigInt(count(options.olderThan, "olderThan")), BigInt(Date.now())];
     }
     return this.#report("gc", name, set);
   }
@@ -146,15 +142,8 @@ export class Client {
   async doctor(directory = ""): Promise<Diagnosis> {
     const diagnosis = await this.#report<Diagnosis>("doctor", directory, {});
     const kind = this.store.append?.sharedFilesystem?.(directory);
-    if (kind) {
-      diagnosis.checks.push({
-        name: "filesystem",
-        grade: "warning",
-        detail: `${kind}: fencing and create-only names hold, as far as its server keeps its syncs; overwrites exclude each other only on one mount`,
-        remedy:
-          "overwrite a file from one machine only, and see docs/filesystems.md for mount options",
-      });
-    }
+    if (kind)
+      diagnosis.checks.push(await this.#connection.json("writer", "sharedFilesystemCheck", kind));
     return diagnosis;
   }
 

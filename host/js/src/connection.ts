@@ -3,7 +3,7 @@
 import { dispatcher, faultOf, type Dispatch } from "./dispatch.js";
 import { invalid, toError, trapped, type Failure } from "./errors.js";
 import { deliver, newMailbox, type Reply } from "./mailbox.js";
-import type { FromWorker, Placement, Ref, WorkerPort } from "./protocol.js";
+import type { FromWorker, Placement, Ref, ToWorker, WorkerPort } from "./protocol.js";
 import type { Store } from "./store.js";
 import { FilesStore } from "./stores/files.js";
 import { Unsaved } from "./unsaved.js";
@@ -14,14 +14,26 @@ export interface Platform {
   place?(store: Store): Placement | undefined;
 }
 
-/** Says which store a failure's object is in, if it is not the connection's own. */
-export type StoreOf = (failure: Failure) => Store | undefined;
+type Call = Omit<Extract<ToWorker, { type: "call" }>, "type" | "id">;
 
 interface Served {
   store: Store;
   dispatch: Dispatch;
   mailbox?: SharedArrayBuffer;
 }
+
+/** The store's methods that have an answer. Any other may return anything, such as a `Map` from `set`. */
+const ANSWERING = new Set([
+  "read",
+  "stat",
+  "list",
+  "append.crc32",
+  "multipart.begin",
+  "multipart.sendPart",
+  "multipart.copyPart",
+  "multipart.parts",
+  "multipart.uploads",
+]);
 
 /** Posting a file takes a call to the browser's own process, so a few go at a time. */
 const FILES_AT_ONCE = 100;
@@ -74,10 +86,7 @@ class Session {
   async #serve({ dispatch }: Served, method: string, args: unknown[]): Promise<Reply> {
     try {
       const value = await dispatch(method, args);
-      // A method with nothing to say may return anything, such as a `Map` from `set`.
-      return /put|delete|file\.|sync|rename|remove|send$|complete|abort/.test(method)
-        ? {}
-        : { value };
+      return ANSWERING.has(method) ? { value } : {};
     } catch (thrown) {
       const fault = faultOf(thrown);
       if (this.thrown.size < 100 && fault.fault !== "not-found")
@@ -159,43 +168,41 @@ export class Connection {
   }
 
   async call<T = void>(on: Ref | string, method: string, ...args: unknown[]): Promise<T> {
-    return (await this.lend(undefined, on, method, args)).value as T;
+    return (await this.#send({ on, method, args })).value as T;
   }
 
-  /** A call that works on two stores. */
+  /** A call that was given the store `other` too, whose objects its errors may name. */
   async callAcross<T = void>(
-    storeOf: StoreOf,
+    other: Store,
     on: Ref | string,
     method: string,
     ...args: unknown[]
   ): Promise<T> {
-    return (await this.lend(undefined, on, method, args, storeOf)).value as T;
+    return (await this.#send({ on, method, args }, other)).value as T;
   }
 
   async json<T>(on: Ref | string, method: string, ...args: unknown[]): Promise<T> {
     return JSON.parse(await this.call<string>(on, method, ...args)) as T;
   }
 
-  /** A call that hands a buffer over, and gets it back. */
-  lend(
-    lent: ArrayBuffer | undefined,
-    on: Ref | string,
-    method: string,
-    args: unknown[],
-    storeOf?: StoreOf,
-  ): Promise<{ value?: unknown; lent?: ArrayBuffer }> {
-    const [session, id] = [this.#session, ++this.#lastId];
+  /** Writes bytes to a stream. It hands their buffer over, and gives it back. */
+  async writeBlock(on: Ref, bytes: Uint8Array<ArrayBuffer>): Promise<ArrayBuffer | undefined> {
+    return (await this.#send({ on, method: "write", args: [bytes], lent: bytes.buffer })).lent;
+  }
+
+  #send(call: Call, other = this.store): Promise<{ value?: unknown; lent?: ArrayBuffer }> {
+    const session = this.#session;
+    const id = ++this.#lastId;
     return new Promise((resolve, reject) => {
       if (session.end) return reject(toError(session.end));
-      session.port.post({ type: "call", id, on, method, args, lent }, lent && [lent]);
+      session.port.post({ type: "call", id, ...call }, call.lent && [call.lent]);
       session.port.hold(true);
       session.calls.set(id, ({ failure, ...answer }) => {
         if (!failure) return resolve(answer);
-        const thrown = [...session.thrown].findLast(
-          ([words]) => words && failure.cause.includes(words),
-        );
-        const object = this.locate(failure.object, storeOf?.(failure));
-        reject(toError({ ...failure, object }, thrown?.[1]));
+        const { inOtherStore, storeMessage } = failure.origin ?? {};
+        const object = this.locate(failure.object, inOtherStore ? other : this.store);
+        const thrown = storeMessage === undefined ? undefined : session.thrown.get(storeMessage);
+        reject(toError({ ...failure, object }, thrown));
       });
     });
   }

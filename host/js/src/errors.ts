@@ -12,6 +12,8 @@ export interface Failure {
   cause: string;
   message: string;
   remedy: string;
+  /** See the WIT's `error-origin`. */
+  origin?: { inOtherStore: boolean; storeMessage?: string };
 }
 
 /** Any failure of onceward. `cause` is what a store or a source threw, or else the cause in words. */
@@ -71,6 +73,18 @@ export function toError(failure: Failure, thrown?: unknown): OncewardError {
 export function invalid(cause: string, object = ""): OncewardError {
   const remedy = "correct it and try again";
   return toError({ kind: "invalid", code: "bad-argument", object, cause, message: cause, remedy });
+}
+
+/** @internal */
+export function notAFile(object: string): OncewardError {
+  return toError({
+    kind: "conflict",
+    code: "target-not-file",
+    object,
+    cause: "",
+    message: "the target is a directory, a link or a device",
+    remedy: "choose another name, or move it away",
+  });
 }
 
 /** @internal */

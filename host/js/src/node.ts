@@ -2,48 +2,18 @@
 
 /** The package, in Node. */
 
-import { Worker } from "node:worker_threads";
-import { Client as AnyClient } from "./client.js";
-import type { Platform } from "./connection.js";
-import { unsaved } from "./errors.js";
-import type { Store } from "./store.js";
-import { LocalStore } from "./stores/local.js";
-import { unsavedAnywhere } from "./unsaved.js";
-
 export * from "./common.js";
-export { LocalStore };
-export type { LocalStoreOptions } from "./stores/local.js";
-
-const platform: Platform = {
-  spawn() {
-    // Flags such as `--input-type` and `--import` are meant for the program, and would stop the worker.
-    const worker = new Worker(new URL("worker/node.js", import.meta.url), { execArgv: [] });
-    return {
-      post: (message, transfer) => worker.postMessage(message, transfer),
-      listen: (receive) => worker.on("message", receive),
-      onFailure: (fail) => worker.on("error", (error) => fail(String(error))),
-      hold: (isHeld) => (isHeld ? worker.ref() : worker.unref()),
-      terminate: () => worker.terminate(),
-    };
-  },
-  // A subclass has methods that the worker does not.
-  place: (store) =>
-    store.constructor === LocalStore
-      ? { place: "local", root: (store as LocalStore).location, mode: (store as LocalStore).mode }
-      : undefined,
-};
-
-process.on("exit", (code) => {
-  if (code !== 0) return;
-  for (const location of unsavedAnywhere()) console.error(`onceward: ${unsaved(location).message}`);
-});
-
-export class Client extends AnyClient {
-  /** Works on a store, or in a directory, which is created when something is first written. */
-  constructor(store: Store | string | URL) {
-    super(
-      typeof store === "string" || store instanceof URL ? new LocalStore(store) : store,
-      platform,
-    );
-  }
-}
+export { Client } from "./node-client.js";
+export {
+  commit,
+  discard,
+  gc,
+  open,
+  recover,
+  status,
+  verify,
+  type UrlOptions,
+} from "./shortcuts.js";
+export type { StorageOptions } from "./stores/by-url.js";
+export { LocalStore, type LocalStoreOptions } from "./stores/local.js";
+export type { Url } from "./urls.js";

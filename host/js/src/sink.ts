@@ -1,11 +1,12 @@
 /** Sinks: records go in, rolled files come out, and no crash loses or repeats one. */
 
 import type { Client } from "./client.js";
-import type { Connection, StoreOf } from "./connection.js";
+import type { Connection } from "./connection.js";
 import { invalid, InvalidError, unsaved } from "./errors.js";
 import type { Ref } from "./protocol.js";
 import { Queue } from "./queue.js";
 import type { Progress } from "./reports.js";
+import type { Store } from "./store.js";
 import { startStream, streamOptions, type Stream } from "./stream.js";
 import { bytesOf, copyOf, count, settings, text, type Data } from "./values.js";
 
@@ -34,8 +35,14 @@ export interface SinkOptions {
 
 const MOST_IN_A_RECORD = 16 << 20;
 const MOST_IN_A_BATCH = 1 << 20;
-const MOST_GATHERED = 8 << 20;
-const MOST_PARTITIONS = 4096;
+
+/** What the component has said on opening. */
+interface Opened {
+  resource: Ref;
+  position?: Uint8Array;
+  /** See the WIT's `pace`. */
+  pace: { gatheredBytes: number; gatheredPartitions: number; rolledFiles: number };
+}
 
 /** The records that wait for one partition, and where each ends. */
 class Gathered {
@@ -70,13 +77,6 @@ async function frame(bytes: Uint8Array<ArrayBuffer>, compression?: "gzip"): Prom
   return new Uint8Array(await new Response(packed).arrayBuffer());
 }
 
-/** The component names objects of either store. Those of the state are known by their directory. */
-function stateStoreOf({ state }: SinkOptions): StoreOf {
-  const [client, directory] = state ?? [];
-  const lead = `${directory ? `${directory}/` : ""}.onceward-sink`;
-  return ({ object }) => (object.startsWith(lead) ? client?.store : undefined);
-}
-
 /**
  * The one writer of a directory's files with one name. Opening it again fences this one.
  *
@@ -86,7 +86,8 @@ export class Sink {
   readonly #connection: Connection;
   readonly #resource: Ref;
   readonly #location: string;
-  readonly #storeOf: StoreOf;
+  readonly #stateStore: Store;
+  readonly #pace: Opened["pace"];
   readonly #compression?: "gzip";
   /** That of whole files, which are not compressed. */
   readonly #suffix: string;
@@ -99,18 +100,21 @@ export class Sink {
   /** A failure that lost gathered records: nothing after it may seem to succeed. */
   #failure?: { error: unknown };
 
+  /** Where the source had to go on from when the sink was opened; null for a new sink. */
+  readonly position: Uint8Array | null;
+
   private constructor(
     connection: Connection,
-    resource: Ref,
     directory: string,
     options: SinkOptions,
-    /** Where the source had to go on from when the sink was opened; null for a new sink. */
-    readonly position: Uint8Array | null,
+    { resource, position, pace }: Opened,
   ) {
+    this.position = position ?? null;
+    this.#pace = pace;
     this.#connection = connection;
     this.#resource = resource;
     this.#location = connection.locate(directory);
-    this.#storeOf = stateStoreOf(options);
+    this.#stateStore = options.state?.[0].store ?? connection.store;
     this.#compression = options.compression;
     const { suffix = "" } = options;
     this.#suffix = options.compression ? suffix.replace(/\.gz$/, "") : suffix;
@@ -140,27 +144,26 @@ export class Sink {
     const { compression, suffix = "", state } = options;
     if (compression !== undefined) {
       if (compression !== "gzip") throw invalid('the compression is "gzip"');
-      [set.encoding, set.suffix] = [
-        [compression],
-        [suffix.endsWith(".gz") ? suffix : `${suffix}.gz`],
-      ];
+      set.encoding = [compression];
+      set.suffix = [suffix.endsWith(".gz") ? suffix : `${suffix}.gz`];
     }
     set.header = [await frame(copyOf(options.header ?? ""), compression)];
     if (state) set.state = [await connection.clientFor(state[0].store), text(state[1])];
-    const [sink, position] = await connection.callAcross<[Ref, Uint8Array?]>(
-      stateStoreOf(options),
+    const [resource, position] = await connection.callAcross<[Ref, Uint8Array?]>(
+      state?.[0].store ?? connection.store,
       "sinks.Sink",
       "open",
       await connection.client,
       directory,
       { build: "sinks.SinkOptions", set },
     );
-    return new Sink(connection, sink, directory, options, position ?? null);
+    const pace = await connection.call<Opened["pace"]>(resource, "pace");
+    return new Sink(connection, directory, options, { resource, position, pace });
   }
 
   /** Whether so many files have rolled that a checkpoint should not wait for its time. */
   get wantsCheckpoint(): boolean {
-    return this.#rolled + this.#gathered.size + (2 * this.#gatheredBytes) / this.#batchSize >= 4096;
+    return this.#rolled >= this.#pace.rolledFiles;
   }
 
   /**
@@ -178,7 +181,9 @@ export class Sink {
       // A write of nothing has the partition checked, before a record depends on it.
       if (!this.#gathered.has(partition))
         await this.#send(text(partition), new Uint8Array(), [], 0);
-      const isFull = this.#gatheredBytes >= MOST_GATHERED || this.#gathered.size >= MOST_PARTITIONS;
+      const { gatheredBytes, gatheredPartitions } = this.#pace;
+      const isFull =
+        this.#gatheredBytes >= gatheredBytes || this.#gathered.size >= gatheredPartitions;
       await this.#flush(isFull ? undefined : partition);
       this.#gathered.set(partition, new Gathered());
       this.#gather(partition, bytes);
@@ -211,7 +216,7 @@ export class Sink {
       this.#call<[string, { lineage: bigint }]>("beginFile", partition, suffix),
     );
     const owner = {
-      check: () => this.#call("check"),
+      confirmFailure: (code: string) => this.#call("confirmFailure", code),
       release: () => this.#call("dropFile", ticket.lineage),
     };
     let file;
@@ -282,7 +287,7 @@ export class Sink {
 
   #hasRoom(partition: string, length: number): boolean {
     const size = this.#gathered.get(partition)?.size ?? Infinity;
-    return size + length <= this.#batchSize && this.#gatheredBytes < MOST_GATHERED;
+    return size + length <= this.#batchSize && this.#gatheredBytes < this.#pace.gatheredBytes;
   }
 
   #gather(partition: string, record: Uint8Array): void {
@@ -345,7 +350,7 @@ export class Sink {
   }
 
   #call<T = void>(method: string, ...args: unknown[]): Promise<T> {
-    return this.#connection.callAcross<T>(this.#storeOf, this.#resource, method, ...args);
+    return this.#connection.callAcross<T>(this.#stateStore, this.#resource, method, ...args);
   }
 }
 

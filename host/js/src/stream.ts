@@ -1,7 +1,7 @@
 /** A stream: bytes that are staged, persisted to handles, and published in one step. */
 
 import type { Connection } from "./connection.js";
-import { FencedError, invalid, OncewardError } from "./errors.js";
+import { invalid, OncewardError } from "./errors.js";
 import type { Build, Ref } from "./protocol.js";
 import { Queue } from "./queue.js";
 import { bytesOf, settings, type Data } from "./values.js";
@@ -22,8 +22,8 @@ export interface StreamOptions {
 
 /** @internal The job or sink that a stream is published by. */
 export interface Owner {
-  /** Fails if a successor has taken over, and so may have taken the stream's staging. */
-  check(): Promise<void>;
+  /** Fails with the error to report in place of one with this code, if there is any. */
+  confirmFailure(code: string): Promise<void>;
   release(): Promise<void>;
 }
 
@@ -38,14 +38,9 @@ export function streamOptions(options: StreamOptions): Build {
   return { build: "writer.StreamOptions", set: settings(options, rules) };
 }
 
-/** @internal A successor's cleanup looks like a loss, so that is believed only once the check has passed. */
-export async function explain(error: unknown, owner?: Owner): Promise<never> {
-  if (!(error instanceof OncewardError)) throw error;
-  if (error.kind === "unavailable" && error.code !== "contended") throw error;
-  const isLoss = error.kind === "damaged" || error.kind === "indeterminate";
-  await owner?.check().catch((checked) => {
-    if (isLoss || checked instanceof FencedError) throw checked;
-  });
+/** A successor's cleanup looks like a loss, so the stream's owner has its say first. */
+async function explain(error: unknown, owner?: Owner): Promise<never> {
+  if (error instanceof OncewardError) await owner?.confirmFailure(error.code);
   throw error;
 }
 
@@ -81,7 +76,8 @@ class Blocks {
       this.#block ??= spare ? new Uint8Array(spare) : new Uint8Array(BLOCK);
       const taken = bytes.subarray(at, at + BLOCK - this.#filled);
       this.#block.set(taken, this.#filled);
-      [at, this.#filled] = [at + taken.length, this.#filled + taken.length];
+      at += taken.length;
+      this.#filled += taken.length;
       if (this.#filled === BLOCK) this.#send();
     }
   }
@@ -95,16 +91,10 @@ class Blocks {
 
   #send(): void {
     if (!this.#block || !this.#filled) return;
-    const sent = this.connection.lend(this.#block.buffer, this.resource, "write", [
-      this.#block.subarray(0, this.#filled),
-    ]);
-    this.#underWay.push(
-      sent.then(
-        ({ lent }) => lent,
-        (error: Error) => void (this.#failure ??= error),
-      ),
-    );
-    [this.#block, this.#filled] = [undefined, 0];
+    const sent = this.connection.writeBlock(this.resource, this.#block.subarray(0, this.#filled));
+    this.#underWay.push(sent.catch((error: Error) => void (this.#failure ??= error)));
+    this.#block = undefined;
+    this.#filled = 0;
   }
 
   #check(): void {
@@ -175,8 +165,8 @@ export class Stream extends WritableStream<Data> {
 
   /** Seals and publishes. False if the same bytes were there. After a failure it can be repeated. */
   async commit(): Promise<boolean> {
-    if (this.#owner) throw invalid("the stream's checkpoint publishes it");
-    this.#stopWrites();
+    // The component refuses the commit of a stream that has an owner, which then goes on.
+    if (!this.#owner) this.#stopWrites();
     return this.#run(async () => {
       const outcome = await this.#drained<string>("commit");
       this.#end();

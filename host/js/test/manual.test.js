@@ -8,7 +8,7 @@ const host = path.dirname(import.meta.dirname);
 
 const released = ["readme", "javascript"].map((name) => `tests/released/ec7cf22/${name}.md`);
 
-for (const page of ["README.md", "docs/javascript.md", ...released]) {
+for (const page of ["README.md", "docs/guide.md", "docs/javascript.md", ...released]) {
   test(`the examples of ${page} run, as one module in an empty directory`, (t) => {
     const blocks = [
       ...fs.readFileSync(path.join(host, "../..", page), "utf8").matchAll(/^```js\n(.*?)^```/gms),

@@ -11,8 +11,8 @@ import { S3Client } from "@aws-sdk/client-s3";
 import { Client, LocalStore, MemoryStore } from "onceward";
 import { S3Store } from "onceward/s3";
 
-export function directory(t) {
-  const made = fs.mkdtempSync(path.join(os.tmpdir(), "onceward-"));
+export function directory(t, parent = os.tmpdir()) {
+  const made = fs.mkdtempSync(path.join(parent, "onceward-"));
   t.after(() => fs.rmSync(made, { recursive: true }));
   return made;
 }

@@ -11,6 +11,7 @@ import {
   ConflictError,
   DamagedError,
   InvalidError,
+  LocalStore,
   MemoryStore,
   OncewardError,
   RefusedError,
@@ -196,7 +197,7 @@ test("a wrong argument is refused, and the client goes on", async (t) => {
   ]) {
     await assert.rejects(wrong, InvalidError, String(wrong));
   }
-  assert.throws(() => new Client("s3://bucket"), /onceward\/s3/);
+  assert.throws(() => new LocalStore("s3://bucket"), /onceward\/s3/);
   await stream.commit();
   await assert.rejects(stream.write("late"), InvalidError);
   assert.deepEqual(await visible(client), { file: "" });

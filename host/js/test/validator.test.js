@@ -165,7 +165,7 @@ test("a pasted handle is read, and checked against the folder", async (t) => {
     [later(Buffer.from(handle)).toString("hex"), "Written by a later version of onceward"],
     [`${hex.slice(0, -1)}${hex.endsWith("0") ? 1 : 0}`, "The handle is damaged"],
     ["what is this?", "This is not a handle"],
-    [`\ufeff"${handle.toString("base64").replace(/.{64}/g, "$&\r\n")}"`, "The handle is sound"],
+    [`\ufeff"${hex.toUpperCase().replace(/.{64}/g, "$&\r\n")}"`, "The handle is sound"],
   ]) {
     assert.equal(await validator.paste(text), title);
   }

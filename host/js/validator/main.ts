@@ -94,8 +94,7 @@ function checkWithHandle(get: Parameters<typeof check>[0], isRequired = false): 
   if (!isRequired && !pasted.value.trim()) return void check(get);
   const handle = parseHandle(pasted.value);
   if (handle) return void check(get, handle);
-  const detail =
-    "Paste all of it, in hex or Base64, or empty the box. In hex it starts with 4f574844.";
+  const detail = "Paste all of it, in hex, or empty the box. It starts with 4f574844.";
   say("bad", "This is not a handle", detail);
 }
 

@@ -1,5 +1,7 @@
 /** Numbers and names, as a person reads them and as a shell takes them. */
 
+import { fromHex } from "../src/values.js";
+
 const HIDDEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 export function number(value: number): string {
@@ -33,15 +35,10 @@ export function quote(word: string): string {
   return `$'${word.replace(/[\\']/g, "\\$&").replace(HIDDEN, octal)}'`;
 }
 
-/** Hex or Base64, also with the quotes, spaces and line breaks that come with a copy. */
+/** Hex, as the product prints a handle. The quotes, spaces and line breaks of a copy are passed over. */
 export function parseHandle(pasted: string): Uint8Array | undefined {
-  const bare = pasted.replace(/[\s"',]/g, "").replace(/^(0x|\\x)/, "");
-  if (/^[0-9a-f]+$/i.test(bare))
-    return Uint8Array.from(bare.match(/../g) ?? [], (pair) => parseInt(pair, 16));
-  const digits = bare.replaceAll("-", "+").replaceAll("_", "/").replace(/=+$/, "");
-  if (!/^[a-z0-9+/]+$/i.test(digits)) return undefined;
-  // A cut one may end in a digit that holds no whole byte.
-  return fromBase64(digits.length % 4 === 1 ? digits.slice(0, -1) : digits);
+  const bare = pasted.replace(/[\s"',]/g, "");
+  return /^[0-9a-f]+$/i.test(bare) ? fromHex(bare) : undefined;
 }
 
 export function fromBase64(digits: string): Uint8Array<ArrayBuffer> {

@@ -25,6 +25,7 @@ from ._handle import Handle
 from ._native import COMPONENT, partition_name
 from ._shortcuts import commit, discard, gc, open, recover, status, verify
 from ._sink import Sink
+from ._transfers import copy, ship
 
 __version__ = _native.VERSION
 __all__ = [
@@ -49,11 +50,13 @@ __all__ = [
     "TextFile",
     "UnavailableError",
     "commit",
+    "copy",
     "discard",
     "gc",
     "open",
     "partition_name",
     "recover",
+    "ship",
     "status",
     "store",
     "verify",

@@ -19,7 +19,7 @@ class Batch:
         """For a task: starts a file. Hand what its `seal()` returns to the driver."""
         native = self._connect()
         stream = native.open_in_batch(self._key, partition, task, suffix)
-        return BinaryFile(stream, native.location_of(self._key[0]), is_kept=False, publishes=False)
+        return BinaryFile(stream, native.location_of(self._key[0]), is_kept=False)
 
     def commit(
         self,

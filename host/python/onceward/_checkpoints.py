@@ -168,9 +168,7 @@ class Job:
         """
         target = check_name(name)
         shown = self._connect().location_of(target)
-        return _files.start(
-            lambda each: self._native.open(target, each), shown, mode, options, publishes=False
-        )
+        return _files.start(lambda each: self._native.open(target, each), shown, mode, options)
 
     @overload
     def recover(
@@ -192,7 +190,6 @@ class Job:
             mode,
             options,
             is_kept=True,
-            publishes=False,
         )
 
     def begin(self) -> Draft:
@@ -276,7 +273,7 @@ class CheckpointStore:
 
     def list(self) -> list[Report]:
         """The retained checkpoints, oldest first."""
-        stores = report(self._connect().report("status", self._directory))["stores"]
+        stores = report(self._connect().report("status", self._directory, "{}", None))["stores"]
         ours = (store for store in stores if store["directory"] == self._directory)
         return [checkpoint for store in ours for checkpoint in store["checkpoints"]]
 

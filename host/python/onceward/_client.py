@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import re
-import time
 from collections.abc import Iterable
-from datetime import timedelta
 from typing import Literal, Unpack, overload
 
-from . import _files, _native
+from . import _files
 from ._batches import Batch
 from ._checkpoints import CheckpointStore
 from ._files import BinaryFile, BinaryMode, OpenOptions, TextFile, TextMode
 from ._handle import Handle
-from ._root import Connection, Location, Report, Root, StorageOptions, check_name, report, to_json
+from ._root import (
+    Connection,
+    Location,
+    Report,
+    Root,
+    Seconds,
+    StorageOptions,
+    check_name,
+    report,
+    to_json,
+)
 from ._sink import Sink
 from .store import Store
-
-Seconds = float | timedelta
-
-
-def _seconds(given: Seconds | None) -> float | None:
-    return given.total_seconds() if isinstance(given, timedelta) else given
 
 
 class Client:
@@ -39,7 +40,9 @@ class Client:
         *,
         mode: int | None = None,
     ) -> None:
-        parsed = Root(root) if isinstance(root, Store) else Root.parse(root, storage_options)[0]
+        parsed = (
+            Root(root) if isinstance(root, Store) else Root.locate(root, storage_options, "root")[0]
+        )
         self._connect = Connection(parsed if mode is None else parsed.with_mode(mode))
 
     @classmethod
@@ -126,8 +129,8 @@ class Client:
             "suffix": suffix,
             "compression": compression,
             "roll_size": roll_size,
-            "roll_age": _seconds(roll_age),
-            "roll_idle": _seconds(roll_idle),
+            "roll_age": roll_age,
+            "roll_idle": roll_idle,
             "max_open": max_open,
             "assume_published": assume_published,
             "restore": restore,
@@ -148,7 +151,7 @@ class Client:
 
     def status(self, name: Location = "", *, staging: str | None = None) -> Report:
         """What is durable, pending and published at a target, or below a directory."""
-        return report(self._connect().report("status", check_name(name), staging=staging))
+        return self._report("status", name, staging=staging)
 
     def verify(
         self,
@@ -159,10 +162,7 @@ class Client:
         staging: str | None = None,
     ) -> Report:
         """Checks all that is stored there, and the bytes of `handle`. All is well with no `findings`."""
-        native, saved = self._connect(), None if handle is None else Handle(handle)
-        return report(
-            native.report("verify", check_name(name), staging=staging, saved=saved, details=details)
-        )
+        return self._report("verify", name, handle, staging=staging, details=details)
 
     def gc(
         self,
@@ -177,32 +177,23 @@ class Client:
 
         With a `lineage`, as `status` gives it, it looks only at that unfinished file.
         """
-        if lineage is not None and not re.fullmatch("[0-9a-fA-F]{16}", lineage):
-            raise _native.error("bad-argument", "", "a lineage has 16 hex digits")
-        age, cutoff = _seconds(older_than), None
-        if age is not None:
-            if not age >= 0:
-                raise _native.error("bad-argument", "", "older_than is below zero")
-            # No age at all means every file, even if the store's clock is ahead of ours.
-            cutoff = int(max(0, time.time() - age) * 1000) if age else 2**64 - 1
-        return report(
-            self._connect().report(
-                "gc",
-                check_name(name),
-                staging=staging,
-                dry_run=dry_run,
-                abandoned_before=cutoff,
-                lineage=None if lineage is None else int(lineage, 16),
-            )
+        return self._report(
+            "gc", name, staging=staging, dry_run=dry_run, older_than=older_than, lineage=lineage
         )
 
     def doctor(self, directory: Location = "") -> Report:
         """Tries what the guarantees need of the store."""
-        return report(self._connect().report("doctor", check_name(directory)))
+        return self._report("doctor", directory)
 
     def conformance(self, directory: Location = "") -> None:
         """Tries every rule that a store must keep. `AssertionError` names those that are broken."""
-        checks = report(self._connect().report("conformance", check_name(directory)))["checks"]
+        checks = self._report("conformance", directory)["checks"]
         line = "`{name}` is broken: {detail}. The rule: {remedy}"
         if broken := [line.format_map(check) for check in checks if check["grade"] == "failed"]:
             raise AssertionError("\n".join(broken))
+
+    def _report(
+        self, kind: str, name: Location, handle: bytes | None = None, **options: object
+    ) -> Report:
+        saved = None if handle is None else Handle(handle)
+        return report(self._connect().report(kind, check_name(name), to_json(options), saved))

@@ -49,14 +49,14 @@ class OpenOptions(TypedDict, total=False):
 class BinaryFile(io.BufferedIOBase):
     """A file being written. Nothing is durable before `persist()`, or visible before `commit()`."""
 
-    def __init__(
-        self, stream: _native.Stream, name: str, *, is_kept: bool, publishes: bool
-    ) -> None:
-        self._stream, self._process = stream, os.getpid()
-        self.name, self.mode = name, "wb"
+    def __init__(self, stream: _native.Stream, name: str, *, is_kept: bool) -> None:
+        self._stream = stream
+        self._process = os.getpid()
+        self.name = name
+        self.mode = "wb"
         # Whether someone has a handle, and so may need the staged bytes.
         self._is_kept = is_kept
-        self._publishes = publishes
+        self._publishes = not stream.is_owned()
         self._is_ending = self._has_ended = False
         self._failure: BaseException | None = None
         # Spares each small write a call in Python.
@@ -103,8 +103,6 @@ class BinaryFile(io.BufferedIOBase):
 
     def commit(self) -> bool:
         """Publishes the file. False if the same bytes were there. After a failure it can be repeated."""
-        if not self._publishes:
-            raise _native.error("bad-argument", self.name, "its checkpoint or batch publishes it")
         self._require_sound()
         is_new = self._stream.commit()
         self._has_ended = True
@@ -220,7 +218,6 @@ def start(
     options: OpenOptions,
     *,
     is_kept: bool = False,
-    publishes: bool = True,
 ) -> BinaryFile | TextFile:
     """Checks the mode and the options, and only then calls `begin` with those for the stream."""
     if unknown := options.keys() - OpenOptions.__annotations__:
@@ -238,7 +235,7 @@ def start(
     text["encoding"] = codecs.lookup(options.get("encoding") or "utf-8").name
     flags = {key: bool(options.get(key)) for key in ("overwrite", "defer_checksums")}
     stream = begin(json.dumps(flags | {key: options.get(key) for key in ("staging", "resume_at")}))
-    binary = BinaryFile(stream, name, is_kept=is_kept, publishes=publishes)
+    binary = BinaryFile(stream, name, is_kept=is_kept)
     if "b" in mode:
         return binary
     try:

@@ -9,74 +9,88 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import timedelta
+from typing import Any, Literal
 
 from . import _native
 from .store import Store
 
 Location = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Seconds = float | timedelta
 StorageOptions = Mapping[str, Any]
 #: A report, with the fields of the command line's JSON.
 Report = dict[str, Any]
 
 
+def _plain(value: object) -> object:
+    """JSON has no path, no time, and no infinity, which stands for "for ever"."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    return sys.float_info.max if value == math.inf else value
+
+
 def to_json(options: Mapping[str, Any]) -> str:
-    """JSON has no infinity, which stands for "for ever"."""
-    plain = {key: sys.float_info.max if it == math.inf else it for key, it in options.items()}
-    return json.dumps(plain, default=os.fspath)
+    return json.dumps(_plain(options))
+
+
+def url_of(location: Location) -> str:
+    text = os.fsdecode(location)
+    if not isinstance(location, str | bytes) and text.startswith("s3:/") and "://" not in text:
+        raise _native.error("bad-argument", text, "a Path mangles a URL; pass it as a str")
+    return text
 
 
 @functools.lru_cache(maxsize=16)
-def _connect_s3(bucket: str, prefix: str, options: str, _setting: object) -> _native.Client:
-    return _native.Client.s3(bucket, prefix, options)
+def _connect_s3(url: str, options: str, _setting: object) -> _native.Client:
+    return _native.Client.at(url, options, 0)
 
 
 @dataclass(frozen=True, repr=False)
 class Root:
-    #: A bucket, a store written in Python, or None for the disk.
-    store: str | Store | None
-    path: str = ""
+    #: An absolute path, an `s3://` URL, or a store written in Python.
+    store: str | Store
     options: str = "{}"
     #: On the disk, the permissions of new files.
     mode: int = 0o666
 
     @classmethod
-    def parse(cls, location: Location, options: StorageOptions | None) -> tuple[Root, bool]:
-        """The root at a location, and whether that is a directory, or is spelled as one."""
-        text = os.fsdecode(location)
-        if not isinstance(location, str | bytes) and text.startswith("s3:/") and "://" not in text:
-            raise _native.error("bad-argument", text, "a Path mangles a URL; pass it as a str")
-        bucket, path, is_directory = _native.parse_location(text)
-        if bucket is not None:
-            return cls(bucket, path.removesuffix("/"), to_json(options or {})), is_directory
-        if options:
-            raise _native.error("bad-argument", text, "storage_options are only for s3://")
-        absolute = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
-        return cls(None, absolute.rstrip("/") or "/"), is_directory
+    def locate(
+        cls,
+        location: Location,
+        options: StorageOptions | None,
+        purpose: Literal["root", "file", "report", "directory"],
+        handle: bytes | None = None,
+    ) -> tuple[Root, str]:
+        """The root that the command line would take for a location, and the name below it."""
+        url = url_of(location)
+        store, name = _native.locate(url, purpose, handle)
+        root = cls(store, to_json(options or {}))
+        if options and root.is_on_disk:
+            raise _native.error("bad-argument", url, "storage_options are only for s3://")
+        return root, name
 
-    def split(self) -> tuple[Root, str]:
-        """The root that the command line would take, a file's parent or its bucket, and the rest."""
-        if self.store is not None:
-            return Root(self.store, "", self.options), self.path
-        parent, name = os.path.split(self.path)
-        if name in ("", ".", ".."):
-            parent, name = os.path.split(os.path.realpath(self.path))
-        return Root(None, parent), check_name(name)
+    @property
+    def is_on_disk(self) -> bool:
+        return isinstance(self.store, str) and os.path.isabs(self.store)
 
     def with_mode(self, mode: int) -> Root:
-        if self.store is not None:
+        if not self.is_on_disk:
             raise _native.error("bad-argument", "", "`mode` is only for a directory on a disk")
         if not (isinstance(mode, int) and 0 <= mode <= 0o777):
             raise _native.error("bad-argument", "", f"a mode is like 0o640, not {mode!r}")
         return replace(self, mode=mode)
 
     def connect(self) -> _native.Client:
-        if self.store is None:
-            return _native.Client.local(self.path, self.mode)
         if isinstance(self.store, Store):
             return _native.Client.custom(self.store)
+        if self.is_on_disk:
+            return _native.Client.at(self.store, self.options, self.mode)
         variables = frozenset(each for each in os.environ.items() if each[0].startswith("AWS_"))
-        return _connect_s3(self.store, self.path, self.options, (os.getpid(), variables))
+        return _connect_s3(self.store, self.options, (os.getpid(), variables))
 
 
 def check_name(name: Location) -> str:

@@ -2,41 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
-from . import _native
-from ._client import Client, Seconds
+from ._client import Client
 from ._files import BinaryFile, BinaryMode, OpenOptions, TextFile, TextMode
 from ._handle import Handle
-from ._root import Location, Report, Root, StorageOptions
+from ._root import Location, Report, Root, Seconds, StorageOptions
 
 
-def locate(url: Location, options: StorageOptions | None) -> tuple[Client, str]:
-    """A client at a location's parent or bucket, and its name there."""
-    root, name = Root.parse(url, options)[0].split()
-    return Client._at(root), name
-
-
-def _file(
-    url: Location, options: StorageOptions | None, handle: bytes | None = None
+def locate(
+    url: Location,
+    options: StorageOptions | None,
+    purpose: Literal["file", "report", "directory"] = "directory",
+    handle: bytes | None = None,
 ) -> tuple[Client, str]:
-    root, is_directory = Root.parse(url, options)
-    if is_directory:
-        raise _native.error("target-not-file", root.connect().location_of(""), "")
-    root, name = root.split()
-    if handle is not None and (target := Handle(handle).target) != name:
-        # The handle may have been made below another root: take that one, if the URL leads there.
-        full = f"{root.path}/{name}"
-        if not full.endswith(f"/{target}"):
-            raise _native.error("bad-argument", name, f"the handle is of another file, {target!r}")
-        path = full.removesuffix(f"/{target}")
-        root = Root(root.store, path.lstrip("/") if root.store else path or "/", root.options)
+    """A client at a location's parent or bucket, and its name there."""
+    root, name = Root.locate(url, options, purpose, None if handle is None else Handle(handle))
     return Client._at(root), name
-
-
-def _place(url: Location, options: StorageOptions | None) -> tuple[Client, str]:
-    root, is_directory = Root.parse(url, options)
-    return (Client._at(root), "") if is_directory and root.store is None else locate(url, options)
 
 
 @overload
@@ -67,7 +49,7 @@ def open(
     A clean exit from `with`, or `commit()`, publishes it. An exception never does, nor does `close()`.
     Other bytes at the URL are a `ConflictError`, unless `overwrite=True`.
     """
-    client, name = _file(url, storage_options)
+    client, name = locate(url, storage_options, "file")
     return client.open(name, mode, **options)
 
 
@@ -98,22 +80,22 @@ def recover(
     **options: Unpack[OpenOptions],
 ) -> Any:
     """Goes on with the file for `url`, after the bytes that a handle covers."""
-    return _file(url, storage_options, handle)[0].recover(handle, mode, **options)
+    return locate(url, storage_options, "file", handle)[0].recover(handle, mode, **options)
 
 
 def commit(url: Location, handle: bytes, *, storage_options: StorageOptions | None = None) -> bool:
     """Publishes at `url` the bytes that a handle covers. False if they were there."""
-    return _file(url, storage_options, handle)[0].commit(handle)
+    return locate(url, storage_options, "file", handle)[0].commit(handle)
 
 
 def discard(url: Location, handle: bytes, *, storage_options: StorageOptions | None = None) -> None:
     """Deletes all that the handle's stream has staged."""
-    _file(url, storage_options, handle)[0].discard(handle)
+    locate(url, storage_options, "file", handle)[0].discard(handle)
 
 
 def status(url: Location, *, storage_options: StorageOptions | None = None) -> Report:
     """See `Client.status`."""
-    client, name = _place(url, storage_options)
+    client, name = locate(url, storage_options, "report")
     return client.status(name)
 
 
@@ -125,7 +107,7 @@ def verify(
     storage_options: StorageOptions | None = None,
 ) -> Report:
     """See `Client.verify`."""
-    client, name = _place(url, storage_options)
+    client, name = locate(url, storage_options, "report")
     return client.verify(name, handle=handle, details=details)
 
 
@@ -137,5 +119,5 @@ def gc(
     storage_options: StorageOptions | None = None,
 ) -> Report:
     """See `Client.gc`."""
-    client, name = _place(url, storage_options)
+    client, name = locate(url, storage_options, "report")
     return client.gc(name, dry_run=dry_run, older_than=older_than)

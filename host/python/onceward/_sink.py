@@ -48,7 +48,7 @@ class Sink:
         """
         stream = self._native.begin_file(partition, self._suffix if suffix is None else suffix)
         try:
-            with contextlib.closing(BinaryFile(stream, "", is_kept=True, publishes=False)) as file:
+            with contextlib.closing(BinaryFile(stream, "", is_kept=True)) as file:
                 yield file
         except BaseException:
             with contextlib.suppress(Error):

@@ -1,10 +1,10 @@
 //! The owner of a checkpoint store, its drafts, and the readers of blobs.
 
 use crate::buffer::with_bytes;
-use crate::call::{handle, json, raise, remember, unwrap_io};
+use crate::call::{handle, json, note_raised, raise, settings, unwrap_io};
 use crate::held::Held;
-use crate::options::{self, ForStream};
-use crate::stream::{State, Stream};
+use crate::stream::Stream;
+use onceward::binding::{StreamSettings, StreamState};
 use onceward::checkpoint::{self, CheckpointId};
 use pyo3::prelude::*;
 use std::io::{self, Read};
@@ -19,15 +19,16 @@ pub struct Job(pub Held<checkpoint::Job>);
 #[pymethods]
 impl Job {
     fn open(&self, py: Python<'_>, target: &str, options: &str) -> PyResult<Stream> {
-        let options: ForStream = options::parse(options)?;
+        let options: StreamSettings = settings(options)?;
         let stream = self.0.call(py, |job| job.open(target, &options.build()?))?;
-        Ok(Stream(self.0.relative("file", State::Writing(stream))))
+        Ok(Stream(self.0.relative("file", StreamState::Writing(stream))))
     }
 
     fn recover(&self, py: Python<'_>, saved: &[u8], options: &str) -> PyResult<Stream> {
-        let (saved, options) = (handle(saved)?, options::parse::<ForStream>(options)?);
+        let saved = handle(saved)?;
+        let options: StreamSettings = settings(options)?;
         let stream = self.0.call(py, |job| job.recover(&saved, &options.build()?))?;
-        Ok(Stream(self.0.relative("file", State::Writing(stream))))
+        Ok(Stream(self.0.relative("file", StreamState::Writing(stream))))
     }
 
     fn begin(&self, py: Python<'_>) -> PyResult<Draft> {
@@ -56,7 +57,8 @@ impl Read for Source {
         let read = Python::try_attach(|py| {
             let read = self.0.bind(py).call_method1("read", (buffer.len(),));
             read.and_then(|data| crate::store::deliver(&data, buffer))
-                .map_err(|error| io::Error::other(remember(py, error)))
+                .inspect_err(|error| note_raised(py, error))
+                .map_err(io::Error::other)
         });
         read.unwrap_or_else(|| Err(io::Error::other("Python is shutting down")))
     }

@@ -1,16 +1,18 @@
 //! The host's client, on one store.
 
-use crate::call::{blocking, handle, json, raise};
+use crate::call::{blocking, handle, json, raise, settings};
 use crate::checkpoint::{Job, Reader, id};
 use crate::held::Held;
-use crate::options::{self, ForBatch, ForS3, ForSink, ForStream};
 use crate::sink::Sink;
 use crate::store::PythonStore;
-use crate::stream::{State, Stream};
+use crate::stream::Stream;
+use onceward::binding::{
+    self, BatchSettings, QuerySettings, SinkSettings, StreamSettings, StreamState,
+};
 use onceward::checkpoint::{Blob, ClaimMode, JobOptions};
-use onceward::report::Query;
-use onceward::{LocalStore, Onceward, Outcome, s3::S3Store};
+use onceward::{Onceward, Outcome};
 use pyo3::prelude::*;
+use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 
 #[pyclass(frozen, module = "onceward._native")]
@@ -38,14 +40,9 @@ impl Drop for Client {
 #[pymethods]
 impl Client {
     #[staticmethod]
-    fn local(root: std::path::PathBuf, mode: u32) -> Self {
-        Onceward::new(LocalStore::new(root).with_mode(mode)).into()
-    }
-
-    #[staticmethod]
-    fn s3(py: Python<'_>, bucket: &str, prefix: &str, options: &str) -> PyResult<Self> {
-        let options: ForS3 = options::parse(options)?;
-        Ok(Onceward::new(blocking(py, || S3Store::new(bucket, prefix, options.build()?))?).into())
+    fn at(py: Python<'_>, root: OsString, options: &str, mode: u32) -> PyResult<Self> {
+        let options = settings(options)?;
+        Ok(blocking(py, || binding::client(&root, options, mode))?.into())
     }
 
     #[staticmethod]
@@ -54,7 +51,7 @@ impl Client {
     }
 
     fn location_of(&self, name: &str) -> String {
-        self.once.location_of(name)
+        binding::location_of(&self.once, name)
     }
 
     fn names(&self, py: Python<'_>, directory: &str) -> PyResult<Vec<String>> {
@@ -62,19 +59,21 @@ impl Client {
         blocking(py, || {
             let listed =
                 self.once.store().list(directory, "", &mut |own, _| names.push(own.into()));
-            listed.map_err(|error| error.at(&self.once.location_of(directory)))
+            listed.map_err(|error| error.at(&binding::location_of(&self.once, directory)))
         })?;
         Ok(names)
     }
 
     fn open(&self, py: Python<'_>, target: &str, options: &str) -> PyResult<Stream> {
-        let options: ForStream = options::parse(options)?;
-        Ok(State::Writing(blocking(py, || self.once.open(target, &options.build()?))?).into())
+        let options: StreamSettings = settings(options)?;
+        Ok(StreamState::Writing(blocking(py, || self.once.open(target, &options.build()?))?).into())
     }
 
     fn recover(&self, py: Python<'_>, saved: &[u8], options: &str) -> PyResult<Stream> {
-        let (saved, options) = (handle(saved)?, options::parse::<ForStream>(options)?);
-        Ok(State::Writing(blocking(py, || self.once.recover(&saved, &options.build()?))?).into())
+        let saved = handle(saved)?;
+        let options: StreamSettings = settings(options)?;
+        Ok(StreamState::Writing(blocking(py, || self.once.recover(&saved, &options.build()?))?)
+            .into())
     }
 
     fn commit(&self, py: Python<'_>, saved: &[u8]) -> PyResult<bool> {
@@ -93,26 +92,16 @@ impl Client {
         blocking(py, || self.once.discard(&saved))
     }
 
-    #[pyo3(signature = (report, location, *, staging=None, saved=None, details=false, dry_run=false, abandoned_before=None, lineage=None))]
-    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn report(
         &self,
         py: Python<'_>,
         report: &str,
         location: &str,
-        staging: Option<String>,
+        options: &str,
         saved: Option<&[u8]>,
-        details: bool,
-        dry_run: bool,
-        abandoned_before: Option<u64>,
-        lineage: Option<u64>,
     ) -> PyResult<String> {
-        let mut query = Query::new(location);
-        (query.staging, query.handle) =
-            (staging.unwrap_or_default(), saved.map(handle).transpose()?);
-        (query.details, query.dry_run, query.abandoned_before) =
-            (details, dry_run, abandoned_before);
-        query.lineage = lineage;
+        let mut query = settings::<QuerySettings>(options)?.build(location).map_err(raise)?;
+        query.handle = saved.map(handle).transpose()?;
         match report {
             "status" => json(&blocking(py, || self.once.status(&query))?),
             "verify" => json(&blocking(py, || self.once.verify(&query))?),
@@ -130,8 +119,7 @@ impl Client {
         header: &[u8],
         state: Option<(PyRef<'_, Self>, String)>,
     ) -> PyResult<(Sink, Option<Vec<u8>>)> {
-        let mut options =
-            options::parse::<ForSink>(options)?.build().map_err(raise)?.header(header);
+        let mut options = settings::<SinkSettings>(options)?.build().map_err(raise)?.header(header);
         if let Some((client, directory)) = state {
             options = options.state(&client.once, &directory);
         }
@@ -148,7 +136,7 @@ impl Client {
         suffix: &str,
     ) -> PyResult<Stream> {
         let batch = self.once.batch(&batch.0, &batch.1, batch.2);
-        Ok(State::Writing(blocking(py, || batch.open(partition, task, suffix))?).into())
+        Ok(StreamState::Writing(blocking(py, || batch.open(partition, task, suffix))?).into())
     }
 
     fn commit_batch(
@@ -160,7 +148,7 @@ impl Client {
         options: &str,
     ) -> PyResult<String> {
         let files = files.iter().map(|file| handle(file)).collect::<PyResult<Vec<_>>>()?;
-        let options: ForBatch = options::parse(options)?;
+        let options: BatchSettings = settings(options)?;
         let batch = options.apply(self.once.batch(&batch.0, &batch.1, batch.2));
         json(&blocking(py, || batch.commit(run, &files))?)
     }
@@ -183,8 +171,8 @@ impl Client {
     }
 
     fn load(&self, py: Python<'_>, directory: &str, checkpoint: Option<&str>) -> PyResult<String> {
-        let (store, checkpoint) =
-            (self.once.checkpoints(directory), checkpoint.map(id).transpose()?);
+        let store = self.once.checkpoints(directory);
+        let checkpoint = checkpoint.map(id).transpose()?;
         json(&blocking(py, || {
             checkpoint.map_or_else(|| store.latest(), |id| store.load(id).map(Some))
         })?)
@@ -202,8 +190,8 @@ impl Client {
         directory: &str,
         checkpoint: Option<&str>,
     ) -> PyResult<String> {
-        let (store, checkpoint) =
-            (self.once.checkpoints(directory), checkpoint.map(id).transpose()?);
+        let store = self.once.checkpoints(directory);
+        let checkpoint = checkpoint.map(id).transpose()?;
         json(&blocking(py, || {
             checkpoint.map_or_else(|| store.delete_all(), |id| store.delete(id))
         })?)
@@ -215,7 +203,7 @@ impl Client {
     }
 
     fn roll_back(&self, py: Python<'_>, directory: &str, plan: &str) -> PyResult<String> {
-        let plan = options::parse(plan)?;
+        let plan = settings(plan)?;
         json(&blocking(py, || self.once.checkpoints(directory).roll_back(&plan))?)
     }
 
@@ -227,7 +215,8 @@ impl Client {
         to: &Self,
         to_directory: &str,
     ) -> PyResult<String> {
-        let (checkpoint, to) = (checkpoint.map(id).transpose()?, to.once.checkpoints(to_directory));
+        let checkpoint = checkpoint.map(id).transpose()?;
+        let to = to.once.checkpoints(to_directory);
         Ok(blocking(py, || self.once.checkpoints(directory).savepoint(checkpoint, &to))?
             .to_string())
     }
@@ -241,8 +230,8 @@ impl Client {
         to_directory: &str,
         claim: bool,
     ) -> PyResult<String> {
-        let (checkpoint, snapshot) =
-            (checkpoint.map(id).transpose()?, self.once.checkpoints(directory));
+        let checkpoint = checkpoint.map(id).transpose()?;
+        let snapshot = self.once.checkpoints(directory);
         let mode = if claim { ClaimMode::Claim } else { ClaimMode::NoClaim };
         json(&blocking(py, || {
             to.once.checkpoints(to_directory).restore(&snapshot, checkpoint, mode)

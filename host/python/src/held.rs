@@ -1,6 +1,7 @@
 //! A value of the host inside a Python object, which threads share and a fork copies.
 
-use crate::call::{blocking, invalid, raise};
+use crate::call::{blocking, raise};
+use onceward::binding::invalid;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use std::cell::RefCell;
@@ -28,12 +29,11 @@ pub struct Held<T> {
 
 impl<T: Send> Held<T> {
     pub fn new(what: &'static str, value: T) -> Self {
-        let (process, forks) = (std::process::id(), FORKS.load(Relaxed));
         Self {
             value: Mutex::new(Some(value)),
             what,
-            process,
-            forks,
+            process: std::process::id(),
+            forks: FORKS.load(Relaxed),
             family: FAMILIES.fetch_add(1, Relaxed),
         }
     }
@@ -88,7 +88,7 @@ impl<T: Send> Held<T> {
         invalid(&format!("the {} has ended", self.what))
     }
 
-    pub fn call_slot<R: Send>(
+    fn call_slot<R: Send>(
         &self,
         py: Python<'_>,
         act: impl FnOnce(&mut Option<T>) -> onceward::Result<R> + Send,

@@ -6,7 +6,8 @@ mod call;
 mod checkpoint;
 mod client;
 mod held;
-mod options;
+mod log;
+mod progress;
 mod sink;
 mod store;
 mod stream;
@@ -16,7 +17,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     use crate::call::{json, raise};
-    use onceward::cli::Location;
+    use onceward::binding::{self, Purpose};
     use pyo3::prelude::*;
     use std::ffi::OsString;
 
@@ -24,6 +25,7 @@ mod _native {
     use crate::{
         checkpoint::{Draft, Job, Reader},
         client::Client,
+        progress::{copy, ship},
         sink::Sink,
         stream::Stream,
     };
@@ -39,15 +41,23 @@ mod _native {
         json(&onceward::report::HandleSummary::from(&crate::call::handle(handle)?))
     }
 
-    /// The bucket, if there is one, and the key or path; and whether that is a directory.
+    #[pymodule_init]
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::log::start();
+        Ok(())
+    }
+
+    /// The root that a URL leads to, and the name below it.
     #[pyfunction]
-    fn parse_location(text: OsString) -> PyResult<(Option<String>, OsString, bool)> {
-        let location = Location::parse(&text).map_err(raise)?;
-        let is_directory = location.is_directory();
-        Ok(match location {
-            Location::Local(path) => (None, path.into(), is_directory),
-            Location::S3 { bucket, key } => (Some(bucket), key.into(), is_directory),
-        })
+    fn locate(url: OsString, purpose: &str, handle: Option<&[u8]>) -> PyResult<(OsString, String)> {
+        let handle = handle.map(crate::call::handle).transpose()?;
+        let purpose = match purpose {
+            "root" => Purpose::Root,
+            "file" => Purpose::File(handle.as_ref()),
+            "report" => Purpose::Report,
+            _ => Purpose::Directory,
+        };
+        binding::locate(&url, purpose).map_err(raise)
     }
 
     #[pyfunction]

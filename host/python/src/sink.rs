@@ -3,7 +3,8 @@
 use crate::buffer::with_bytes;
 use crate::call::{json, raise};
 use crate::held::Held;
-use crate::stream::{State, Stream};
+use crate::stream::Stream;
+use onceward::binding::{StreamState, sink_gathers};
 use pyo3::prelude::*;
 
 #[pyclass(frozen, module = "onceward._native")]
@@ -14,7 +15,7 @@ impl Sink {
     fn write(&self, partition: &str, record: &Bound<'_, PyAny>) -> PyResult<()> {
         with_bytes(record, |bytes| {
             let gathered = self.0.quickly(|sink| {
-                sink.gathers(partition, bytes.len()).then(|| sink.write_to(partition, bytes))
+                sink_gathers(sink, partition, bytes.len()).then(|| sink.write_to(partition, bytes))
             });
             match gathered {
                 Some(gathered) => gathered.map_err(raise),
@@ -34,13 +35,13 @@ impl Sink {
     fn begin_file(&self, py: Python<'_>, partition: &str, suffix: &str) -> PyResult<Stream> {
         self.0
             .call(py, |sink| sink.begin_file(partition, suffix))
-            .map(|file| State::Lent(file).into())
+            .map(|file| StreamState::InSink(file).into())
     }
 
     fn end_file(&self, py: Python<'_>, file: &Stream, keep: bool) -> PyResult<()> {
-        match file.0.end(py, Ok)? {
-            State::Lent(whole) if keep => self.0.call(py, |sink| sink.add_file(whole)),
-            State::Lent(whole) | State::Spoiled(whole) => {
+        match file.0.call(py, |state| Ok(state.take()))? {
+            StreamState::InSink(whole) if keep => self.0.call(py, |sink| sink.add_file(whole)),
+            StreamState::InSink(whole) | StreamState::GivenUp(whole) => {
                 self.0.call(py, |sink| sink.drop_file(whole))
             }
             _ => Err(raise(file.0.ended())),

@@ -1,7 +1,7 @@
 //! A store that is written in Python, behind the host's traits.
 
 use crate::buffer::with_bytes;
-use crate::call::{is_interrupted, remember};
+use crate::call::{is_interrupted, note_raised};
 use onceward::store::{
     Append, Condition, EntryKind, Exclusion, Fault, FileId, Metadata, Multipart, OpenUpload, Part,
     PartLimits, Payload, Pending, Source, Store, StoreError, StoreResult, Upload, Visit,
@@ -97,7 +97,8 @@ fn failure(py: Python<'_>, error: PyErr) -> StoreError {
         "unsupported" => Fault::Unsupported,
         _ => Fault::Failed,
     };
-    StoreError::new(fault, &remember(py, error))
+    note_raised(py, &error);
+    StoreError::new(fault, &error.to_string()).with_source(error)
 }
 
 /// Copies what a `read` has returned.

@@ -1,39 +1,18 @@
 //! A stream, behind the package's file objects.
 
 use crate::buffer::with_bytes;
-use crate::call::{invalid, raise, unwrap_io};
+use crate::call::{raise, unwrap_io};
 use crate::held::Held;
-use onceward::sink::WholeFile;
-use onceward::{Outcome, Sealed};
+use onceward::Outcome;
+use onceward::binding::StreamState;
 use pyo3::prelude::*;
 use std::io::Write;
 
-pub enum State {
-    Writing(onceward::Stream),
-    /// A sink's file, which the sink seals.
-    Lent(WholeFile),
-    /// One that was given up, and that the sink has yet to drop.
-    Spoiled(WholeFile),
-    Sealed(Sealed),
-    /// An interrupt may have hidden that from the caller.
-    Committed,
-}
-
-impl State {
-    fn stream(&mut self) -> onceward::Result<&mut onceward::Stream> {
-        match self {
-            Self::Writing(stream) => Ok(stream),
-            Self::Lent(file) => Ok(file.stream()),
-            _ => Err(invalid("the file is closed")),
-        }
-    }
-}
-
 #[pyclass(frozen, module = "onceward._native")]
-pub struct Stream(pub Held<State>);
+pub struct Stream(pub Held<StreamState>);
 
-impl From<State> for Stream {
-    fn from(state: State) -> Self {
+impl From<StreamState> for Stream {
+    fn from(state: StreamState) -> Self {
         Self(Held::new("file", state))
     }
 }
@@ -43,11 +22,7 @@ impl Stream {
     #[pyo3(signature = (data, /))]
     fn write(&self, data: &Bound<'_, PyAny>) -> PyResult<usize> {
         with_bytes(data, |bytes| {
-            let gathered = self.0.quickly(|state| {
-                let stream = state.stream().ok()?;
-                stream.gathers(bytes.len()).then(|| stream.append(bytes))
-            });
-            match gathered {
+            match self.0.quickly(|state| state.try_append(bytes)) {
                 Some(gathered) => gathered.map_err(raise)?,
                 None => self.0.call(data.py(), |state| state.stream()?.append(bytes))?,
             }
@@ -56,8 +31,10 @@ impl Stream {
     }
 
     fn position(&self, py: Python<'_>) -> PyResult<u64> {
-        let quick = self.0.quickly(|state| Some(state.stream().ok()?.position()));
-        quick.map_or_else(|| self.0.call(py, |state| Ok(state.stream()?.position())), Ok)
+        match self.0.quickly(|state| Some(state.stream().ok()?.position())) {
+            Some(position) => Ok(position),
+            None => self.0.call(py, |state| Ok(state.stream()?.position())),
+        }
     }
 
     fn flush(&self, py: Python<'_>) -> PyResult<()> {
@@ -65,61 +42,34 @@ impl Stream {
     }
 
     fn persist(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        self.0.call(py, |state| match state {
-            State::Sealed(sealed) => Ok(sealed.handle().to_bytes()),
-            state => Ok(state.stream()?.persist()?.to_bytes()),
-        })
+        Ok(self.0.call(py, StreamState::persist)?.to_bytes())
     }
 
-    /// A failure ends the stream.
     fn seal(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.call_slot(py, |slot| {
-            *slot = match slot.take() {
-                Some(State::Writing(stream)) => Some(State::Sealed(stream.seal()?)),
-                other => other,
-            };
-            Ok(())
-        })
+        self.0.call(py, StreamState::seal)
     }
 
-    /// Whether this call published it. After a failure it can be called again.
+    /// Whether this call published it.
     fn commit(&self, py: Python<'_>) -> PyResult<bool> {
-        self.0.call_slot(py, |slot| {
-            let outcome = match slot.as_mut().ok_or_else(|| self.0.ended())? {
-                State::Sealed(sealed) => sealed.commit(),
-                State::Committed => Ok(Outcome::AlreadyPublished),
-                state => state.stream()?.try_commit(),
-            }?;
-            *slot = Some(State::Committed);
-            Ok(outcome == Outcome::Published)
-        })
+        Ok(self.0.call(py, StreamState::commit)? == Outcome::Published)
+    }
+
+    fn is_owned(&self) -> bool {
+        self.0.quickly(|state| Some(state.is_owned())).unwrap_or_default()
     }
 
     fn is_committed(&self) -> bool {
-        self.0.quickly(|state| Some(matches!(state, State::Committed))).unwrap_or_default()
+        self.0.quickly(|state| Some(matches!(state, StreamState::Committed))).unwrap_or_default()
     }
 
     fn discard(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.call_slot(py, |slot| match give_up(slot) {
-            Some(State::Writing(stream)) => stream.discard(),
-            Some(State::Sealed(sealed)) => sealed.discard(),
-            _ => Ok(()),
-        })
+        self.0.call(py, StreamState::discard)
     }
 
-    /// Lets go of it as a crash would.
     fn abandon(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.call_slot(py, |slot| {
-            give_up(slot);
+        self.0.call(py, |state| {
+            state.abandon();
             Ok(())
         })
-    }
-}
-
-/// Empties the slot, but for a sink's file: until the sink drops that, its watermark cannot pass it.
-fn give_up(slot: &mut Option<State>) -> Option<State> {
-    match slot.take() {
-        Some(State::Lent(file) | State::Spoiled(file)) => slot.replace(State::Spoiled(file)),
-        other => other,
     }
 }

@@ -19,7 +19,14 @@ def run_page(name, namespace):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", f"{RELEASED}/readme.md", f"{RELEASED}/python.md"]
+    "page",
+    [
+        "README.md",
+        "docs/guide.md",
+        "docs/python.md",
+        f"{RELEASED}/readme.md",
+        f"{RELEASED}/python.md",
+    ],
 )
 def test_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -87,7 +87,14 @@ impl Batch {
     /// publishes what is recorded and deletes what lost tasks have staged. It can be repeated.
     ///
     /// `run` names this life of the driver. A run's first commit fences the runs before it.
+    ///
+    /// # Errors
+    /// - [`Fenced`](crate::Code::Fenced): a later run has committed.
+    /// - [`Conflict`](crate::Kind::Conflict): a file that is not ours is in the way.
+    /// - [`Indeterminate`](crate::Kind::Indeterminate): see [`assume_published`](Self::assume_published).
     pub fn commit(&self, run: &str, files: &[Handle]) -> Result<Committed> {
-        self.once.locate(self.once.core.commit_batch(&self.core, run, files))
+        let committed = self.once.locate(self.once.core.commit_batch(&self.core, run, files))?;
+        crate::log::failed_cleanups(&committed.cleanup_failures);
+        Ok(committed)
     }
 }

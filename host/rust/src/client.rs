@@ -1,15 +1,21 @@
 //! The entry point: the core, at work on one store.
 
-use crate::report::{Check, Diagnosis, GcReport, Grade, Query, Status, Verification};
+use crate::report::{Check, Diagnosis, GcReport, Query, Status, Verification};
 use crate::runtime::Core;
 use crate::store::Store;
-use crate::{Error, Handle, Options, Outcome, Result, Resumable, Runtime, SharedStore, Stream};
+use crate::{Error, Handle, Options, Outcome, Result, Runtime, SharedStore, Stream};
+use onceward_core::Side;
+use onceward_core::stream::Resumable;
 use std::sync::Arc;
 
 /// So many handles fit the component's memory at once.
 const GROUP: usize = 10_000;
 
-/// Opens, recovers and publishes streams in one store. Cheap to clone, and safe to share.
+/// A client: it works on one store, and names everything from that store's root. It is cheap to clone,
+/// and safe to share.
+///
+/// A file is [opened](Self::open), written, and [committed](Stream::commit). To survive a crash in
+/// between, keep the handle that [`Stream::persist`] gives, and pass it to [`recover`](Self::recover).
 #[derive(Clone)]
 pub struct Onceward {
     store: SharedStore,
@@ -42,20 +48,41 @@ impl Onceward {
         &self.store
     }
 
-    /// Starts a new stream to `target`, a name below the store's root.
+    /// Starts a new stream to `target`, a name below the store's root, such as `day=1/report.csv`.
+    /// Whether another file has that name is judged at the commit.
+    ///
+    /// # Errors
+    /// - [`BadName`](crate::Code::BadName): the name is absolute, or has an empty, `.` or `..` part.
+    /// - [`TargetNotFile`](crate::Code::TargetNotFile): a directory or a link has the name.
+    /// - [`Unconditional`](crate::Code::Unconditional): the bucket cannot keep two writers apart.
     pub fn open(&self, target: &str, options: &Options) -> Result<Stream> {
-        Ok(Stream::new(self.clone(), self.locate(self.core.open(target, options))?, 0))
+        let core = self.locate(self.core.open(target, options))?;
+        Ok(Stream::new(self.clone(), core, 0, options))
     }
 
     /// Checks the bytes that `handle` covers, and continues after them. It changes no stored byte,
     /// so it can be repeated, from this handle or an older one.
+    ///
+    /// # Errors
+    /// - [`Published`](crate::Code::Published): the stream has been committed, so there is nothing to resume.
+    /// - [`Sealed`](crate::Code::Sealed): the handle can only be [committed](Self::commit).
+    /// - [`Damaged`](crate::Kind::Damaged): the staged bytes are cut, changed or missing. An older handle may work.
+    /// - [`WrongStore`](crate::Code::WrongStore): the handle is of a disk and this is a bucket, or the reverse.
     pub fn recover(&self, handle: &Handle, options: &Options) -> Result<Stream> {
-        let stream = self.locate(self.core.recover(handle, options))?;
-        Ok(Stream::new(self.clone(), stream, options.resume_at.unwrap_or(handle.length())))
+        let core = self.locate(self.core.recover(handle, options))?;
+        let position = options.resume_at.unwrap_or(handle.length());
+        crate::log::recovery(&self.location_of(handle.target()), position);
+        Ok(Stream::new(self.clone(), core, position, options))
     }
 
     /// Publishes the bytes that `handle` covers. It can be repeated after any failure or crash: a
     /// receipt says that the file was published, also once a consumer has taken it.
+    ///
+    /// # Errors
+    /// - [`Conflict`](crate::Kind::Conflict): another file has the name. The staged bytes stay.
+    /// - [`Damaged`](crate::Kind::Damaged): the staged bytes are cut or changed. Nothing is published.
+    /// - [`Published`](crate::Code::Published): the stream was committed from a handle with other bytes.
+    /// - [`Indeterminate`](crate::Kind::Indeterminate): the bytes are gone, and nothing shows whether they were published.
     pub fn commit(&self, handle: &Handle) -> Result<Outcome> {
         self.locate(self.core.commit(handle))
     }
@@ -94,19 +121,21 @@ impl Onceward {
     }
 
     /// Checks every byte that `handle` covers, and writes nothing.
+    ///
+    /// # Errors
+    /// [`Damaged`](crate::Kind::Damaged) if any is cut, changed or missing, as they all are once it is published.
     pub fn verify_handle(&self, handle: &Handle) -> Result<()> {
         self.locate(self.core.verify_handle(handle))
     }
 
     /// Makes durable a file that someone else wrote, before it is counted as published.
-    pub fn adopt(&self, name: &str) -> Result<()> {
+    pub(crate) fn adopt(&self, name: &str) -> Result<()> {
         self.locate(self.core.adopt(name))
     }
 
-    /// The unfinished streams to `target` that keep a [record](Options::record()).
-    /// `options` gives the staging directory.
-    pub fn resumable(&self, target: &str, options: &Options) -> Result<Vec<Resumable>> {
-        self.locate(self.core.resumable(target, options.staging_directory()))
+    /// The unfinished streams to `target` that keep resume records. `staging` is empty for the default.
+    pub(crate) fn resumable(&self, target: &str, staging: &str) -> Result<Vec<Resumable>> {
+        self.locate(self.core.resumable(target, staging))
     }
 
     /// What is durable, pending and published.
@@ -115,13 +144,22 @@ impl Onceward {
     }
 
     /// Checks all that is stored at a location, and writes nothing.
+    ///
+    /// # Errors
+    /// [`NotFound`](crate::Code::NotFound) if nothing is there. Damage is no error, but a finding in the report.
     pub fn verify(&self, query: &Query) -> Result<Verification> {
         self.locate(self.core.verify(query))
     }
 
     /// Deletes what is provably ours and dead, object by object.
+    ///
+    /// # Errors
+    /// [`NotFound`](crate::Code::NotFound) if no stream has the query's lineage. What cannot be deleted is no error,
+    /// but one of the report's `failures`.
     pub fn gc(&self, query: &Query) -> Result<GcReport> {
-        self.locate(self.core.gc(query))
+        let report = self.locate(self.core.gc(query))?;
+        crate::log::failed_cleanups(&report.failures);
+        Ok(report)
     }
 
     /// Tries what the guarantees need of the store, in a directory, and leaves nothing behind.
@@ -129,12 +167,7 @@ impl Onceward {
         let mut diagnosis = self.locate(self.core.doctor(query))?;
         let disk = self.store.as_append();
         if let Some(kind) = disk.and_then(|disk| disk.shared_filesystem(&query.location)) {
-            let detail = format!(
-                "{kind}: fencing and create-only names hold, as far as its server keeps its syncs; \
-                 overwrites exclude each other only on one mount"
-            );
-            let remedy = "overwrite a file from one machine only, and see docs/filesystems.md for mount options";
-            diagnosis.checks.push(Check::new("filesystem", Grade::Warning, &detail, remedy));
+            diagnosis.checks.push(Check::of_shared_filesystem(kind));
         }
         Ok(diagnosis)
     }
@@ -152,7 +185,7 @@ impl Onceward {
     }
 
     /// The full path or URL of a name in the store, for messages.
-    pub fn location_of(&self, name: &str) -> String {
+    pub(crate) fn location_of(&self, name: &str) -> String {
         let root = self.store.location();
         let slash =
             if root.is_empty() || name.is_empty() || root.ends_with('/') { "" } else { "/" };
@@ -165,6 +198,14 @@ impl Onceward {
             let object = self.location_of(error.object());
             error.with_object(&object)
         })
+    }
+
+    /// The same, for a call that was given the store of `other` too.
+    pub(crate) fn locate_across<T>(&self, other: &Self, result: Result<T>) -> Result<T> {
+        match &result {
+            Err(error) if error.side() == Side::Other => other.locate(result),
+            _ => self.locate(result),
+        }
     }
 }
 

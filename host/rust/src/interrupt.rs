@@ -1,12 +1,18 @@
 //! Giving up on a long call, as a host must when its user presses Ctrl-C.
 
 use crate::store::{Fault, StoreError, StoreResult};
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-thread_local!(static SHOULD_STOP: Cell<fn() -> bool> = const { Cell::new(|| false) });
+type ShouldStop = Option<Rc<dyn Fn() -> bool>>;
+
+thread_local!(static SHOULD_STOP: RefCell<ShouldStop> = const { RefCell::new(None) });
 
 /// Runs `work`, in which the local and S3 stores ask `should_stop` before each call on this thread, and
-/// while they wait. If it says so, that call fails, which is as harmless as a crash.
+/// while they wait. If it says so, that call fails, which is as harmless as a crash. To stop work from
+/// another thread, use a [`Cancel`](crate::Cancel).
 ///
 /// ```
 /// use onceward::{LocalStore, Onceward, Options, interruptible};
@@ -17,19 +23,34 @@ thread_local!(static SHOULD_STOP: Cell<fn() -> bool> = const { Cell::new(|| fals
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub fn interruptible<T>(should_stop: fn() -> bool, work: impl FnOnce() -> T) -> T {
-    struct Restore(fn() -> bool);
+    asking(Rc::new(should_stop), work)
+}
+
+/// Runs `work`, in which store calls fail once `flag` is set, or once an outer caller gives up.
+pub(crate) fn until<T>(flag: Arc<AtomicBool>, work: impl FnOnce() -> T) -> T {
+    let outer = current();
+    asking(Rc::new(move || flag.load(SeqCst) || outer.as_ref().is_some_and(|ask| ask())), work)
+}
+
+fn current() -> ShouldStop {
+    // A stream may be dropped while its thread ends.
+    SHOULD_STOP.try_with(|ask| ask.borrow().clone()).unwrap_or_default()
+}
+
+fn asking<T>(should_stop: Rc<dyn Fn() -> bool>, work: impl FnOnce() -> T) -> T {
+    struct Restore(ShouldStop);
     impl Drop for Restore {
         fn drop(&mut self) {
-            SHOULD_STOP.set(self.0);
+            SHOULD_STOP.set(self.0.take());
         }
     }
-    let _outer = Restore(SHOULD_STOP.replace(should_stop));
+    let _outer = Restore(SHOULD_STOP.replace(Some(should_stop)));
     work()
 }
 
 /// Fails with `fault` if the caller has given up.
 pub(crate) fn check(fault: Fault) -> StoreResult<()> {
-    if SHOULD_STOP.get()() {
+    if current().is_some_and(|should_stop| should_stop()) {
         Err(StoreError::new(fault, "the call was interrupted"))
     } else {
         Ok(())

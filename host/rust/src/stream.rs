@@ -2,7 +2,8 @@
 
 use crate::checkpoint::Admission;
 use crate::runtime::CoreStream;
-use crate::{Code, Error, Handle, Onceward, Outcome, Result};
+use crate::{Code, Error, Handle, Onceward, Options, Outcome, Result};
+use onceward_core::stream::Ticket;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -24,11 +25,26 @@ pub struct Stream {
     failure: Option<Error>,
     /// While it lives, the stream's job lists it as open.
     pub(crate) admission: Option<Arc<Admission>>,
+    /// Whether a checkpoint or a batch publishes it.
+    pub(crate) is_owned: bool,
 }
 
 impl Stream {
-    pub(crate) fn new(client: Onceward, core: Box<dyn CoreStream>, position: u64) -> Self {
-        Self { client, core, gathered: Vec::new(), position, failure: None, admission: None }
+    pub(crate) fn new(
+        client: Onceward,
+        core: Box<dyn CoreStream>,
+        position: u64,
+        options: &Options,
+    ) -> Self {
+        Self {
+            client,
+            core,
+            gathered: Vec::new(),
+            position,
+            failure: None,
+            admission: None,
+            is_owned: options.ticket.is_some(),
+        }
     }
 
     /// How many bytes the stream holds, durable or not.
@@ -37,11 +53,15 @@ impl Stream {
     }
 
     /// Whether so many more bytes would only be gathered, so that adding them cannot block.
-    pub const fn gathers(&self, length: usize) -> bool {
+    pub(crate) const fn gathers(&self, length: usize) -> bool {
         length < BLOCK - self.gathered.len()
     }
 
-    /// Adds all of `bytes`. After a failure, recover from the last handle.
+    /// Adds all of `bytes`. They may only be gathered, so a failure of the store may show in a later call.
+    ///
+    /// # Errors
+    /// After any, recover from the last handle: each later call is [`Poisoned`](Code::Poisoned).
+    /// [`TooLarge`](Code::TooLarge) says that the bucket cannot take so many parts of this size.
     pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
         self.check()?;
         let length = bytes.len() as u64;
@@ -61,13 +81,18 @@ impl Stream {
     }
 
     /// Makes everything written durable, and returns the handle that resumes from here.
+    ///
+    /// # Errors
+    /// After any, earlier handles still hold; recover from the last.
+    /// - [`Poisoned`](Code::Poisoned): an earlier call has failed.
+    /// - [`Fenced`](Code::Fenced): it is a job's stream, and another writer has taken the job over.
     pub fn persist(&mut self) -> Result<Handle> {
         self.drain()?;
         self.call(|core| core.persist())
     }
 
-    /// Sets the note that the next [resume record](crate::Options::record()) carries.
-    pub fn set_note(&mut self, note: &[u8]) -> Result<()> {
+    /// Sets the note that the next resume record carries.
+    pub(crate) fn set_note(&mut self, note: &[u8]) -> Result<()> {
         self.call(|core| core.set_note(note))
     }
 
@@ -83,16 +108,25 @@ impl Stream {
     pub fn seal(mut self) -> Result<Sealed> {
         self.drain()?;
         let handle = self.call(|core| core.seal())?;
-        Ok(Sealed { client: self.client, handle, _admission: self.admission })
+        Ok(Sealed {
+            client: self.client,
+            handle,
+            is_owned: self.is_owned,
+            _admission: self.admission,
+        })
     }
 
-    /// Seals and publishes.
+    /// Seals and publishes. To be able to try again after a failure, [seal](Self::seal) it first.
+    ///
+    /// # Errors
+    /// - Those of [`Onceward::commit`].
+    /// - [`BadArgument`](Code::BadArgument): it is a job's, a sink's or a batch's file, which that publishes.
     pub fn commit(mut self) -> Result<Outcome> {
         self.try_commit()
     }
 
     /// As [`commit`](Self::commit), but it keeps the stream, so that it can be tried again.
-    pub fn try_commit(&mut self) -> Result<Outcome> {
+    pub(crate) fn try_commit(&mut self) -> Result<Outcome> {
         self.drain()?;
         self.call(|core| core.commit())
     }
@@ -104,16 +138,17 @@ impl Stream {
 
     fn call<T>(&mut self, call: impl FnOnce(&mut dyn CoreStream) -> Result<T>) -> Result<T> {
         let result = self.client.locate(call(&mut *self.core));
-        result.map_err(|error| {
-            self.admission.iter().fold(error, |error, admission| admission.explain(error))
+        result.map_err(|error| match &self.admission {
+            Some(admission) => admission.explain(error),
+            None => error,
         })
     }
 
     fn check(&self) -> Result<()> {
-        let poisoned = |cause: &Error| {
-            Error::new(Code::Poisoned, cause.object()).with_cause(&cause.message().to_string())
+        let Some(failure) = &self.failure else {
+            return Ok(());
         };
-        self.failure.as_ref().map(poisoned).map_or(Ok(()), Err)
+        Err(Error::new(Code::Poisoned, failure.object()).with_cause(&failure.message().to_string()))
     }
 
     fn drain(&mut self) -> Result<()> {
@@ -155,6 +190,7 @@ impl fmt::Debug for Stream {
 pub struct Sealed {
     client: Onceward,
     handle: Handle,
+    pub(crate) is_owned: bool,
     _admission: Option<Arc<Admission>>,
 }
 
@@ -165,7 +201,13 @@ impl Sealed {
     }
 
     /// Publishes the stream. It can be repeated after any failure.
+    ///
+    /// # Errors
+    /// Those of [`Stream::commit`].
     pub fn commit(&self) -> Result<Outcome> {
+        if self.is_owned {
+            return self.client.locate(Err(Ticket::refuse_commit(self.handle.target())));
+        }
         self.client.commit(&self.handle)
     }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 const MOST_ACTORS: usize = 4;
 
 /// Every workload, on each medium that it runs on: whether that is the disk.
-pub const SETTINGS: [(Family, bool); 11] = [
+pub const SETTINGS: [(Family, bool); 13] = [
     (Family::Streams, true),
     (Family::Streams, false),
     (Family::Job, true),
@@ -22,6 +22,8 @@ pub const SETTINGS: [(Family, bool); 11] = [
     (Family::CompactJob, true),
     (Family::Batches, true),
     (Family::Batches, false),
+    (Family::Copies, true),
+    (Family::Copies, false),
 ];
 
 fn begin(seed: u64, (family, is_disk): (Family, bool), size: Size) -> Run {

@@ -3,7 +3,8 @@
 use crate::scene::*;
 use crate::{fails, get, names_ending, on_both, start_on};
 use onceward_core::checkpoint::{self, Job, JobOptions};
-use onceward_core::inspect::{self, Query, Verdict};
+use onceward_core::inspect::{self, Query};
+use onceward_core::report::Verdict;
 use onceward_core::store::{Fault, Store};
 use onceward_core::stream::{self, Options, Stream};
 use onceward_core::{Code, Kind};

@@ -1,7 +1,7 @@
 //! The conformance suite passes a right adapter, and names the rule that a wrong one breaks.
 
 use onceward_core::conformance::check;
-use onceward_core::inspect::{Diagnosis, Grade};
+use onceward_core::report::{Diagnosis, Grade};
 use onceward_core::store::Fault;
 use onceward_simulator::liar::{Liar, Lie};
 use onceward_simulator::world::{World, seed, world};

@@ -3,7 +3,8 @@
 use crate::scene::{calls, lying, refusing};
 use crate::{fails, names_ending, on_both, start_on};
 use onceward_core::Code;
-use onceward_core::inspect::{self, Grade, Query};
+use onceward_core::inspect::{self, Query};
+use onceward_core::report::Grade;
 use onceward_core::store::{Fault, Store};
 use onceward_simulator::liar::Lie;
 use onceward_simulator::store::STORE;

@@ -91,6 +91,8 @@ fn seeds_that_found_a_fault_stay_sound() {
         (1, 152_296),
         (0, 486_387),
         (7, 553_549),
+        (12, 467),
+        (11, 1_064),
     ] {
         campaign::run_seed_in(SETTINGS[setting], seed);
     }

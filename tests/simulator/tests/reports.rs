@@ -3,7 +3,8 @@
 use crate::scene::*;
 use crate::{fails, names_ending, on_both, start_on};
 use onceward_core::Code;
-use onceward_core::inspect::{self, GcReport, Query, Verdict};
+use onceward_core::inspect::{self, Query};
+use onceward_core::report::{GcReport, Verdict};
 use onceward_core::store::{Fault, Store};
 use onceward_core::stream::{self, Options};
 use onceward_simulator::liar::Lie;

@@ -3,7 +3,8 @@
 use crate::{get, names_ending};
 use onceward_core::checkpoint::{CheckpointId, Job, JobOptions};
 use onceward_core::format::Handle;
-use onceward_core::inspect::{self, Query, Verification};
+use onceward_core::inspect::{self, Query};
+use onceward_core::report::Verification;
 use onceward_core::store::{Fault, Store};
 use onceward_core::stream::{self, Options, Outcome, Stream};
 use onceward_core::{Kind, Result};

@@ -1,7 +1,6 @@
 /** Amazon S3, and servers that speak its protocol, through the AWS SDK. */
 
 import * as s3 from "@aws-sdk/client-s3";
-import { invalid } from "../errors.js";
 import {
   StoreError,
   type Fault,
@@ -10,23 +9,11 @@ import {
   type Store,
   type Upload,
 } from "../store.js";
-import { settings } from "../values.js";
+import { limitsOf, MIN_PART, type S3Options } from "./s3-options.js";
 
-export interface S3Options {
-  /** The part size: from 5 to 64 MiB, and 8 by default. */
-  partSize?: number;
-  /** Requests that one stream keeps under way; 5 by default. */
-  concurrency?: number;
-  /** Server-side encryption, for staged objects too. */
-  sse?: s3.ServerSideEncryption;
-  sseKmsKeyId?: string;
-  /** For published objects only. */
-  storageClass?: s3.StorageClass;
-  contentType?: string;
-}
+export type { S3Options };
 
 const TOKEN = "onceward-token";
-const MIN_PART = 5 << 20;
 /** In milliseconds. The waits double, and come to about a minute. */
 const FIRST_WAIT = 30;
 const LAST_WAIT = 31_000;
@@ -107,24 +94,14 @@ export class S3Store implements Store {
   #wantsBareTags?: boolean;
 
   constructor(client: s3.S3Client, bucket: string, prefix = "", options: S3Options = {}) {
-    settings(options, {
-      partSize: "u32",
-      concurrency: "u32",
-      sse: "text",
-      sseKmsKeyId: "text",
-      storageClass: "text",
-      contentType: "text",
-    });
-    const { partSize = 8 << 20, concurrency = 5 } = options;
-    if (partSize < MIN_PART || partSize > 64 << 20)
-      throw invalid("the part size is from 5 MiB to 64 MiB");
+    const limits = limitsOf(options);
     this.#client = client;
     this.#bucket = bucket;
     this.#prefix = prefix && prefix.replace(/\/?$/, "/");
     this.#options = options;
     this.location = `s3://${bucket}/${this.#prefix}`;
     this.multipart = {
-      limits: { partSize, maxPartSize: 5 * 2 ** 30, maxParts: 10_000, concurrency },
+      limits,
       ...this.#uploads(),
     };
   }
@@ -422,9 +399,14 @@ export class S3Store implements Store {
     const published =
       token === undefined
         ? {}
-        : { Metadata: { [TOKEN]: token }, StorageClass: storageClass, ContentType: contentType };
+        : {
+            Metadata: { [TOKEN]: token },
+            StorageClass: storageClass as s3.StorageClass | undefined,
+            ContentType: contentType,
+          };
     return {
-      ServerSideEncryption: sse ?? (sseKmsKeyId ? ("aws:kms" as const) : undefined),
+      ServerSideEncryption: (sse ?? (sseKmsKeyId ? ("aws:kms" as const) : undefined)) as
+        s3.ServerSideEncryption | undefined,
       SSEKMSKeyId: sseKmsKeyId,
       ...published,
     };

@@ -12,6 +12,15 @@ import { DISPOSE, storage, type Channel } from "./storage.js";
 
 type Resource = Record<string | symbol, (...args: unknown[]) => unknown>;
 
+/** A call has named a resource that was dropped. */
+class Ended extends Error {}
+
+/** A name that the component lacks must not pass for a call that returns nothing. */
+function invoke(resource: Resource, method: string, args: unknown[]): unknown {
+  if (typeof resource[method] !== "function") throw new TypeError(`it has no ${method}()`);
+  return resource[method](...args);
+}
+
 function compile(name: string): WebAssembly.Module {
   const text = atob(modules[name] ?? "");
   const bytes = new Uint8Array(text.length);
@@ -42,18 +51,17 @@ export function serve(
     if (typeof value !== "object" || value === null) return value;
     if ("ref" in value) {
       const resource = resources.get((value as Ref).ref);
-      if (!resource)
-        throw Object.assign(new Error(), {
-          payload: { ...invalid(""), cause: "", message: "it has ended" },
-        });
+      if (!resource) throw new Ended();
       return resource;
     }
     if (!("build" in value)) return value;
     const { build, args = [], set } = value as Build;
     const built = Reflect.construct(find(build) as unknown as new () => Resource, args) as Resource;
     made.push(built);
-    for (const [setting, values] of Object.entries(set))
-      built[setting]?.(...values.map((each) => resolve(each, made)));
+    for (const [setting, values] of Object.entries(set)) {
+      const resolved = values.map((each) => resolve(each, made));
+      invoke(built, setting, resolved);
+    }
     return built;
   }
 
@@ -74,7 +82,15 @@ export function serve(
       ]);
     }
     const target = typeof on === "string" ? find(on) : (resolve(on, made) as Resource);
-    return target[method]?.(...args.map((each) => resolve(each, made)));
+    const resolved = args.map((each) => resolve(each, made));
+    return invoke(target, method, resolved);
+  }
+
+  function failureOf(thrown: unknown): Failure {
+    if (thrown instanceof Ended) return { ...invalid(""), cause: "", message: "it has ended" };
+    const { payload } = thrown as { payload?: Failure };
+    if (!payload) return trapped(String(thrown));
+    return { ...payload, origin: component.writer.lastErrorOrigin() };
   }
 
   function channelTo({ store, placement, mailbox }: Extract<ToWorker, { type: "store" }>): Channel {
@@ -119,8 +135,7 @@ export function serve(
       try {
         port.post({ type: "answer", id, value: number(call(message, made)), lent }, lent && [lent]);
       } catch (error) {
-        const failure = (error as { payload?: Failure }).payload ?? trapped(String(error));
-        port.post({ type: "answer", id, failure });
+        port.post({ type: "answer", id, failure: failureOf(error) });
       }
       made.forEach((resource) => resource[DISPOSE]?.());
     }

@@ -27,10 +27,10 @@ impl Draft {
     }
 
     fn call<T>(&mut self, call: impl FnOnce(&mut dyn CoreJob) -> Result<T>) -> Result<T> {
-        self.failure
-            .clone()
-            .map_or_else(|| self.turn.call(call), Err)
-            .inspect_err(|error| self.failure = Some(error.clone()))
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        self.turn.call(call).inspect_err(|error| self.failure = Some(error.clone()))
     }
 
     /// Adds bytes to the state.
@@ -59,8 +59,9 @@ impl Draft {
                 Ok(0) => return Ok(()),
                 Ok(_) => self.call(|job| job.write_blob(&block))?,
                 Err(error) => {
-                    let error = Error::new(Code::InputFailed, name).with_cause(&error.to_string());
-                    return Err(self.failure.insert(error).clone());
+                    let failure =
+                        Error::new(Code::InputFailed, name).with_cause(&error.to_string());
+                    return Err(self.failure.insert(failure.with_source(error)).clone());
                 }
             }
         }
@@ -85,11 +86,17 @@ impl Draft {
 
     /// Acknowledges the checkpoint, publishes its files, and deletes what is no longer retained.
     ///
-    /// After an error the checkpoint is whole or absent, and which may show only later. The job can go
-    /// on: its next checkpoint lists these files again, and each is still published once.
+    /// # Errors
+    /// After any, the checkpoint is whole or absent, and which may show only later. The job can go on: its
+    /// next checkpoint lists these files again, and each is still published once.
+    /// - [`Fenced`](Code::Fenced): another writer has taken over. Stop.
+    /// - [`Conflict`](crate::Kind::Conflict): it is saved, but another file has the name of one of its files.
+    /// - [`TooLarge`](Code::TooLarge): it has more handles or blobs than [`limits`](crate::limits) allow.
     pub fn save(mut self) -> Result<Saved> {
         self.drain()?;
-        self.call(|job| job.save())
+        let saved = self.call(|job| job.save())?;
+        crate::log::failed_cleanups(&saved.cleanup_failures);
+        Ok(saved)
     }
 
     /// Saves on a new thread. Streams go on meanwhile; opening one waits for the save.

@@ -10,6 +10,17 @@ use std::sync::{Arc, Mutex, Weak};
 
 /// The one writer of a checkpoint store. Once another takes over, every call is [`Code::Fenced`].
 ///
+/// # Order of calls
+///
+/// 1. [`CheckpointStore::take_over`] gives the job and its latest checkpoint. Move your source to the
+///    position in that checkpoint's state, and [`recover`](Self::recover) each of its streams.
+/// 2. [`open`](Self::open) new streams, and write to them.
+/// 3. [`begin`](Self::begin) a checkpoint. Write the source's position to the [`Draft`]. Give it the
+///    handle of each stream: [`add_stream`](Draft::add_stream) for one that was persisted and goes on, and
+///    [`add_file`](Draft::add_file) for one that was sealed. Then [`save`](Draft::save) it, which publishes
+///    those files.
+/// 4. Repeat 2 and 3. At the end, [`finish`](Self::finish).
+///
 /// Dropping it is as harmless as a crash.
 pub struct Job(Arc<Shared>);
 
@@ -44,6 +55,13 @@ impl Turn {
     pub fn call<T>(&self, call: impl FnOnce(&mut dyn CoreJob) -> Result<T>) -> Result<T> {
         self.0.store.once.locate(call(&mut *lock(&self.0.inner).core))
     }
+
+    fn clean_up(
+        &self,
+        call: impl FnOnce(&mut dyn CoreJob) -> Result<Vec<Finding>>,
+    ) -> Result<Vec<Finding>> {
+        self.0.store.clean_up(call(&mut *lock(&self.0.inner).core))
+    }
 }
 
 impl Drop for Turn {
@@ -66,11 +84,17 @@ impl Job {
     ///
     /// Cleanup spares the stream while its [`Stream`] or [`Sealed`](crate::Sealed) lives. After that,
     /// it lives on only if the next checkpoint to be begun has its handle.
+    ///
+    /// # Errors
+    /// Those of [`Onceward::open`](crate::Onceward::open), and [`Fenced`](Code::Fenced).
     pub fn open(&self, target: &str, options: &Options) -> Result<Stream> {
         self.admit(None, options, |options| self.0.store.once.open(target, options))
     }
 
     /// Recovers one of a checkpoint's streams, on the same terms.
+    ///
+    /// # Errors
+    /// Those of [`Onceward::recover`](crate::Onceward::recover), and [`Fenced`](Code::Fenced).
     pub fn recover(&self, handle: &Handle, options: &Options) -> Result<Stream> {
         self.admit(Some(handle), options, |options| self.0.store.once.recover(handle, options))
     }
@@ -81,11 +105,12 @@ impl Job {
         options: &Options,
         start: impl FnOnce(&Options) -> Result<Stream>,
     ) -> Result<Stream> {
-        let (mut inner, admission) =
-            (lock(&self.0.inner), Arc::new(Admission(Arc::downgrade(&self.0))));
+        let admission = Arc::new(Admission(Arc::downgrade(&self.0)));
+        let mut inner = lock(&self.0.inner);
         let ticket = self.0.store.once.locate(inner.core.admit(handle))?;
         inner.open.insert(ticket.lineage, Arc::downgrade(&admission));
         drop(inner);
+
         let mut stream =
             start(&options.clone().ticket(&ticket)?).map_err(|error| admission.explain(error))?;
         stream.admission = Some(admission);
@@ -100,15 +125,16 @@ impl Job {
         }
         let turn = Turn(self.0.clone());
         let Inner { core, open } = &mut *lock(&self.0.inner);
-        let dropped = open.extract_if(|_, admission| admission.strong_count() == 0);
-        self.0
-            .store
-            .once
-            .locate(dropped.into_iter().try_for_each(|(lineage, _)| core.release(lineage)))?;
+        for (lineage, _) in open.extract_if(|_, admission| admission.strong_count() == 0) {
+            self.0.store.once.locate(core.release(lineage))?;
+        }
         Ok(turn)
     }
 
     /// Starts a checkpoint. Only one is under way at a time.
+    ///
+    /// # Errors
+    /// [`BadArgument`](Code::BadArgument) while another draft lives, and [`Fenced`](Code::Fenced).
     pub fn begin(&self) -> Result<Draft> {
         let turn = self.take_turn()?;
         turn.call(|job| job.begin()).map(|()| Draft::new(turn))
@@ -116,18 +142,18 @@ impl Job {
 
     /// Stops retaining one checkpoint. Returns what could not be deleted.
     pub fn delete(&self, id: CheckpointId) -> Result<Vec<Finding>> {
-        self.take_turn()?.call(|job| job.delete(id))
+        self.take_turn()?.clean_up(|job| job.delete(id))
     }
 
     /// Ends the job and keeps its checkpoints. It publishes what is pending, and deletes the streams
     /// that no checkpoint has. Returns what could not be deleted.
     pub fn finish(self) -> Result<Vec<Finding>> {
-        self.take_turn()?.call(|job| job.finish(true))
+        self.take_turn()?.clean_up(|job| job.finish(true))
     }
 
     /// Ends the job, publishes what is pending, and deletes all its checkpoints, blobs and streams.
     pub fn finish_and_delete(self) -> Result<Vec<Finding>> {
-        self.take_turn()?.call(|job| job.finish(false))
+        self.take_turn()?.clean_up(|job| job.finish(false))
     }
 }
 

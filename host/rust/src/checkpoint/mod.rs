@@ -34,7 +34,7 @@ pub use onceward_core::checkpoint::{
 
 use crate::report::{Finding, Query};
 use crate::runtime::CoreReader;
-use crate::{Code, Error, Kind, Onceward, Result};
+use crate::{Code, Error, Onceward, Result, log};
 use std::io::{self, BufRead};
 
 /// On an object store each read is a request, so reads are large.
@@ -62,13 +62,25 @@ impl Onceward {
 
 impl CheckpointStore {
     /// Fences the store's writer, publishes what it left pending, and returns the latest checkpoint.
+    ///
+    /// # Errors
+    /// - [`Damaged`](crate::Kind::Damaged): the latest checkpoint is. Nobody is fenced; see
+    ///   [`plan_rollback`](Self::plan_rollback).
+    /// - [`Conflict`](crate::Kind::Conflict): another file has the name of a pending one.
+    /// - [`Indeterminate`](crate::Kind::Indeterminate): nothing shows whether a pending file was published.
+    ///   See [`JobOptions::assume_published()`].
+    /// - [`Fenced`](Code::Fenced): another writer has taken over meanwhile.
     pub fn take_over(&self, options: &JobOptions) -> Result<(Job, Option<Checkpoint>)> {
         let (job, latest) = self.once.locate(self.once.core.take_over(&self.directory, options))?;
+        let location = self.once.location_of(&self.directory);
+        log::takeover(&location, latest.as_ref().map(|latest| latest.id));
         Ok((Job::new(self.clone(), job), latest))
     }
 
-    /// The latest checkpoint; `None` only if there is none. If it is damaged, the error names the
-    /// newest sound one.
+    /// The latest checkpoint; `None` only if there is none.
+    ///
+    /// # Errors
+    /// [`Damaged`](crate::Kind::Damaged) if it is. The error names the newest sound one.
     pub fn latest(&self) -> Result<Option<Checkpoint>> {
         self.once.locate(self.once.core.load(&self.directory, None))
     }
@@ -110,20 +122,20 @@ impl CheckpointStore {
 
     /// Reads one of a checkpoint's blobs.
     pub fn read_blob(&self, blob: &Blob) -> Result<Reader> {
-        let (once, mut read) =
-            (self.once.clone(), self.once.locate(self.once.core.open_blob(blob))?);
+        let once = self.once.clone();
+        let mut read = once.locate(once.core.open_blob(blob))?;
         Ok(Reader::new(blob.size, Box::new(move |buffer| once.locate(read(buffer)))))
     }
 
     /// Takes the store over and deletes one checkpoint. Returns what could not be deleted.
     pub fn delete(&self, id: CheckpointId) -> Result<Vec<Finding>> {
-        self.once.locate(self.once.core.delete(&self.directory, Some(id)))
+        self.clean_up(self.once.core.delete(&self.directory, Some(id)))
     }
 
     /// Takes the store over, publishes the pending files that can be, and deletes all checkpoints.
     /// Returns what could not be published or deleted.
     pub fn delete_all(&self) -> Result<Vec<Finding>> {
-        self.once.locate(self.once.core.delete(&self.directory, None))
+        self.clean_up(self.once.core.delete(&self.directory, None))
     }
 
     /// What a rollback to `to`, or to the newest sound checkpoint before the latest, would repeat.
@@ -133,16 +145,15 @@ impl CheckpointStore {
 
     /// Takes the store over and carries out a plan. Returns what could not be deleted.
     pub fn roll_back(&self, plan: &RollbackPlan) -> Result<Vec<Finding>> {
-        self.once.locate(self.once.core.roll_back(&self.directory, plan.from, plan.to))
+        self.clean_up(self.once.core.roll_back(&self.directory, plan.from, plan.to))
     }
 
     /// Copies the retained checkpoint `id`, or the latest, into a new savepoint, which may be in any
     /// store. Returns which checkpoint it was.
     pub fn savepoint(&self, id: Option<CheckpointId>, to: &Self) -> Result<CheckpointId> {
-        self.locate_copy(
-            to,
-            self.once.core.savepoint(&self.directory, id, (to.once.store(), &to.directory)),
-        )
+        let copied =
+            self.once.core.savepoint(&self.directory, id, (to.once.store(), &to.directory));
+        self.once.locate_across(&to.once, copied)
     }
 
     /// Takes this store over, and saves a copy of a savepoint, or of another store's checkpoint `id`
@@ -153,29 +164,16 @@ impl CheckpointStore {
         id: Option<CheckpointId>,
         mode: ClaimMode,
     ) -> Result<Saved> {
-        snapshot.locate_copy(
-            self,
-            snapshot.once.core.restore(
-                &snapshot.directory,
-                id,
-                (self.once.store(), &self.directory),
-                mode,
-            ),
-        )
+        let to = (self.once.store(), &*self.directory);
+        let restored = snapshot.once.core.restore(&snapshot.directory, id, to, mode);
+        let saved = snapshot.once.locate_across(&self.once, restored)?;
+        log::failed_cleanups(&saved.cleanup_failures);
+        Ok(saved)
     }
 
-    /// An error names its object from the root of either store. Where the name fits both, only the
-    /// source can be damaged, missing or claimed.
-    fn locate_copy<T>(&self, to: &Self, result: Result<T>) -> Result<T> {
-        let is_source = result.as_ref().is_err_and(|error| {
-            let holds =
-                |store: &Self| std::path::Path::new(error.object()).starts_with(&store.directory);
-            holds(self)
-                && (!holds(to)
-                    || error.kind() == Kind::Damaged
-                    || matches!(error.code(), Code::NotFound | Code::Claimed))
-        });
-        if is_source { self.once.locate(result) } else { to.once.locate(result) }
+    /// For a call that gives what it could not delete.
+    fn clean_up(&self, result: Result<Vec<Finding>>) -> Result<Vec<Finding>> {
+        self.once.locate(result).inspect(|failures| log::failed_cleanups(failures))
     }
 }
 

@@ -1,5 +1,10 @@
 //! The command line.
 
+use crate::StoreOptions;
+use crate::location::privacy::is_usable_mode;
+use crate::quantity::{positive_size, size, time};
+#[cfg(feature = "s3")]
+use crate::quantity::{rate, time_or_forever};
 use clap::{Args, Parser, Subcommand, ValueHint};
 use std::ffi::OsString;
 use std::time::Duration;
@@ -25,6 +30,9 @@ pub struct Cli {
     /// Print only errors and results
     #[arg(short, long, global = true, display_order = 900)]
     pub quiet: bool,
+    /// Also print each retry, takeover, recovery and failed cleanup, and each file of a tree
+    #[arg(short, long, global = true, display_order = 901, conflicts_with = "quiet")]
+    pub verbose: bool,
     #[command(flatten)]
     pub store: StoreArgs,
 }
@@ -249,34 +257,36 @@ pub fn split_paths(paths: &[OsString]) -> crate::Result<(&[OsString], &OsString)
     }
 }
 
-pub fn size(text: &str) -> Result<u64, String> {
-    parse_size::parse_size(text).map_err(|_| "expected a size such as 4096, 500kB or 64MiB".into())
-}
-
-pub fn lineage(text: &str) -> Result<u64, String> {
-    let lineage = u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16);
-    lineage.ok_or_else(|| "expected 16 hex digits; `onceward status` lists them".into())
-}
-
-pub fn positive_size(text: &str) -> Result<u64, String> {
-    Some(size(text)?).filter(|size| *size > 0).ok_or_else(|| "expected a size above zero".into())
-}
-
-pub fn time(text: &str) -> Result<Duration, String> {
-    humantime::parse_duration(text)
-        .map_err(|_| "expected a time such as 500ms, 5s, 15m or 7d".into())
-}
-
-#[cfg(feature = "s3")]
-fn rate(text: &str) -> Result<u64, String> {
-    positive_size(text.strip_suffix("/s").unwrap_or(text))
-}
-
-#[cfg(feature = "s3")]
-fn time_or_forever(text: &str) -> Result<Duration, String> {
-    if text == "forever" {
-        Ok(Duration::MAX)
-    } else {
-        time(text).map_err(|error| error + ", or forever")
+impl StoreArgs {
+    #[cfg(feature = "s3")]
+    pub fn options(&self) -> StoreOptions {
+        let s3 = self.s3.clone();
+        let mut options = StoreOptions::new();
+        options.retry_for = s3.retry_for;
+        options.stall_timeout = s3.stall_timeout;
+        options.bwlimit = s3.bwlimit;
+        options.concurrency = s3.concurrency;
+        options.part_size = s3.part_size;
+        options.sse = s3.sse;
+        options.sse_kms_key_id = s3.sse_kms_key_id;
+        options.storage_class = s3.storage_class;
+        options.content_type = s3.content_type;
+        options.single_writer = s3.single_writer;
+        options
     }
+
+    #[cfg(not(feature = "s3"))]
+    pub fn options(&self) -> StoreOptions {
+        StoreOptions::new()
+    }
+}
+
+fn lineage(text: &str) -> Result<u64, String> {
+    crate::report::parse_lineage(text).map_err(|error| error.cause().into())
+}
+
+pub fn mode(text: &str) -> Result<u32, &'static str> {
+    let digits = text.strip_prefix("0o").unwrap_or(text);
+    let mode = u32::from_str_radix(digits, 8).ok().filter(|mode| is_usable_mode(*mode));
+    mode.ok_or("expected an octal mode that lets the owner read, such as 600 or 640")
 }

@@ -1,53 +1,52 @@
-//! The `onceward` command. It is in the library only so that the Python package can carry it too.
+//! The `onceward` command: arguments, printing and signals. It is in the library only so that the
+//! Python package can carry it too.
 
-mod archived;
 mod args;
 mod checkpoint;
 mod copy;
-mod directories;
-mod input;
-mod location;
 mod output;
-mod pipe;
-mod pump;
+mod progress;
 mod reports;
-mod rights;
 mod signals;
 mod sink;
-mod source;
-mod stores;
-mod tree;
-mod write;
+mod typed;
 
-use crate::Result;
+use crate::{Result, Stores};
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 use output::Output;
-use pipe::CommandLine;
 use std::ffi::OsString;
-use stores::Stores;
+use typed::CommandLine;
 
-pub use location::Location;
 #[cfg(fuzzing)]
-pub use sink::fuzz::run as fuzz;
+pub use crate::ship::fuzz::run as fuzz;
 
 /// Runs a command line, and gives its exit code. It may end the process, and takes over its signals.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments: Vec<_> = arguments.into_iter().collect();
     let cli = Cli::parse_from(&arguments);
-    let output = Output::new(cli.quiet, cli.command.wants_json());
-    let exit = run(&cli, &CommandLine::new(&arguments), &output)
-        .unwrap_or_else(|error| output.fail(&error));
+    let output = Output::new(&cli);
+    if cli.verbose {
+        let output = output.clone();
+        crate::binding::forward_log(move |event| output.event(event));
+    }
+
+    let ran = run(&cli, &CommandLine::new(&arguments), &output);
+    let exit = ran.unwrap_or_else(|error| output.fail(&error));
     signals::die_if_raised(exit);
     exit
 }
 
 fn run(cli: &Cli, typed: &CommandLine, output: &Output) -> Result<u8> {
-    let stores = Stores::new(&cli.store);
+    let mut stores = Stores::with_options(cli.store.options());
+    if let Some(directory) = &cli.store.staging {
+        stores = stores.staging(directory)?;
+    }
+    let copier = copy::Copier { stores: &stores, staging: cli.store.staging.as_deref(), output };
     match &cli.command {
-        Command::Cp(args) => tree::run(args, &stores, output),
-        Command::Write(args) => write::run(args, typed, &stores, output).map(|()| 0),
-        Command::Sink(args) => Ok(sink::run(args, &stores, output)),
+        Command::Cp(args) => copier.cp(args),
+        Command::Write(args) => copier.write(args, typed).map(|()| 0),
+        Command::Sink(args) => sink::run(args, &stores, output).map(|()| 0),
         Command::Status(args) => reports::status(args, &stores, output),
         Command::Verify(args) => reports::verify(args, &stores, output),
         Command::Gc(args) => reports::gc(args, &stores, output),

@@ -1,26 +1,24 @@
 //! Data goes to standard output; messages and progress go to standard error.
 
+use super::args::{Cli, Command};
+use super::sink::args::LogFormat;
 use crate::report::Finding;
-use crate::{Code, Error, Result};
-use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use crate::{Code, Detail, Error, Event, Level, Result};
+use indicatif::MultiProgress;
 use serde::Serialize;
-use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::SystemTime;
 
+#[derive(Clone)]
 pub struct Output {
     pub quiet: bool,
+    verbose: bool,
+    /// Whether data is JSON.
     pub json: bool,
-    bars: MultiProgress,
-}
-
-/// A size for people, and exactly.
-pub fn bytes(count: u64) -> String {
-    match count {
-        1 => "1 byte".into(),
-        ..1024 => format!("{count} bytes"),
-        _ => format!("{} ({count} bytes)", HumanBytes(count)),
-    }
+    /// Whether messages are.
+    logs_json: bool,
+    pub screen: MultiProgress,
 }
 
 /// Text with nothing in it that a terminal would act on.
@@ -30,43 +28,63 @@ pub fn inert(text: &str) -> String {
         .collect()
 }
 
-/// One word for a shell.
-pub fn quoted(word: &OsStr) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c);
-    match word.to_str() {
-        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.into(),
-        Some(text) if !text.contains(char::is_control) => {
-            format!("'{}'", text.replace('\'', "'\\''"))
-        }
-        _ => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),
-    }
-}
-
 impl Output {
-    pub fn new(quiet: bool, json: bool) -> Self {
-        Self { quiet, json, bars: MultiProgress::new() }
+    pub fn new(cli: &Cli) -> Self {
+        Self {
+            quiet: cli.quiet,
+            verbose: cli.verbose,
+            json: cli.command.wants_json(),
+            logs_json: matches!(&cli.command, Command::Sink(args) if args.log == LogFormat::Json),
+            screen: MultiProgress::new(),
+        }
+    }
+
+    pub fn event(&self, event: &Event) {
+        if self.quiet && event.level < Level::Warning {
+            return;
+        }
+        if self.logs_json {
+            let mut object = event.to_json();
+            object["time"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
+            return self.write_line(&object.to_string());
+        }
+        match &event.detail {
+            Detail::Failed { error } => {
+                self.warn(format_args!(
+                    "{} ({}): {error}",
+                    error.kind().as_str(),
+                    error.code().as_str()
+                ));
+            }
+            _ if event.level == Level::Debug && !self.verbose => {}
+            _ => self.warn(&event.message),
+        }
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.write_line(&format!("onceward: {}", inert(&message.to_string())));
+    }
+
+    /// One write, and a closed standard error must not stop the work.
+    fn write_line(&self, line: &str) {
+        let line = format!("{line}\n");
+        let _ = self.screen.suspend(|| io::stderr().write_all(line.as_bytes()));
+    }
+
+    /// Reports an error and returns its exit code.
+    pub fn fail(&self, error: &Error) -> u8 {
+        self.event(&Event::failed(error.clone()));
+        if self.json {
+            let report = std::collections::BTreeMap::from([("error", Finding::from(error))]);
+            let _ = self.print_json(&report);
+        }
+        error.kind().exit_code()
     }
 
     pub fn say(&self, message: impl Display) {
         if !self.quiet {
             self.warn(message);
         }
-    }
-
-    pub fn warn(&self, message: impl Display) {
-        // One write, and a closed standard error must not stop the work.
-        let line = format!("onceward: {}\n", inert(&message.to_string()));
-        let _ = self.bars.suspend(|| io::stderr().write_all(line.as_bytes()));
-    }
-
-    /// Reports an error and returns its exit code.
-    pub fn fail(&self, error: &Error) -> u8 {
-        self.warn(format_args!("{} ({}): {error}", error.kind().as_str(), error.code().as_str()));
-        if self.json {
-            let _ = self
-                .print_json(&std::collections::BTreeMap::from([("error", Finding::from(error))]));
-        }
-        error.kind().exit_code()
     }
 
     /// A reader that leaves early, as `head` does, is no failure.
@@ -87,27 +105,5 @@ impl Output {
             serde_json::to_writer_pretty(&mut *out, value)?;
             writeln!(out)
         })
-    }
-
-    /// Shown only on a terminal.
-    pub fn bar(&self, label: &str, start: u64, total: Option<u64>) -> ProgressBar {
-        if self.quiet || self.bars.is_hidden() {
-            return ProgressBar::hidden();
-        }
-        let template = match total {
-            Some(_) => "{msg:20!} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}, {eta} left",
-            None => "{msg:20!} {spinner} {bytes} {bytes_per_sec}",
-        };
-        let style =
-            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = self.bars.add(
-            total
-                .map_or_else(ProgressBar::no_length, ProgressBar::new)
-                .with_finish(ProgressFinish::AndClear),
-        );
-        let bar = bar.with_style(style).with_message(inert(label)).with_position(start);
-        // The bytes of earlier runs say nothing about this one's rate.
-        bar.reset_eta();
-        bar
     }
 }

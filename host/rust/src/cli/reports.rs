@@ -1,15 +1,15 @@
 //! `status`, `verify`, `gc` and `doctor`: asking the core, and printing its answer.
 
 use crate::cli::args::{GcArgs, ReportArgs, VerifyArgs};
-use crate::cli::location::Location;
-use crate::cli::output::{Output, bytes, inert};
-use crate::cli::sink::status::SourceStatus;
-use crate::cli::stores::{Place, Stores};
-use crate::report::{Check, Finding, Grade, Verdict};
+use crate::cli::output::{Output, inert};
+use crate::location::{Location, Place, Stores};
+use crate::quantity::bytes;
+use crate::report::{Finding, Grade, Verdict};
+use crate::ship::status::SourceStatus;
 use crate::{Code, Kind, Result};
 use serde::Serialize;
 use std::io::{self, Write};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 /// Prints a report as JSON, with the root that its names start from, or else as `text` does.
 pub fn print(
@@ -143,14 +143,12 @@ pub fn verify(args: &VerifyArgs, stores: &Stores, output: &Output) -> Result<u8>
 
 pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
     let place = stores.place(&Location::parse(&args.report.location)?)?;
-    let (mut query, now) =
-        (place.query(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+    let mut query = place.query();
     query.dry_run = args.dry_run;
     query.lineage = args.lineage;
-    // No age at all means every stream, even if the store's clock is ahead of ours.
-    query.abandoned_before = args.older_than.map(|age| {
-        if age.is_zero() { u64::MAX } else { now.saturating_sub(age).as_millis() as u64 }
-    });
+    if let Some(age) = args.older_than {
+        query.abandon_older_than(age, crate::now());
+    }
     let report = place.once.gc(&query)?;
     print(output, &place, &report, |out| {
         for entry in &report.objects {
@@ -193,23 +191,7 @@ pub fn exit_for(findings: &[Finding]) -> u8 {
 }
 
 pub fn doctor(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8> {
-    let mut location = Location::parse(&args.location)?;
-    if let Location::Local(path) = &mut location {
-        // The nearest directory that exists, so that none is created and left.
-        let absolute = std::path::absolute(&*path).unwrap_or_else(|_| path.clone());
-        *path = absolute.ancestors().find(|ancestor| ancestor.is_dir()).unwrap_or(&absolute).into();
-    }
-    let place = stores.place(&location)?;
-    let mut diagnosis = place.once.doctor(&place.query())?;
-    match &location {
-        Location::Local(path) => diagnosis.checks.push(free_space(path)),
-        #[cfg(feature = "s3")]
-        Location::S3 { bucket, .. } => {
-            diagnosis.checks.extend(stores.bucket(bucket, "")?.store.check_settings(&place.query()))
-        }
-        #[cfg(not(feature = "s3"))]
-        Location::S3 { .. } => {}
-    }
+    let (location, place, diagnosis) = stores.doctor(&Location::parse(&args.location)?)?;
     print(output, &place, &diagnosis, |out| {
         for check in &diagnosis.checks {
             let grade = match check.grade {
@@ -233,19 +215,4 @@ pub fn doctor(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8>
         )
     })?;
     Ok(if diagnosis.is_sound() { 0 } else { Kind::Refused.exit_code() })
-}
-
-fn free_space(path: &std::path::Path) -> Check {
-    let remedy =
-        "free some space; a file that was resumed needs twice its size while it is published";
-    match rustix::fs::statvfs(path).map(|found| found.f_bavail.saturating_mul(found.f_frsize)) {
-        Ok(free @ ..0x400_0000) => Check::new("free space", Grade::Warning, &bytes(free), remedy),
-        Ok(free) => Check::new("free space", Grade::Ok, &bytes(free), ""),
-        Err(error) => Check::new(
-            "free space",
-            Grade::Warning,
-            &format!("could not be read: {error}"),
-            "look with df",
-        ),
-    }
 }

@@ -5,12 +5,13 @@ pub mod component;
 mod native;
 
 use crate::report::{Diagnosis, Finding, GcReport, Query, Status, Verification};
-use crate::{Handle, Options, Outcome, Result, Resumable, SharedStore};
+use crate::{Handle, Options, Outcome, Result, SharedStore};
 use onceward_core::batch::{Batch, Committed};
 use onceward_core::checkpoint::{
-    Blob, Checkpoint, CheckpointId, ClaimMode, JobOptions, RollbackPlan, Saved, Ticket,
+    Blob, Checkpoint, CheckpointId, ClaimMode, JobOptions, RollbackPlan, Saved,
 };
 use onceward_core::sink::{Progress, SinkOptions};
+use onceward_core::stream::{Resumable, Ticket};
 use std::sync::Arc;
 
 /// Where the core runs. The default is the component, if that feature is on.

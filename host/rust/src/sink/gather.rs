@@ -1,10 +1,7 @@
 //! Gathering records by partition, so that the core gets few calls and a compressor large frames.
 
+use onceward_core::sink::Pace;
 use std::collections::BTreeMap;
-
-/// Past either, all that is gathered is passed on.
-const MOST_BYTES: usize = 8 << 20;
-const MOST_PARTITIONS: usize = 4096;
 
 /// When the first and the last of some records came, in milliseconds since 1970.
 #[derive(Clone, Copy, Default)]
@@ -47,13 +44,9 @@ impl Gathered {
         self.bytes += record.len();
     }
 
-    pub fn has_room(&self, length: usize) -> bool {
-        self.bytes + length < MOST_BYTES && self.batches.len() < MOST_PARTITIONS
-    }
-
-    /// The most files that these records could end. Any two files in a row pass the roll size together.
-    pub fn most_files(&self, roll_size: u64) -> u64 {
-        self.batches.len() as u64 + 2 * self.bytes as u64 / roll_size
+    pub fn has_room(&self, length: usize, pace: Pace) -> bool {
+        self.bytes + length < pace.gathered_bytes as usize
+            && self.batches.len() < pace.gathered_partitions as usize
     }
 
     pub fn take(&mut self, partition: &str) -> Batch {

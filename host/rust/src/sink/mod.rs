@@ -32,20 +32,17 @@ pub use whole::WholeFile;
 
 use crate::runtime::CoreSink;
 use crate::stream::BLOCK;
-use crate::{Code, Error, Onceward, Result, limits};
+use crate::{Code, Error, Onceward, Result, limits, log};
 use gather::{Arrival, Batch, Gathered};
+use onceward_core::sink::Pace;
 use std::fmt;
-use std::time::{SystemTime, UNIX_EPOCH};
 use whole::Ended;
 
 /// The bytes of records in one compressed frame.
 const FRAME: usize = 1 << 20;
 
-/// From so many rolled files on, a checkpoint is due: far below what one can hold.
-const BACKLOG: u64 = 4096;
-
 fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, options::milliseconds)
+    options::milliseconds(crate::now())
 }
 
 fn frame(compression: Compression, bytes: &[u8]) -> Result<Vec<u8>> {
@@ -58,24 +55,37 @@ impl Onceward {
     /// Takes the sink in `directory` over, publishes what it left pending, and resumes its open files.
     ///
     /// Returns the position that the source goes on from, which is `None` before the first checkpoint.
+    ///
+    /// # Errors
+    /// - [`StateLost`](Code::StateLost): the directory has a sink's files, and not its state.
+    /// - [`Damaged`](crate::Kind::Damaged): its latest checkpoint, or an open or pending file, is.
+    /// - [`Conflict`](crate::Kind::Conflict): another file has the name of one of its own.
+    /// - [`Indeterminate`](crate::Kind::Indeterminate): see [`SinkOptions::assume_published`] and
+    ///   [`SinkOptions::restore`].
     pub fn sink(&self, directory: &str, options: &SinkOptions) -> Result<(Sink, Option<Vec<u8>>)> {
-        let (mut settings, (encoding, ending)) =
-            (options.core.clone(), options.compression.names());
+        let mut settings = options.core.clone();
+        let (encoding, ending) = options.compression.names();
         check_record(&settings.header)?;
         settings.header = frame(options.compression, &settings.header)?;
         settings.encoding = encoding.into();
         if !settings.suffix.ends_with(ending) {
             settings.suffix += ending;
         }
-        let places = Places { output: self.clone(), state: options.state.clone() };
+
+        let state_client = options.state.as_ref().map_or(self, |(once, _)| once);
+        let places = Places { output: self.clone(), state: state_client.clone() };
         let state = options.state.as_ref().map(|(once, directory)| (once.store(), &**directory));
         let (core, position) = places.locate(self.core.open_sink(directory, state, &settings))?;
+        let location = self.location_of(directory);
+        log::sink_takeover(&location, position.is_some());
+
         let sink = Sink {
             core,
             places,
-            location: self.location_of(directory),
+            location,
             compression: options.compression,
             roll_size: settings.roll_size,
+            pace: settings.pace(),
             gathered: Gathered::default(),
             ended: Ended::default(),
             rolled: 0,
@@ -88,19 +98,17 @@ impl Onceward {
 
 struct Places {
     output: Onceward,
-    state: Option<(Onceward, String)>,
+    state: Onceward,
 }
 
 impl Places {
-    /// The core names objects of either store. Those of the state are known by their directory.
     fn locate<T>(&self, result: Result<T>) -> Result<T> {
-        let is_state = |(_, directory): &&(Onceward, String)| {
-            let below =
-                result.as_ref().err().and_then(|error| error.object().strip_prefix(directory));
-            below.is_some_and(|below| below.trim_start_matches('/').starts_with(".onceward-sink"))
-        };
-        self.state.as_ref().filter(is_state).map_or(&self.output, |(once, _)| once).locate(result)
+        self.output.locate_across(&self.state, result)
     }
+}
+
+fn log_progress(progress: &Progress) {
+    log::failed_cleanups(&progress.cleanup_failures);
 }
 
 fn check_record(record: &[u8]) -> Result<()> {
@@ -113,6 +121,19 @@ fn check_record(record: &[u8]) -> Result<()> {
 
 /// The one writer of a directory's files with one name. Opening it again fences this one.
 ///
+/// # Order of calls
+///
+/// 1. [`Onceward::sink`] gives the sink and a position. Move your source there.
+/// 2. [`write`](Self::write) each record.
+/// 3. [`checkpoint`](Self::checkpoint) with the position after the last record: on a timer, also while the
+///    source is idle, and whenever [`wants_checkpoint`](Self::wants_checkpoint) says so.
+/// 4. Repeat 2 and 3. At the end of the source, [`finish`](Self::finish). To stop before that,
+///    checkpoint and [`close`](Self::close).
+///
+/// With a coordinator of your own, step 3 is [`prepare`](Self::prepare), and later [`commit`](Self::commit).
+///
+/// # Errors
+///
 /// A record or a partition that is refused changes nothing. After any other error, open the sink
 /// again, and go on from the position that it then gives.
 ///
@@ -124,6 +145,7 @@ pub struct Sink {
     location: String,
     compression: Compression,
     roll_size: u64,
+    pace: Pace,
     gathered: Gathered,
     ended: Ended,
     /// Files that wait for a checkpoint.
@@ -136,6 +158,9 @@ pub struct Sink {
 
 impl Sink {
     /// Adds one record, with its line ending if it is to have one. Files roll only between records.
+    ///
+    /// # Errors
+    /// [`TooLarge`](Code::TooLarge) for more than [`limits::RECORD`] bytes. Any other ends the sink.
     pub fn write(&mut self, record: &[u8]) -> Result<()> {
         self.write_to("", record)
     }
@@ -158,14 +183,14 @@ impl Sink {
             self.gathered.push(partition, record, now);
             self.has_unsaved = true;
         }
-        if self.gathered.has_room(0) { Ok(()) } else { self.flush_all() }
+        if self.gathered.has_room(0, self.pace) { Ok(()) } else { self.flush_all() }
     }
 
     /// Whether a record of this length would only be gathered, so that adding it cannot block.
-    pub fn gathers(&self, partition: &str, length: usize) -> bool {
+    pub(crate) fn gathers(&self, partition: &str, length: usize) -> bool {
         let size = self.gathered.size_of(partition);
         size.is_some_and(|size| size + length <= self.batch_size())
-            && self.gathered.has_room(length)
+            && self.gathered.has_room(length, self.pace)
     }
 
     /// Adds records that lie side by side in `bytes`, each up to the next of `ends`. Without
@@ -212,21 +237,26 @@ impl Sink {
     /// Whether so many files have rolled that a checkpoint should not wait for its time. One holds
     /// at most [`limits::HANDLES`] of them.
     pub fn wants_checkpoint(&self) -> bool {
-        u64::from(self.rolled) + self.gathered.most_files(self.roll_size) >= BACKLOG
+        self.rolled >= self.pace.rolled_files
     }
 
     /// Makes all records so far durable together with `position`, then publishes the rolled files.
     ///
     /// It rolls only files whose time is up, so call it also while the source is idle. If nothing
     /// has changed, it writes nothing.
+    ///
+    /// # Errors
+    /// - [`TooLarge`](Code::TooLarge): the position has more than [`limits::POSITION`] bytes.
+    /// - [`Fenced`](Code::Fenced): the sink has been opened again. Stop.
+    /// - [`Conflict`](crate::Kind::Conflict): another file has the name of one of ours.
     pub fn checkpoint(&mut self, position: &[u8]) -> Result<Progress> {
-        self.save(|core| core.checkpoint(position, now()))
+        self.save(|core| core.checkpoint(position, now())).inspect(log_progress)
     }
 
     /// Rolls and publishes every file. The state stays, so that a later run goes on from `position`.
     pub fn finish(mut self, position: &[u8]) -> Result<Progress> {
         self.has_unsaved = false;
-        self.save(|core| core.finish(position))
+        self.save(|core| core.finish(position)).inspect(log_progress)
     }
 
     /// Ends the sink, and leaves its open files to the next run. Fails with [`Code::Unsaved`] if it has
@@ -281,7 +311,7 @@ impl Sink {
     /// The second phase: publishes the files of checkpoint `number` and of those before it.
     /// Committing one again, or an older one, changes nothing.
     pub fn commit(&mut self, number: u64) -> Result<Progress> {
-        self.places.locate(self.core.commit(number))
+        self.places.locate(self.core.commit(number)).inspect(log_progress)
     }
 
     /// Forgets a prepared checkpoint that will never complete. Its records belong to the next one.

@@ -10,12 +10,12 @@ pub(super) type Ended = Arc<Mutex<Vec<u64>>>;
 
 /// Tells the sink when a whole file ends, however it does and on whichever thread.
 #[derive(Debug)]
-struct Loan {
+struct EndNotice {
     lineage: u64,
     ended: Ended,
 }
 
-impl Drop for Loan {
+impl Drop for EndNotice {
     fn drop(&mut self) {
         lock(&self.ended).push(self.lineage);
     }
@@ -58,12 +58,16 @@ impl Sink {
         let (target, ticket) = self.places.locate(self.core.begin_file(partition, suffix))?;
         let opened = self.places.output.open(&target, &Options::new().ticket(&ticket)?);
         let stream = opened.map_err(|error| self.give_up(ticket.lineage, error))?;
-        Ok(WholeFile { stream, loan: Loan { lineage: ticket.lineage, ended: self.ended.clone() } })
+        Ok(WholeFile {
+            stream,
+            notice: EndNotice { lineage: ticket.lineage, ended: self.ended.clone() },
+        })
     }
 
     /// Takes a finished file. The next checkpoint publishes it.
     pub fn add_file(&mut self, file: WholeFile) -> Result<()> {
-        let sealed = file.stream.seal().map_err(|error| self.give_up(file.loan.lineage, error))?;
+        let sealed =
+            file.stream.seal().map_err(|error| self.give_up(file.notice.lineage, error))?;
         self.rolled += 1;
         self.has_unsaved = true;
         self.places.locate(self.core.add_file(sealed.handle()))
@@ -73,7 +77,8 @@ impl Sink {
     pub fn drop_file(&mut self, file: WholeFile) -> Result<()> {
         // What cannot be deleted now, a later checkpoint's cleanup finds.
         let _ = file.stream.discard();
-        self.places.locate(self.core.drop_file(file.loan.lineage).and_then(|()| self.core.check()))
+        self.places
+            .locate(self.core.drop_file(file.notice.lineage).and_then(|()| self.core.check()))
     }
 
     fn give_up(&mut self, lineage: u64, error: Error) -> Error {
@@ -93,7 +98,7 @@ impl Sink {
 #[must_use = "a file is given up unless it is added"]
 pub struct WholeFile {
     stream: Stream,
-    loan: Loan,
+    notice: EndNotice,
 }
 
 impl WholeFile {

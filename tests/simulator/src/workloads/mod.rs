@@ -1,6 +1,7 @@
 //! Jobs, each with a model of what the core has promised it. No model knows a format of the core's.
 
 mod batches;
+mod copies;
 mod job;
 mod sink;
 mod streams;
@@ -10,7 +11,8 @@ use crate::run::{SELF, Standing};
 use crate::store::STORE;
 use crate::world::{Change, random, world};
 use onceward_core::Result;
-use onceward_core::inspect::{self, Finding, Query};
+use onceward_core::inspect::{self, Query};
+use onceward_core::report::Finding;
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +24,7 @@ pub enum Family {
     /// Savepoints, restores, rollbacks and cleanup.
     Upkeep,
     Batches,
+    Copies,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,6 +105,7 @@ pub fn new(family: Family, size: Size) -> Rc<dyn Workload> {
         Family::CompactJob => Rc::new(job::Job::new(size, true)),
         Family::Sink => Rc::new(sink::Sink::new(size)),
         Family::Batches => Rc::new(batches::Batches::new(size)),
+        Family::Copies => Rc::new(copies::Copies::new(size)),
         Family::Upkeep => Rc::new(upkeep::Upkeep::new(size)),
     }
 }

@@ -9,7 +9,7 @@ use aws_sdk_s3::types::{BucketVersioningStatus, ExpirationStatus, LifecycleRule}
 impl S3Store {
     /// Reads the bucket's versioning and lifecycle rules, for the directory or the staging
     /// directory of `query`. These checks complete [`Onceward::doctor`](crate::Onceward::doctor).
-    pub fn check_settings(&self, query: &Query) -> Vec<Check> {
+    pub(crate) fn check_settings(&self, query: &Query) -> Vec<Check> {
         let directory = if query.staging.is_empty() { &query.location } else { &query.staging };
         let slash = if directory.is_empty() { "" } else { "/" };
         let versioning = self.start("", async |bucket, _| bucket.versioning().await);

@@ -17,6 +17,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+const DEFAULT_REGION: &str = "us-east-1";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn bad_setting(object: &str, cause: &str) -> Error {
@@ -38,23 +39,24 @@ pub(super) async fn from_environment(options: S3Options) -> Result<(Client, Opti
         None => endpoint_of_profile().await?,
         given => given,
     };
-    let regions = RegionProviderChain::first_try(options.region.map(Region::new));
-    let regions = match endpoint {
-        // Another server's region is not this machine's, so instance metadata is not asked.
-        Some(_) => regions
-            .or_else(EnvironmentVariableRegionProvider::new())
-            .or_else(ProfileFileRegionProvider::new()),
-        None => regions.or_default_provider(),
-    };
     let http = http_client(ca_bundle.as_deref(), endpoint.as_deref().is_some_and(is_loopback))?;
-    let mut loader = aws_config::defaults(BehaviorVersion::latest())
-        .http_client(http)
-        .region(regions.or_else("us-east-1"));
+    let mut loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http);
+    // Otherwise the loader's own chain finds the region: only it has an HTTP client for instance metadata.
+    // Another server's region is not this machine's, so that is not asked for one.
+    if options.region.is_some() || endpoint.is_some() {
+        let regions = RegionProviderChain::first_try(options.region.map(Region::new))
+            .or_else(EnvironmentVariableRegionProvider::new())
+            .or_else(ProfileFileRegionProvider::new());
+        loader = loader.region(regions.or_else(DEFAULT_REGION));
+    }
     if let Some(credentials) = options.credentials {
         loader = loader.credentials_provider(credentials.0);
     }
     let shared = loader.load().await;
     let mut config = Builder::from(&shared);
+    if shared.region().is_none() {
+        config = config.region(Region::new(DEFAULT_REGION));
+    }
     if let Some(endpoint) = &endpoint {
         check_endpoint(endpoint)?;
         config = config.endpoint_url(endpoint).force_path_style(true);
@@ -66,7 +68,7 @@ pub(super) async fn from_environment(options: S3Options) -> Result<(Client, Opti
 async fn endpoint_of_profile() -> Result<Option<String>> {
     let profile = aws_config::defaults(BehaviorVersion::latest())
         .http_client(http_client(None, true)?)
-        .region("us-east-1")
+        .region(DEFAULT_REGION)
         .no_credentials()
         .load()
         .await;

@@ -245,7 +245,10 @@ impl Bucket {
             while let Some(block) = reply.body.next().await {
                 let block = match block {
                     // Progress was made, so this starts a new run of tries.
-                    Err(_) if offset + received() as u64 > from => return Ok(false),
+                    Err(error) if offset + received() as u64 > from => {
+                        tracing::warn!("a download broke off, and goes on: {}", root_cause(&error));
+                        return Ok(false);
+                    }
                     block => block.map_err(|error| Failure::Broken(root_cause(&error)))?,
                 };
                 let wanted = block.len().min(length - received());

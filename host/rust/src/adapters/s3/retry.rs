@@ -46,7 +46,9 @@ impl Policy {
     where
         F: Future<Output = Result<T, Failure>>,
     {
-        let (mut failing_since, mut wait, mut maybe_done) = (None, FIRST_WAIT, false);
+        let mut failing_since = None;
+        let mut wait = FIRST_WAIT;
+        let mut maybe_done = false;
         loop {
             let stall = match effect {
                 _ if self.is_wary() => self.stall.min(FIRST_CONTACT_STALL),
@@ -110,7 +112,9 @@ impl Policy {
                 let fault = if maybe_done { Fault::OutcomeUnknown } else { Fault::Transient };
                 return Err(StoreError::new(fault, &format!("{cause} (tried for {window:?})")));
             }
-            tokio::time::sleep(wait.mul_f64(0.5 + fastrand::f64() / 2.0).min(left)).await;
+            let pause = wait.mul_f64(0.5 + fastrand::f64() / 2.0).min(left);
+            tracing::warn!("trying again in {} ms: {cause}", pause.as_millis());
+            tokio::time::sleep(pause).await;
             wait = (wait * 2).min(LONGEST_WAIT);
         }
     }

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 impl S3Store {
     /// Reads as [`Store::read`] does, but fails with [`Fault::Changed`] unless the object still has
     /// this [version](Metadata::version). Reads pinned to one version fit together.
-    pub fn read_version(
+    pub(crate) fn read_version(
         &self,
         name: &str,
         version: &str,

@@ -16,7 +16,7 @@ pub struct CheckpointArgs {
     #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::DirPath)]
     pub root: Option<OsString>,
     /// On a disk, the mode of new files, such as 640 [default: no more open than their sources or the store]
-    #[arg(long, global = true, value_name = "OCTAL", value_parser = crate::cli::rights::mode)]
+    #[arg(long, global = true, value_name = "OCTAL", value_parser = crate::cli::args::mode)]
     pub mode: Option<u32>,
 }
 
@@ -93,7 +93,7 @@ pub struct SaveArgs {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["file", "command"])]
     pub state: Option<OsString>,
     /// Save only if the state has exactly this size
-    #[arg(long, value_name = "N", value_parser = crate::cli::args::size)]
+    #[arg(long, value_name = "N", value_parser = crate::quantity::size)]
     pub expect_size: Option<u64>,
     /// Take the end of a pipe for the end of its state or blob, even if its producer has died
     #[arg(long)]

@@ -1,22 +1,21 @@
 //! `onceward checkpoint`.
 
 pub mod args;
-pub mod place;
-mod save;
 
-use crate::checkpoint::{ClaimMode, RollbackPlan, Saved, StoreSummary};
-use crate::cli::location::Location;
-use crate::cli::output::{Output, bytes};
-use crate::cli::pipe::CommandLine;
+use crate::checkpoint::{ClaimMode, JobOptions, RollbackPlan, Saved, StoreSummary};
+use crate::cli::output::Output;
 use crate::cli::reports::{self, exit_for, print, print_findings};
-use crate::cli::stores::{Place, Stores};
+use crate::cli::typed::CommandLine;
+use crate::copy::state::{Save, StateSource};
+use crate::location::checkpoints::{Opened, Opener, Writing};
+use crate::location::{Location, Place, Stores};
+use crate::quantity::bytes;
 use crate::report::Finding;
 use crate::{Code, Error, Kind, Result};
-use args::{Action, CheckpointArgs, Chosen, Mode};
-use place::Opened;
+use args::{Action, CheckpointArgs, Chosen, Mode, SaveArgs};
 use serde_json::json;
-use std::ffi::OsStr;
 use std::io::{self, Write};
+use std::path::Path;
 
 pub fn run(
     args: &CheckpointArgs,
@@ -24,12 +23,18 @@ pub fn run(
     stores: &Stores,
     output: &Output,
 ) -> Result<u8> {
-    let open = |location| place::open(stores, location, args.root.as_deref(), None);
-    choose_rights(args, stores)?;
+    let opener = Opener::new(stores);
+    if let Some(writing) = writing(&args.action, typed) {
+        opener.choose_rights(&writing, args.mode)?;
+    }
+    let root = args.root.as_deref();
+    let open = |location| opener.open(location, root, None);
+
     match &args.action {
         Action::Save(save_args) => {
             let Opened { place, store, .. } = open(&save_args.store)?;
-            print_saved(output, &place, &save::run(&store, save_args, typed)?)
+            let saved = save(save_args, typed).run(&store, &save_args.store.to_string_lossy())?;
+            print_saved(output, &place, &saved)
         }
         Action::Load { chosen, blob } => {
             load(&open(&chosen.store)?, chosen, blob.as_deref(), output).map(|()| 0)
@@ -49,15 +54,15 @@ pub fn run(
             roll_back(&open(&chosen.store)?, chosen, *yes, *dry_run, output)
         }
         Action::Savepoint { chosen, destination } => {
-            let (from, to) = (open(&chosen.store)?, place::open(stores, destination, None, None)?);
+            let from = open(&chosen.store)?;
+            let to = opener.open(destination, None, None)?;
             let id = from.store.savepoint(chosen.id, &to.store)?;
-            print(output, &from.place, &json!({ "id": id }), |out| writeln!(out, "{id}"))
-                .map(|()| 0)
+            print(output, &from.place, &json!({ "id": id }), |out| writeln!(out, "{id}"))?;
+            Ok(0)
         }
         Action::Restore(restore) => {
-            let from = place::open(stores, &restore.snapshot, None, None)?;
-            let to =
-                place::open(stores, &restore.store, args.root.as_deref(), from.home.as_deref())?;
+            let from = opener.open(&restore.snapshot, None, None)?;
+            let to = opener.open(&restore.store, root, from.home.as_deref())?;
             let mode = match restore.claim_mode {
                 Mode::NoClaim => ClaimMode::NoClaim,
                 Mode::Claim => ClaimMode::Claim,
@@ -68,28 +73,42 @@ pub fn run(
     }
 }
 
-/// Without `--mode`, what is written is no more open than its store is, or than what it comes from.
-fn choose_rights(args: &CheckpointArgs, stores: &Stores) -> Result<()> {
-    let (written, copied): (&OsStr, Option<&OsStr>) = match &args.action {
-        Action::Load { .. } | Action::List { .. } => return Ok(()),
-        Action::Save(save) => (&save.store, None),
+/// `None` for an action that only reads.
+fn writing<'a>(action: &'a Action, typed: &CommandLine) -> Option<Writing<'a>> {
+    let mut files = Vec::new();
+    let (store, copied_store) = match action {
+        Action::Load { .. } | Action::List { .. } => return None,
+        Action::Save(args) => {
+            files = save(args, typed).sources();
+            (&args.store, None)
+        }
         Action::Delete { chosen, .. } | Action::Rollback { chosen, .. } => (&chosen.store, None),
-        Action::Savepoint { chosen, destination } => (destination, Some(&chosen.store)),
-        Action::Restore(restore) => (&restore.store, Some(&restore.snapshot)),
+        Action::Savepoint { chosen, destination } => (destination, Some(&*chosen.store)),
+        Action::Restore(restore) => (&restore.store, Some(&*restore.snapshot)),
     };
-    let output = Location::parse(written)?.as_directory();
-    if let Some(mode) = args.mode {
-        return stores.privacy.set(mode, &output);
+    Some(Writing { store, copied_store, files })
+}
+
+fn save<'a>(args: &'a SaveArgs, typed: &CommandLine) -> Save<'a> {
+    let file = args.file.as_deref().unwrap_or(Path::new("-"));
+    let state = match &args.state {
+        Some(text) => StateSource::Text(text.as_encoded_bytes()),
+        None if file != Path::new("-") => StateSource::File(file),
+        None if args.command.is_empty() => StateSource::Stdin,
+        None => StateSource::Command(&args.command),
+    };
+    let typed = typed.without(file);
+    let mut options = JobOptions::new().assume_published(args.assume_published);
+    options.retain = args.retain;
+    Save {
+        state,
+        blobs: &args.blob,
+        shared_blobs: &args.share,
+        expect_size: args.expect_size,
+        trust_pipe: args.trust_pipe,
+        suggestion: format!("{}` or `{}", typed.with("-- COMMAND"), typed.with("--state TEXT")),
+        options,
     }
-    let mut sources = Vec::new();
-    for store in copied.into_iter().chain([written]) {
-        sources.extend(place::newest_manifest(&Location::parse(store)?));
-    }
-    if let Action::Save(save) = &args.action {
-        sources.extend(save::sources(save).map(Into::into));
-    }
-    sources.iter().for_each(|source| stores.privacy.follow(source, &output));
-    Ok(())
 }
 
 /// The checkpoint stands whatever cleanup left, so that is only a warning.
@@ -127,8 +146,10 @@ fn load(
 
 fn list(place: &Place, latest_only: bool, output: &Output) -> Result<u8> {
     let mut stores = place.once.checkpoint_stores(&place.name)?;
-    for store in stores.iter_mut().filter(|_| latest_only) {
-        store.checkpoints.retain(|checkpoint| Some(checkpoint.id) == store.latest);
+    if latest_only {
+        for store in &mut stores {
+            store.checkpoints.retain(|checkpoint| Some(checkpoint.id) == store.latest);
+        }
     }
     print(output, place, &json!({ "stores": stores }), |out| match stores.is_empty() {
         true => writeln!(
@@ -146,7 +167,8 @@ pub fn print_store(out: &mut dyn Write, place: &Place, store: &StoreSummary) -> 
     let latest = store.latest.map_or("none".into(), |id| id.to_string());
     writeln!(out, "{kind:11} {:?}, latest {latest}", place.once.location_of(&store.directory))?;
     for each in &store.checkpoints {
-        let (time, state) = (reports::time(each.saved_ms), bytes(each.state_bytes));
+        let time = reports::time(each.saved_ms);
+        let state = bytes(each.state_bytes);
         writeln!(
             out,
             "{:>11} {time}, state {state}, blobs {}, streams {}, files {}",

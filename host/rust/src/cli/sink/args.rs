@@ -1,6 +1,6 @@
 //! The arguments of `sink`.
 
-use crate::cli::args::{positive_size, size, time};
+use crate::quantity::{positive_size, size, time};
 use clap::{Args, ValueEnum, ValueHint};
 use std::ffi::OsString;
 use std::time::Duration;
@@ -63,7 +63,7 @@ pub struct SinkArgs {
     #[arg(long, value_name = "N", help_heading = "Files")]
     pub max_open: Option<u32>,
     /// On a disk, the mode of the files and the state, such as 640 [default: no more open than the source]
-    #[arg(long, value_name = "OCTAL", value_parser = crate::cli::rights::mode, help_heading = "Files")]
+    #[arg(long, value_name = "OCTAL", value_parser = crate::cli::args::mode, help_heading = "Files")]
     pub mode: Option<u32>,
 
     /// Make the records so far durable this often [default: 1s; 10s on S3]
@@ -94,15 +94,4 @@ pub enum Format {
 pub enum LogFormat {
     Text,
     Json,
-}
-
-impl SinkArgs {
-    pub fn is_csv(&self) -> bool {
-        self.csv || self.header.is_some()
-    }
-
-    /// Whether the first record of each source is a header.
-    pub fn reads_header(&self) -> bool {
-        self.csv && self.header.is_none()
-    }
 }

@@ -1,46 +1,11 @@
-//! What `status` says of a sink: the core's report, and how far it lags behind its source.
+//! What `status` prints for a sink.
 
-use super::files;
-use super::position::Position;
-use crate::cli::output::bytes;
 use crate::cli::reports::time;
-use crate::cli::stores::Place;
+use crate::location::Place;
+use crate::quantity::bytes;
+use crate::ship::status::SourceStatus;
 use crate::sink::SinkStatus;
-use serde::Serialize;
 use std::io::{self, Write};
-
-/// The position of a sink that this command keeps.
-#[derive(Serialize)]
-pub struct SourceStatus {
-    /// Of standard input, if that is what it last read.
-    stdin_offset: Option<u64>,
-    /// The files that may still grow.
-    files: Vec<FilePosition>,
-    /// The bytes, as they are stored, that are not in the sink. `None` if that cannot be seen from here.
-    lag_bytes: Option<u64>,
-}
-
-#[derive(Serialize)]
-struct FilePosition {
-    path: String,
-    offset: u64,
-}
-
-impl SourceStatus {
-    pub fn of(sink: &SinkStatus) -> Option<Self> {
-        let position = Position::parse(Some(&sink.position), "").ok()?;
-        let growing = position.files.iter().filter(|entry| !entry.complete || !entry.is_rotated());
-        let file = |entry: &super::position::Entry| FilePosition {
-            path: entry.path.0.to_string_lossy().into(),
-            offset: entry.shipped.offset,
-        };
-        Some(Self {
-            stdin_offset: position.sources.is_empty().then_some(position.stdin_offset),
-            files: growing.map(file).collect(),
-            lag_bytes: files::lag(&position),
-        })
-    }
-}
 
 pub fn print(
     out: &mut dyn Write,

@@ -1,11 +1,11 @@
 //! Calls on the component's `batches` interface.
 
 use super::embed::batches::GuestBatch;
-use super::instance::{Answer, Host, Pool, lend, parse};
+use super::instance::{Answer, Host, Pool, parse, use_once};
 use crate::runtime::CoreBatches;
 use crate::{Handle, Result};
 use onceward_core::batch::{Batch, Committed};
-use onceward_core::checkpoint::Ticket;
+use onceward_core::stream::Ticket;
 use wasmtime::component::ResourceAny;
 
 impl Pool {
@@ -27,7 +27,7 @@ impl Pool {
             guest.call_replace_partitions(&mut *host, made, batch.replace_partitions)?;
             guest.call_undo_unfinished(&mut *host, made, batch.undo_unfinished)?;
             guest.call_assume_published(&mut *host, made, batch.assume_published)?;
-            lend(host, made, |host| call(&guest, host, made, client))
+            use_once(host, made, |host| call(&guest, host, made, client))
         })
     }
 }

@@ -2,13 +2,14 @@
 
 use super::bindings::Onceward;
 use super::embed::checkpoints as wit;
-use super::instance::{Answer, Host, Pool, Remote, lend, new_client, parse};
+use super::instance::{Answer, Host, Pool, Remote, new_client, parse, use_once};
 use crate::report::Finding;
 use crate::runtime::{CoreCheckpoints, CoreJob, CoreReader, Elsewhere};
 use crate::{Handle, Result, limits};
 use onceward_core::checkpoint::{
-    Blob, Checkpoint, CheckpointId, ClaimMode, JobOptions, RollbackPlan, Saved, Ticket,
+    Blob, Checkpoint, CheckpointId, ClaimMode, JobOptions, RollbackPlan, Saved,
 };
+use onceward_core::stream::Ticket;
 use wasmtime::component::ResourceAny;
 
 fn functions(exports: &Onceward) -> &wit::Guest {
@@ -32,7 +33,7 @@ impl Pool {
     ) -> Result<String> {
         self.lease()?.call(|exports, host, client| {
             let other = new_client(exports, host, to.0)?;
-            lend(host, other, |host| call(functions(exports), host, client, other))
+            use_once(host, other, |host| call(functions(exports), host, client, other))
         })
     }
 }
@@ -49,7 +50,7 @@ impl CoreCheckpoints for Pool {
             let made = set.call_constructor(&mut *host)?;
             options.retain.map(|count| set.call_retain(&mut *host, made, count)).transpose()?;
             set.call_assume_published(&mut *host, made, options.assume_published)?;
-            lend(host, made, |host| job(exports).call_take_over(host, client, directory, made))
+            use_once(host, made, |host| job(exports).call_take_over(host, client, directory, made))
         })?;
         Ok((Box::new(Remote { lease, resource }), parse(&latest)?))
     }

@@ -1,4 +1,4 @@
-// The engine's settings, included by the build script and by the host. They must agree, also when
+// The engine's settings, included by the compiler and by the host. They must agree, also when
 // another crate turns on more of Wasmtime's features for only one of the two.
 {
     let mut config = wasmtime::Config::new();
@@ -7,6 +7,8 @@
     config.wasm_features(needed - wasmtime::WasmFeatures::GC_TYPES, true);
     config.concurrency_support(false);
     config.wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Disable);
+    // Only a backtrace would read it.
+    config.generate_address_map(false);
     // Mapping the data would take a file in memory, which a limit on file sizes can forbid.
     config.memory_init_cow(false);
     // Each access is checked in code. So no signal handler meets those of a JVM, and an instance

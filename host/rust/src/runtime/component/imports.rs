@@ -422,6 +422,7 @@ impl wit::HostHistory for Imports {
 
 impl From<StoreError> for wit::StoreError {
     fn from(error: StoreError) -> Self {
+        super::origins::remember(&error);
         let fault = match error.fault() {
             Fault::NotFound => wit::Fault::NotFound,
             Fault::Exists => wit::Fault::Exists,

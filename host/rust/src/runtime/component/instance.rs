@@ -2,6 +2,7 @@
 
 use super::bindings::{Onceward, OncewardPre};
 use super::embed::{self, Imports, writer};
+use super::origins;
 use crate::{Code, Error, Result, SharedStore, lock};
 use std::sync::{Arc, LazyLock, Mutex};
 use wasmtime::component::{Component, Linker, ResourceAny};
@@ -48,15 +49,18 @@ pub(super) type Host = wasmtime::Store<State>;
 static LINKED: LazyLock<Result<OncewardPre<State>>> =
     LazyLock::new(|| link().map_err(|error| trapped(&error)));
 
+const MACHINE_CODE: &[u8] = cfg_select! {
+    all(target_arch = "x86_64", target_os = "linux", target_env = "gnu", not(onceward_compile)) => {
+        include_bytes!("../../../component/x86_64-linux.cwasm")
+    }
+    _ => { onceward_compiler::MACHINE_CODE }
+};
+
 fn link() -> wasmtime::Result<OncewardPre<State>> {
     let engine = Engine::new(&include!("config.rs"))?;
-    // SAFETY: our build script made these bytes with Wasmtime, and they are part of this binary.
-    let component = unsafe {
-        Component::deserialize(
-            &engine,
-            include_bytes!(concat!(env!("OUT_DIR"), "/onceward.cwasm")),
-        )?
-    };
+    // SAFETY: Wasmtime made these bytes from the component, and they are part of this binary. It refuses
+    // those of another version or with other settings.
+    let component = unsafe { Component::deserialize(&engine, MACHINE_CODE)? };
     let mut linker = Linker::new(&engine);
     embed::add_to_linker(&mut linker, |state: &mut State| &mut state.imports)?;
     super::imports::write_in_place(&mut linker, |state| &state.imports)?;
@@ -70,10 +74,10 @@ fn trapped(error: &wasmtime::Error) -> Error {
 pub(super) fn failure(error: writer::Error) -> Error {
     let code = Code::from_name(&error.code).unwrap_or(Code::Trapped);
     let converted = Error::new(code, &error.object).with_cause(&error.cause);
-    error
-        .values
-        .into_iter()
-        .fold(converted, |error, (expected, found)| error.with_values(expected, found))
+    match error.values {
+        Some((expected, found)) => converted.with_values(expected, found),
+        None => converted,
+    }
 }
 
 pub(super) fn parse<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
@@ -146,10 +150,18 @@ impl Lease {
     ) -> Result<T> {
         // Taken out, so that a trap or a panic in an adapter drops it.
         let mut instance = self.instance.take().ok_or_else(|| Error::new(Code::Poisoned, ""))?;
-        let answer = calls(&instance.exports, &mut instance.host, instance.client)
-            .map_err(|error| trapped(&error))?;
+        let Instance { exports, host, client } = &mut instance;
+        let (answer, failures) = origins::collect(|| calls(exports, host, *client));
+        let result = match answer.map_err(|error| trapped(&error))? {
+            Ok(value) => Ok(value),
+            Err(error) => {
+                let origin = exports.onceward_core_writer().call_last_error_origin(host);
+                let origin = origin.map_err(|error| trapped(&error))?;
+                Err(origins::restore(failure(error), &origin, &failures))
+            }
+        };
         self.instance = Some(instance);
-        answer.map_err(failure)
+        result
     }
 
     pub fn json<T: serde::de::DeserializeOwned>(
@@ -193,8 +205,8 @@ impl Drop for Remote {
     }
 }
 
-/// Lends the component a resource made for one call, then drops it.
-pub(super) fn lend<T>(
+/// Makes a call that borrows a resource made for it, then drops that.
+pub(super) fn use_once<T>(
     host: &mut Host,
     resource: ResourceAny,
     call: impl FnOnce(&mut Host) -> Answer<T>,

@@ -8,6 +8,7 @@ mod checkpoints;
 pub mod embed;
 mod imports;
 mod instance;
+mod origins;
 mod sinks;
 mod writer;
 

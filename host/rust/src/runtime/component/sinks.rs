@@ -2,11 +2,11 @@
 
 use super::bindings::Onceward;
 use super::embed::sinks as wit;
-use super::instance::{Pool, Remote, lend, new_client, parse};
+use super::instance::{Pool, Remote, new_client, parse, use_once};
 use crate::runtime::{CoreSink, Elsewhere, OpenedSink};
 use crate::{Handle, Result, limits};
-use onceward_core::checkpoint::Ticket;
 use onceward_core::sink::{Progress, SinkOptions};
+use onceward_core::stream::Ticket;
 
 fn sink(exports: &Onceward) -> wit::GuestSink<'_> {
     exports.onceward_core_sinks().sink()
@@ -34,9 +34,9 @@ pub(super) fn open(
         options.restore.map(|number| set.call_restore(&mut *host, made, number)).transpose()?;
         if let Some((store, directory)) = state {
             let other = new_client(exports, host, store)?;
-            lend(host, other, |host| set.call_state(host, made, other, directory).map(Ok))??;
+            use_once(host, other, |host| set.call_state(host, made, other, directory).map(Ok))??;
         }
-        lend(host, made, |host| sink(exports).call_open(host, client, directory, made))
+        use_once(host, made, |host| sink(exports).call_open(host, client, directory, made))
     })?;
     Ok((Box::new(Remote { lease, resource }), position))
 }

@@ -2,12 +2,13 @@
 
 use super::bindings::Onceward;
 use super::embed::writer::{self as wit, GuestClient};
-use super::instance::{Answer, Host, Pool, Remote, failure, lend};
+use super::instance::{Answer, Host, Pool, Remote, failure, use_once};
+use super::origins;
 use crate::report::{Diagnosis, GcReport, Query, Status, Verification};
 use crate::runtime::{Core, CoreStream, Elsewhere, OpenedSink};
-use crate::{Handle, Options, Outcome, Result, Resumable};
-use onceward_core::checkpoint::Ticket;
+use crate::{Handle, Options, Outcome, Result};
 use onceward_core::sink::SinkOptions;
+use onceward_core::stream::{Resumable, Ticket};
 use wasmtime::component::ResourceAny;
 
 fn client(exports: &Onceward) -> GuestClient<'_> {
@@ -26,7 +27,7 @@ fn with_options<T>(
 ) -> Answer<T> {
     let set = exports.onceward_core_writer().stream_options();
     let made = set.call_constructor(&mut *host)?;
-    lend(host, made, |host| {
+    use_once(host, made, |host| {
         set.call_overwrite(&mut *host, made, options.overwrite)?;
         set.call_direct(&mut *host, made, options.direct)?;
         set.call_defer_checksums(&mut *host, made, options.defer_checksums)?;
@@ -76,7 +77,7 @@ impl Pool {
             if let Some(handle) = &query.handle {
                 set.call_check_handle(&mut *host, made, &handle.to_bytes())??;
             }
-            lend(host, made, |host| call(&client(exports), host, this, made))
+            use_once(host, made, |host| call(&client(exports), host, this, made))
         })
     }
 }
@@ -102,10 +103,20 @@ impl Core for Pool {
 
     fn commit_all(&self, handles: &[Handle]) -> Result<Vec<Result<Outcome>>> {
         let handles: Vec<_> = handles.iter().map(Handle::to_bytes).collect();
-        let results = self
-            .lease()?
-            .call(|exports, host, this| client(exports).call_commit_all(host, this, &handles))?;
-        Ok(results.into_iter().map(|result| result.map(Into::into).map_err(failure)).collect())
+        let (results, failures) = self.lease()?.call(|exports, host, this| {
+            let (answer, failures) =
+                origins::collect(|| client(exports).call_commit_all(host, this, &handles));
+            Ok(answer?.map(|results| (results, failures)))
+        })?;
+        // The component keeps only the last error's origin. A commit's cause is the store's very words.
+        let restore = |error: wit::Error| {
+            let origin = wit::ErrorOrigin {
+                in_other_store: false,
+                store_message: Some(error.cause.clone()),
+            };
+            origins::restore(failure(error), &origin, &failures)
+        };
+        Ok(results.into_iter().map(|result| result.map(Into::into).map_err(restore)).collect())
     }
 
     fn discard(&self, handle: &Handle) -> Result<()> {

@@ -6,8 +6,9 @@ use crate::runtime::{CoreCheckpoints, CoreJob, CoreReader, Elsewhere};
 use crate::{Handle, Result, SharedStore};
 use onceward_core::checkpoint::{
     self, Blob, BlobReader, Checkpoint, CheckpointId, ClaimMode, Job, JobOptions, RollbackPlan,
-    Saved, Ticket,
+    Saved,
 };
+use onceward_core::stream::Ticket;
 
 impl CoreCheckpoints for Native {
     fn take_over(

@@ -5,11 +5,11 @@ mod sinks;
 
 use super::{Core, CoreBatches, CoreStream, Elsewhere, OpenedSink};
 use crate::report::{Diagnosis, GcReport, Query, Status, Verification};
-use crate::{Code, Error, Handle, Options, Outcome, Result, Resumable, SharedStore, limits};
+use crate::{Code, Error, Handle, Options, Outcome, Result, SharedStore, limits};
 use onceward_core::batch::{Batch, Committed};
-use onceward_core::checkpoint::Ticket;
 use onceward_core::sink::{Sink, SinkOptions};
-use onceward_core::stream::{self, Stream};
+use onceward_core::stream::Ticket;
+use onceward_core::stream::{self, Resumable, Stream};
 use onceward_core::{Seed, inspect};
 
 pub(super) struct Native(pub SharedStore);

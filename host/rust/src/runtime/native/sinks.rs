@@ -2,8 +2,8 @@
 
 use crate::runtime::CoreSink;
 use crate::{Handle, Result, SharedStore};
-use onceward_core::checkpoint::Ticket;
 use onceward_core::sink::{Progress, Sink};
+use onceward_core::stream::Ticket;
 
 impl CoreSink for Sink<SharedStore> {
     fn write(&mut self, partition: &str, bytes: &[u8], ends: &[u32], now: u64) -> Result<u32> {

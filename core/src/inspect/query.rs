@@ -1,0 +1,55 @@
+//! What a report looks at.
+
+use crate::format::Handle;
+use crate::{Code, Error, Result};
+use alloc::string::String;
+use core::time::Duration;
+
+/// What to look at, and how.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Query {
+    /// A target, or a directory with all below it. Empty for the whole store.
+    pub location: String,
+    /// The staging directory that the streams were given; empty for the default.
+    pub staging: String,
+    /// For `verify`: also list each stream with its byte ranges, and each blob with its checkpoints.
+    pub details: bool,
+    /// For `verify`: also check this handle, wherever below the location its stream is staged.
+    pub handle: Option<Handle>,
+    /// For `gc`: report the plan and delete nothing.
+    pub dry_run: bool,
+    /// For `gc`: unfinished streams last written at or before this time, in milliseconds since
+    /// 1970, are abandoned. Without it, only what is provably dead goes.
+    pub abandoned_before: Option<u64>,
+    /// For `gc`: look only at the unfinished stream with this lineage.
+    pub lineage: Option<u64>,
+}
+
+impl Query {
+    /// Looks at `location`.
+    pub fn new(location: &str) -> Self {
+        Self { location: location.into(), ..Self::default() }
+    }
+
+    /// For `gc`: abandons the unfinished streams that have not been written for `age`. `now` is the
+    /// time since 1970.
+    pub fn abandon_older_than(&mut self, age: Duration, now: Duration) {
+        // No age at all means every stream, even if the store's clock is ahead of ours.
+        let cutoff = if age.is_zero() { Duration::MAX } else { now.saturating_sub(age) };
+        self.abandoned_before = Some(cutoff.as_millis().try_into().unwrap_or(u64::MAX));
+    }
+}
+
+/// Reads a stream's lineage, as `status` prints it.
+///
+/// # Errors
+/// [`BadArgument`](Code::BadArgument), unless it has 16 hex digits.
+pub fn parse_lineage(text: &str) -> Result<u64> {
+    let mut bytes = [0; 8];
+    hex::decode_to_slice(text, &mut bytes).map_err(|_| {
+        Error::new(Code::BadArgument, "")
+            .with_cause("a lineage has 16 hex digits; `status` lists them")
+    })?;
+    Ok(u64::from_be_bytes(bytes))
+}

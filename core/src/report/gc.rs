@@ -1,0 +1,93 @@
+//! What cleanup made of each object.
+
+use super::Finding;
+use crate::store::Store;
+use crate::{Error, Result};
+use alloc::{string::String, vec::Vec};
+use serde::{Deserialize, Serialize};
+
+/// What cleanup makes of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Ours, and something may still need it.
+    Live,
+    /// Ours, and nothing needs it.
+    Dead,
+    /// Not ours. It is never touched.
+    Foreign,
+}
+
+/// A verdict, and the reason for it.
+pub(crate) type Judgement = (Verdict, &'static str);
+
+pub(crate) const FOREIGN: Judgement = (Verdict::Foreign, "it is none of ours here");
+
+/// One object in the plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GcEntry {
+    /// The object.
+    pub object: String,
+    /// Its size.
+    pub bytes: u64,
+    /// What it is.
+    pub verdict: Verdict,
+    /// Why.
+    pub reason: String,
+    /// Whether this run deleted it.
+    pub deleted: bool,
+}
+
+/// The plan, and what came of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GcReport {
+    /// Whether this is only the plan.
+    pub dry_run: bool,
+    /// Every object that was looked at.
+    pub objects: Vec<GcEntry>,
+    /// The size of the dead objects.
+    pub dead_bytes: u64,
+    /// The size of those that this run deleted.
+    pub freed_bytes: u64,
+    /// The size of deleted objects that a versioned store keeps, and bills, as old revisions.
+    pub billed_bytes: u64,
+    /// What could not be read or deleted. The next run tries again.
+    pub failures: Vec<Finding>,
+}
+
+impl GcReport {
+    /// `deletion` is `None` where none was tried.
+    pub(crate) fn add(
+        &mut self,
+        object: String,
+        bytes: u64,
+        (verdict, reason): Judgement,
+        deletion: Option<Result<()>>,
+    ) {
+        if verdict == Verdict::Dead {
+            self.dead_bytes = self.dead_bytes.saturating_add(bytes);
+        }
+        match &deletion {
+            Some(Ok(())) => self.freed_bytes = self.freed_bytes.saturating_add(bytes),
+            Some(Err(error)) => self.fail(error),
+            None => {}
+        }
+        let deleted = deletion == Some(Ok(()));
+        self.objects.push(GcEntry { object, bytes, verdict, reason: reason.into(), deleted });
+    }
+
+    pub(crate) fn fail(&mut self, error: &Error) {
+        self.failures.push(error.into());
+    }
+
+    /// Counts the old revisions in one of our directories, where the store lets us see them.
+    pub(crate) fn count_revisions(&mut self, store: &dyn Store, directory: &str) {
+        let Some(history) = store.as_history() else { return };
+        for revision in history.revisions(directory, "").unwrap_or_default() {
+            self.billed_bytes = self.billed_bytes.saturating_add(revision.size);
+        }
+    }
+}

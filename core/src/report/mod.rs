@@ -1,0 +1,19 @@
+//! What checks and cleanup found, as data.
+//!
+//! Reports name objects from the store's root. They are also the JSON of the command line, where a
+//! later release may add fields and never removes one.
+
+mod diagnosis;
+mod finding;
+mod gc;
+mod handle;
+mod health;
+
+pub use diagnosis::{Check, Diagnosis, Grade};
+pub use finding::Finding;
+pub(crate) use gc::{FOREIGN, Judgement};
+pub use gc::{GcEntry, GcReport, Verdict};
+pub use handle::HandleSummary;
+pub use health::{
+    BlobHealth, ByteRange, CheckpointHealth, RangeState, StoreHealth, StreamHealth, Verification,
+};

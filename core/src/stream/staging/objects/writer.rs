@@ -1,0 +1,322 @@
+//! Writing in the durable mode: whole chunks as they fill, and for the tail only what is new.
+
+use super::assemble::{assemble, takes_unequal_parts};
+use super::bucket::{Bucket, payload};
+use super::pieces::Pieces;
+use super::probe;
+use super::survey::{Span, survey};
+use crate::access;
+use crate::format::Handle;
+use crate::format::staged::{Mark, Role};
+use crate::store::{At, Fault, PartLimits, Pending, Store};
+use crate::stream::staging::staged::Resume;
+use crate::stream::staging::staged::Staged;
+use crate::{Code, Error, Result, Seed, limits};
+use alloc::{collections::VecDeque, string::String, vec::Vec};
+
+/// This many tail pieces of one level are replaced by one of the next. A larger number sends each
+/// byte fewer times; a smaller one leaves recovery fewer pieces to read.
+const FAN_IN: usize = 64;
+
+/// Which chunks are merged on the server, so that a stream of any length fits the part limit.
+#[derive(Clone, Copy)]
+struct Grouping {
+    /// Chunks before this offset each become a part.
+    plain: u64,
+    /// After it, each so many bytes become one.
+    group: u64,
+    capacity: u64,
+}
+
+impl Grouping {
+    fn new(limits: PartLimits, chunk: u64) -> Self {
+        let parts = u64::from(limits.max_parts);
+        let per_group = (limits.max_part_size / chunk).min(parts / 4).clamp(1, 256);
+        let plain = parts / 2 / per_group * per_group;
+        // The last group may be unfinished, and so still in single chunks.
+        let groups = parts.saturating_sub(plain + per_group);
+        let capacity = (plain + (groups + 1) * per_group).saturating_mul(chunk).min(limits::LENGTH);
+        Self { plain: plain * chunk, group: per_group * chunk, capacity }
+    }
+}
+
+struct TailPiece {
+    name: String,
+    start: Mark,
+    level: u32,
+}
+
+/// A piece on its way.
+struct Sending {
+    name: String,
+    size: u64,
+    crc: u32,
+    request: Pending<()>,
+}
+
+impl Sending {
+    fn start(bucket: Bucket<'_>, handle: &Handle, bytes: &[u8], start: Mark, end: Mark) -> Self {
+        let (name, payload) = (piece_name(handle, start, end), payload(bytes, start, end));
+        // The name fixes the bytes, so a request that lands twice or late does no harm.
+        let request = bucket.objects.send(&name, payload, None, None);
+        Self { name, size: bytes.len() as u64, crc: payload.crc32, request }
+    }
+
+    fn finish(self, store: &dyn Store) -> Result<String> {
+        let landed = || {
+            let found = store.stat(&self.name);
+            found.is_ok_and(|found| {
+                found.size == self.size && found.crc32.is_none_or(|crc| crc == self.crc)
+            })
+        };
+        match (self.request)() {
+            Err(error) if error.fault() == Fault::OutcomeUnknown && landed() => {}
+            sent => sent.at(&self.name)?,
+        }
+        Ok(self.name)
+    }
+}
+
+fn piece_name(handle: &Handle, start: Mark, end: Mark) -> String {
+    String::from(&*handle.place().object(handle.head.attempt, Role::Piece { start, end }))
+}
+
+pub(in crate::stream) struct PieceWriter {
+    grouping: Grouping,
+    /// The unfinished chunk, and where it starts.
+    buffer: Vec<u8>,
+    chunk_start: Mark,
+    /// This attempt's pieces of that chunk, and where they end.
+    tail: Vec<TailPiece>,
+    tail_end: Mark,
+    sending: VecDeque<Sending>,
+    /// Pieces that are dead once everything being sent has arrived.
+    covered: Vec<String>,
+    /// Whether the store may hold anything of this stream.
+    has_staged: bool,
+}
+
+impl PieceWriter {
+    pub fn open(store: &dyn Store, handle: &Handle, seed: &mut Seed) -> Result<Self> {
+        let bucket = Bucket::of(store, handle)?;
+        probe::require_exclusion(bucket, handle, seed)?;
+        Ok(Self {
+            grouping: Grouping::new(bucket.objects.limits(), bucket.chunk),
+            buffer: Vec::new(),
+            chunk_start: Mark::default(),
+            tail: Vec::new(),
+            tail_end: Mark::default(),
+            sending: VecDeque::new(),
+            covered: Vec::new(),
+            has_staged: false,
+        })
+    }
+
+    /// The new attempt takes the unfinished chunk as its own, so attempts meet at whole chunks.
+    pub fn resume(
+        store: &dyn Store,
+        handle: &mut Handle,
+        resume: Resume,
+        seed: &mut Seed,
+    ) -> Result<Self> {
+        let bucket = Bucket::of(store, handle)?;
+        let found = survey(
+            bucket.piece_store(),
+            handle,
+            resume.length,
+            if resume.check { 0 } else { u64::MAX },
+        )?;
+        if found.repaired {
+            Pieces { pieces: bucket.piece_store(), handle }.refuse_revival()?;
+        }
+        let mut next = handle.clone();
+        next.cut(found.tail_start);
+        let from = next.fold_point();
+        next.hand_over(resume.attempt, from);
+        next.head.end = found.tail_start.after(&found.tail);
+        let mut writer = Self::open(store, &next, seed)?;
+        let folded = &found.spans[found.spans.partition_point(|span| span.start < from)..];
+        for group in
+            folded.chunk_by(|_, span| !span.start.offset.is_multiple_of(writer.grouping.group))
+        {
+            merge(bucket, &next, group, seed)?;
+        }
+        (writer.buffer, writer.has_staged) = (found.tail, true);
+        (writer.chunk_start, writer.tail_end) = (found.tail_start, found.tail_start);
+        *handle = next;
+        Ok(writer)
+    }
+
+    pub const fn capacity(&self) -> u64 {
+        self.grouping.capacity
+    }
+
+    pub const fn held(&self) -> u64 {
+        self.buffer.capacity() as u64
+    }
+
+    /// The whole stream, if none of it has left memory.
+    pub fn unstaged(&self) -> Option<&[u8]> {
+        (!self.has_staged).then_some(&self.buffer)
+    }
+
+    pub fn write(
+        &mut self,
+        store: &dyn Store,
+        handle: &mut Handle,
+        written: &mut Mark,
+        mut bytes: &[u8],
+        seed: &mut Seed,
+    ) -> Result<()> {
+        let bucket = Bucket::of(store, handle)?;
+        while super::bucket::fill(&mut self.buffer, bucket.chunk, written, &mut bytes) {
+            self.wait_until(store, bucket.concurrency() - 1)?;
+            self.begin_staging(store, handle)?;
+            self.sending.push_back(Sending::start(
+                bucket,
+                handle,
+                &self.buffer,
+                self.chunk_start,
+                *written,
+            ));
+            self.covered.extend(self.tail.drain(..).map(|piece| piece.name));
+            self.buffer.clear();
+            (self.chunk_start, self.tail_end) = (*written, *written);
+            let Grouping { plain, group, .. } = self.grouping;
+            if written.offset > plain
+                && written.offset.is_multiple_of(group)
+                && group > bucket.chunk
+            {
+                self.merge_group(bucket, handle, *written, seed)?;
+            }
+            if written.offset == bucket.chunk * u64::from(bucket.objects.limits().max_parts) {
+                self.require_unequal_parts(bucket, handle, *written, seed)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn begin_staging(&mut self, store: &dyn Store, handle: &Handle) -> Result<()> {
+        if !self.has_staged {
+            probe::require_prefixes_if_single(store, handle.place())?;
+        }
+        self.has_staged = true;
+        Ok(())
+    }
+
+    /// From here on, merged chunks are single parts. No handle must get that far unless it can be published.
+    fn require_unequal_parts(
+        &mut self,
+        bucket: Bucket<'_>,
+        handle: &Handle,
+        written: Mark,
+        seed: &mut Seed,
+    ) -> Result<()> {
+        self.wait(bucket.store)?;
+        let mut reached = handle.clone();
+        reached.head.end = written;
+        let spans = survey(bucket.piece_store(), &reached, written.offset, u64::MAX)?.spans;
+        let Some(merged) = spans.iter().find(|span| span.source.length >= 2 * bucket.chunk) else {
+            return Ok(());
+        };
+        if takes_unequal_parts(bucket, handle, &merged.source, seed)? {
+            return Ok(());
+        }
+        let error = Error::new(Code::TooLarge, &handle.target).with_cause(
+            "the store takes only parts of one size, so a longer stream needs a larger one",
+        );
+        Err(error.with_values(written.offset - 1, written.offset))
+    }
+
+    fn merge_group(
+        &mut self,
+        bucket: Bucket<'_>,
+        handle: &mut Handle,
+        written: Mark,
+        seed: &mut Seed,
+    ) -> Result<()> {
+        self.wait(bucket.store)?;
+        handle.head.end = written;
+        let from = written.offset - self.grouping.group;
+        let mut spans = survey(bucket.piece_store(), handle, written.offset, from)?.spans;
+        spans.retain(|span| span.start.offset >= from);
+        let [first, _, ..] = &spans[..] else {
+            return Ok(());
+        };
+        merge(bucket, handle, &spans, seed)?;
+        // Older handles still need the chunks of earlier attempts.
+        let own = spans.iter().filter(|span| span.start >= handle.head_start());
+        self.covered.extend(own.map(|span| span.source.name.clone()));
+        handle.hand_over(handle.head.attempt, first.start);
+        self.wait(bucket.store)
+    }
+
+    fn wait_until(&mut self, store: &dyn Store, most: usize) -> Result<()> {
+        while self.sending.len() > most
+            && let Some(oldest) = self.sending.pop_front()
+        {
+            oldest.finish(store)?;
+        }
+        Ok(())
+    }
+
+    /// Waits until every whole chunk is durable.
+    pub fn wait(&mut self, store: &dyn Store) -> Result<()> {
+        self.wait_until(store, 0)?;
+        // What cannot be deleted now goes with the rest of the stream.
+        access::delete_all(store, &core::mem::take(&mut self.covered));
+        Ok(())
+    }
+
+    pub fn wait_out(&mut self) {
+        self.sending.drain(..).for_each(|sending| drop((sending.request)()));
+    }
+
+    /// Makes the unfinished chunk durable too. An empty stream gets an empty piece, as its trace.
+    pub fn persist_tail(
+        &mut self,
+        store: &dyn Store,
+        handle: &mut Handle,
+        written: Mark,
+    ) -> Result<()> {
+        if written != self.tail_end || (written.offset == 0 && self.tail.is_empty()) {
+            let (mut kept, mut level) = (self.tail.len(), 0);
+            while let Some(first) =
+                kept.checked_sub(FAN_IN - 1).filter(|first| self.tail[*first].level == level)
+            {
+                (kept, level) = (first, level + 1);
+            }
+            let start = self.tail.get(kept).map_or(self.tail_end, |piece| piece.start);
+            self.begin_staging(store, handle)?;
+            let bytes = &self.buffer[(start.offset - self.chunk_start.offset) as usize..];
+            let name = Sending::start(Bucket::of(store, handle)?, handle, bytes, start, written)
+                .finish(store)?;
+            self.covered.extend(self.tail.drain(kept..).map(|piece| piece.name));
+            self.tail.push(TailPiece { name, start, level });
+            self.tail_end = written;
+            self.wait(store)?;
+        }
+        handle.head.end = written;
+        Ok(())
+    }
+}
+
+/// Copies neighbouring spans into one piece of the handle's head.
+fn merge(bucket: Bucket<'_>, handle: &Handle, spans: &[Span], seed: &mut Seed) -> Result<()> {
+    let (Some(first), Some(last)) = (spans.first(), spans.last()) else {
+        return Ok(());
+    };
+    let name = piece_name(handle, first.start, last.end);
+    let mut merged = Ok(());
+    // The upload may expire, or its last reply be lost.
+    for _ in 0..limits::ROUNDS {
+        merged = assemble(bucket, handle, &name, spans, seed);
+        if merged.is_ok() || bucket.store.stat(&name).is_ok() {
+            return Ok(());
+        }
+        if merged.as_ref().is_err_and(|error| error.code() != Code::Contended) {
+            break;
+        }
+    }
+    merged
+}

@@ -1,0 +1,153 @@
+"""Copying files, and shipping their lines. They do what `onceward cp` and `onceward sink` do."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from . import _native
+from ._root import Location, Report, Seconds, StorageOptions, report, to_json, url_of
+
+#: Takes each event: a dict with `event`, `level` and `message`, and the fields of its kind.
+Listener = Callable[[Report], object]
+
+
+@dataclass(frozen=True, repr=False)
+class Request:
+    """What the native half reads."""
+
+    sources: list[str]
+    destination: str
+    options: str
+    storage_options: str
+    on_event: Listener | None
+    cancel: threading.Event | None
+
+    def tell(self, event: str) -> None:
+        if self.on_event is not None:
+            self.on_event(json.loads(event))
+
+    def is_cancelled(self) -> bool:
+        return self.cancel is not None and self.cancel.is_set()
+
+
+def _urls(sources: Location | Iterable[Location]) -> list[str]:
+    if isinstance(sources, str | bytes | os.PathLike):
+        return [url_of(sources)]
+    return [url_of(source) for source in sources]
+
+
+def copy(
+    source: Location | Iterable[Location],
+    destination: Location,
+    *,
+    recursive: bool = False,
+    overwrite: bool = False,
+    durable: bool = False,
+    persist_every: int | None = None,
+    persist_interval: Seconds | None = None,
+    staging: Location | None = None,
+    storage_options: StorageOptions | None = None,
+    on_event: Listener | None = None,
+    cancel: threading.Event | None = None,
+) -> Report:
+    """Copies files between disks and S3. Each appears whole or not at all. Call it again to resume.
+
+    A destination that is a directory, ends in `/` or follows several sources takes each file under its
+    own name. With `recursive`, what is in a source directory goes into the destination. It returns how
+    many files were `published`, and how many `already_published`.
+
+    `on_event` is told of progress. Ctrl-C, or an exception from `on_event`, makes the bytes so far
+    durable and is then raised. Setting `cancel` does the same, and raises the error `interrupted`.
+
+    With several files it tries all that it can, and raises the first failure. Other bytes at a target
+    are a `ConflictError`, unless `overwrite=True`.
+    """
+    options = {
+        "recursive": recursive,
+        "overwrite": overwrite,
+        "durable": durable,
+        "persist_every": persist_every,
+        "persist_interval": persist_interval,
+    }
+    request = Request(
+        _urls(source),
+        url_of(destination),
+        to_json(options),
+        to_json(storage_options or {}),
+        on_event,
+        cancel,
+    )
+    return report(_native.copy(request, None if staging is None else url_of(staging)))
+
+
+def ship(
+    source: Location | Iterable[Location],
+    directory: Location,
+    *,
+    follow: bool = False,
+    final: bool = False,
+    accept_gap: bool = False,
+    csv: bool = False,
+    header: str | None = None,
+    split_long: bool = False,
+    partition: str | Iterable[str] = (),
+    time_field: str | None = None,
+    name: str = "",
+    suffix: str = "",
+    compression: Literal["gzip", "zstd"] | None = None,
+    roll_size: int | None = None,
+    roll_age: Seconds | None = None,
+    roll_idle: Seconds | None = None,
+    max_open: int | None = None,
+    checkpoint_every: Seconds | None = None,
+    state: Location | None = None,
+    mode: int | None = None,
+    assume_published: bool = False,
+    storage_options: StorageOptions | None = None,
+    on_event: Listener | None = None,
+    cancel: threading.Event | None = None,
+) -> Report:
+    """Ships the lines of files or globs into rolled files, each line once. Call it again to go on.
+
+    The keywords are the flags of `onceward sink`; see docs/sink.md. It returns the `records` and `bytes`
+    of this call, at the end of the files. With `follow` it goes on until `cancel` is set.
+
+    Ctrl-C, or an exception from `on_event`, saves a checkpoint and is then raised. Lines that can no
+    longer be read are a `DamagedError`, unless `accept_gap=True`.
+    """
+    options: dict[str, Any] = {
+        "follow": follow,
+        "final": final,
+        "accept_gap": accept_gap,
+        "csv": csv,
+        "header": header,
+        "split_long": split_long,
+        "partition": [partition] if isinstance(partition, str) else list(partition),
+        "time_field": time_field,
+        "checkpoint_every": checkpoint_every,
+        "mode": mode,
+        "sink": {
+            "name": name,
+            "suffix": suffix,
+            "compression": compression,
+            "roll_size": roll_size,
+            "roll_age": roll_age,
+            "roll_idle": roll_idle,
+            "max_open": max_open,
+            "assume_published": assume_published,
+        },
+    }
+    request = Request(
+        _urls(source),
+        url_of(directory),
+        to_json(options),
+        to_json(storage_options or {}),
+        on_event,
+        cancel,
+    )
+    return report(_native.ship(request, None if state is None else url_of(state)))

@@ -1,0 +1,33 @@
+//! What every binding to another language needs. It is no part of this crate's promised API.
+
+mod log;
+mod options;
+mod roots;
+mod stream;
+
+pub use log::forward_log;
+#[cfg(feature = "copy")]
+pub use options::CopySettings;
+#[cfg(feature = "ship")]
+pub use options::ShipSettings;
+pub use options::{BatchSettings, QuerySettings, SinkSettings, StreamSettings, parse};
+pub use roots::{Purpose, client, locate};
+pub use stream::StreamState;
+
+use crate::sink::Sink;
+use crate::{Code, Error, Onceward};
+
+/// The error for a call that cannot be carried out as given.
+pub fn invalid(cause: &str) -> Error {
+    Error::new(Code::BadArgument, "").with_cause(cause)
+}
+
+/// The full path or URL of a name in the client's store.
+pub fn location_of(once: &Onceward, name: &str) -> String {
+    once.location_of(name)
+}
+
+/// Whether a record of this length would only be gathered, so that adding it cannot block.
+pub fn sink_gathers(sink: &Sink, partition: &str, length: usize) -> bool {
+    sink.gathers(partition, length)
+}

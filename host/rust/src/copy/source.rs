@@ -1,0 +1,208 @@
+//! What a copy reads: one version of a file or an object.
+
+use crate::adapters::local::rights::Rights;
+use crate::location::{Location, Stores, privacy};
+use crate::{Cancel, Code, Result};
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::mpsc;
+
+pub struct Source<'a> {
+    pub location: Location,
+    pub size: u64,
+    pub rights: Rights,
+    /// What tells this version from others, as far as can be seen without reading it.
+    pub version: String,
+    reader: Reader,
+    cancel: &'a Cancel,
+}
+
+enum Reader {
+    File(File),
+    #[cfg(feature = "s3")]
+    Object(std::sync::Arc<crate::s3::S3Store>, String),
+}
+
+fn file_version(found: &std::fs::Metadata) -> String {
+    // The change time, unlike the modification time, cannot be set back.
+    format!("{}-{}.{}", found.size(), found.ctime(), found.ctime_nsec())
+}
+
+impl<'a> Source<'a> {
+    pub fn open(location: &Location, stores: &Stores, cancel: &'a Cancel) -> Result<Self> {
+        let source = |size, rights, version, reader| Self {
+            location: location.clone(),
+            size,
+            rights,
+            version,
+            reader,
+            cancel,
+        };
+        if location.is_directory() {
+            return Err(location.error(
+                Code::BadArgument,
+                "it is a directory; add -r (recursive) to copy what is in it",
+            ));
+        }
+        match location {
+            Location::Local(path) => {
+                let io = |error| location.io_error(&error);
+                if !path.metadata().map_err(io)?.is_file() {
+                    return Err(location.error(
+                        Code::BadArgument,
+                        "it is not a regular file; `onceward write` takes pipes and devices",
+                    ));
+                }
+                let file = File::open(path).map_err(io)?;
+                let found = file.metadata().map_err(io)?;
+                let rights = privacy::of_copy(path, &found).map_err(io)?;
+                Ok(source(found.size(), rights, file_version(&found), Reader::File(file)))
+            }
+            #[cfg(feature = "s3")]
+            Location::S3 { bucket, key } => {
+                use crate::store::{Fault, Store};
+                let store = stores.bucket(bucket, "")?.store;
+                let found = store.stat(key).map_err(|error| match error.fault() {
+                    Fault::NotFound => location.error(
+                        Code::NotFound,
+                        "no object has this key; -r (recursive) copies a prefix",
+                    ),
+                    _ => error.at(&location.to_string()),
+                })?;
+                Ok(source(
+                    found.size,
+                    Rights::default(),
+                    found.version().into(),
+                    Reader::Object(store, key.clone()),
+                ))
+            }
+            #[cfg(not(feature = "s3"))]
+            Location::S3 { .. } => Err(stores.no_s3(location)),
+        }
+    }
+
+    fn changed(&self) -> crate::Error {
+        self.location
+            .error(Code::Contended, "it changed while it was read, so nothing was published")
+    }
+
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        match &self.reader {
+            Reader::File(file) => {
+                file.read_exact_at(buffer, offset).map_err(|error| match error.kind() {
+                    std::io::ErrorKind::UnexpectedEof => self.changed(),
+                    _ => self.location.io_error(&error),
+                })
+            }
+            #[cfg(feature = "s3")]
+            Reader::Object(store, key) => {
+                match store.read_version(key, &self.version, offset, buffer) {
+                    Ok(count) if count == buffer.len() => Ok(()),
+                    Err(error) if error.at("").code() != Code::Contended => {
+                        Err(error.at(&self.location.to_string()))
+                    }
+                    _ => Err(self.changed()),
+                }
+            }
+        }
+    }
+
+    /// Fails if the bytes that were read may not be one whole version.
+    pub fn check_unchanged(&self) -> Result<()> {
+        match &self.reader {
+            Reader::File(file) => {
+                let io = |error| self.location.io_error(&error);
+                if file_version(&file.metadata().map_err(io)?) != self.version {
+                    return Err(self.changed());
+                }
+                if file.read_at(&mut [0], self.size).map_err(io)? > 0 {
+                    return Err(self.location.error(
+                        Code::BadArgument,
+                        "it holds more than its size says; use `onceward write`",
+                    ));
+                }
+                Ok(())
+            }
+            #[cfg(feature = "s3")]
+            Reader::Object(..) => Ok(()),
+        }
+    }
+
+    /// Passes a range to `take` in order, while other threads read ahead. `take` returns whether to go on.
+    pub fn each_block(
+        &self,
+        range: Range<u64>,
+        mut take: impl FnMut(u64, &[u8]) -> Result<bool>,
+    ) -> Result<bool> {
+        let (block, lanes) = match &self.reader {
+            Reader::File(_) => (1 << 20, 1),
+            #[cfg(feature = "s3")]
+            Reader::Object(store, _) => {
+                (4 << 20, crate::store::Multipart::limits(&**store).concurrency as usize)
+            }
+        };
+        let offsets = || range.clone().step_by(block);
+        let read = |offset: u64, mut buffer: Vec<u8>| {
+            buffer.resize((range.end - offset).min(block as u64) as usize, 0);
+            self.read_at(offset, &mut buffer).map(|()| buffer)
+        };
+        if range.end - range.start <= block as u64 {
+            return take(range.start, &read(range.start, Vec::new())?);
+        }
+        std::thread::scope(|scope| {
+            let start_lane = |lane| {
+                let (full, filled) = mpsc::sync_channel(1);
+                let (empty, emptied) = mpsc::channel();
+                let read_ahead = move || {
+                    for offset in offsets().skip(lane).step_by(lanes) {
+                        let buffer = emptied.try_recv().unwrap_or_default();
+                        if full.send(self.cancel.run(|| read(offset, buffer))).is_err() {
+                            break;
+                        }
+                    }
+                };
+                let started = std::thread::Builder::new().spawn_scoped(scope, read_ahead);
+                started.is_ok().then_some((filled, empty))
+            };
+            let lanes: Vec<_> = (0..lanes).map(start_lane).collect();
+            for (offset, lane) in offsets().zip(lanes.iter().cycle()) {
+                let buffer = match lane {
+                    Some((filled, _)) => filled.recv().map_err(|_| self.changed())??,
+                    // No thread was to be had for it.
+                    None => read(offset, Vec::new())?,
+                };
+                if !take(offset, &buffer)? {
+                    return Ok(false);
+                }
+                if let Some((_, empty)) = lane {
+                    let _ = empty.send(buffer);
+                }
+            }
+            Ok(true)
+        })
+    }
+
+    /// Compares every byte.
+    pub fn equals(&self, other: &Self) -> Result<bool> {
+        let mut ours = Vec::new();
+        let same = |offset, theirs: &[u8]| {
+            self.stop_if_cancelled()?;
+            ours.resize(theirs.len(), 0);
+            self.read_at(offset, &mut ours).map(|()| ours == theirs)
+        };
+        if self.size != other.size || !other.each_block(0..other.size, same)? {
+            return Ok(false);
+        }
+        self.check_unchanged()?;
+        Ok(true)
+    }
+
+    pub fn stop_if_cancelled(&self) -> Result<()> {
+        if self.cancel.is_cancelled() {
+            Err(self.location.error(Code::Interrupted, ""))
+        } else {
+            Ok(())
+        }
+    }
+}

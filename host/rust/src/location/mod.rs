@@ -1,0 +1,16 @@
+//! From a path or a URL to a store, and a name in it.
+
+pub(crate) mod checkpoints;
+mod doctor;
+mod options;
+mod place;
+pub(crate) mod privacy;
+mod stores;
+mod streams;
+mod url;
+
+pub use options::StoreOptions;
+pub(crate) use place::Place;
+pub use stores::Stores;
+pub use url::Location;
+pub(crate) use url::resolve;

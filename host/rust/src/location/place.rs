@@ -1,0 +1,31 @@
+//! A name in a store.
+
+use crate::report::Query;
+use crate::{Onceward, Options, Result};
+
+pub struct Place {
+    pub once: Onceward,
+    pub name: String,
+    /// Empty for the default.
+    pub staging: String,
+}
+
+impl Place {
+    /// `options`, with this place's staging directory if it has one.
+    pub fn staged(&self, options: Options) -> Result<Options> {
+        if self.staging.is_empty() { Ok(options) } else { options.staging(&self.staging) }
+    }
+
+    pub fn query(&self) -> Query {
+        let mut query = Query::new(&self.name);
+        query.staging.clone_from(&self.staging);
+        query
+    }
+
+    /// For a target that is published already: deletes what a run that died in its cleanup has left.
+    pub fn finish_cleanup(&self) {
+        if let Err(error) = self.once.gc(&self.query()) {
+            crate::log::failed_cleanups(&[(&error).into()]);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The loop between a source and its sink, with the position and the checkpoint timer.
+
+use super::ShipOptions;
+use super::output::Output;
+use super::position::Position;
+use super::records::{Group, unended_hint};
+use super::sources::{Source, Step};
+use crate::quantity::bytes;
+use crate::{Code, Detail, Error, Event, Level, Location, Result, Watch};
+use serde::Serialize;
+use serde_json::json;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// While a source is idle, the timer and the token are looked at this often.
+const NAP: Duration = Duration::from_millis(50);
+
+/// What one run has shipped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Shipped {
+    /// How many records.
+    pub records: u64,
+    /// How many bytes they have, before compression.
+    pub bytes: u64,
+}
+
+/// Why the loop has ended.
+enum Ending {
+    Finished,
+    Cancelled,
+}
+
+/// Is told each position that has become durable.
+pub type OnDurable<'a> = Box<dyn FnMut(&Position) -> Result<()> + 'a>;
+
+pub struct Shipper<'a> {
+    pub options: &'a ShipOptions,
+    pub watch: &'a Watch,
+    pub output: Output<'a>,
+    /// A source moves it on as soon as it has shipped a group.
+    pub position: Position,
+    /// A source that has somebody to tell sets it.
+    pub on_durable: Option<OnDurable<'a>>,
+    interval: Duration,
+    last_checkpoint: Instant,
+    shipped: Shipped,
+    /// As of the last checkpoint.
+    durable: Shipped,
+}
+
+impl<'a> Shipper<'a> {
+    pub fn new(
+        options: &'a ShipOptions,
+        output: Output<'a>,
+        position: Position,
+        interval: Duration,
+    ) -> Self {
+        Self {
+            options,
+            watch: &options.watch,
+            output,
+            position,
+            on_durable: None,
+            interval,
+            last_checkpoint: Instant::now(),
+            shipped: Shipped::default(),
+            durable: Shipped::default(),
+        }
+    }
+
+    /// `directory` is the sink's, for errors.
+    pub fn run(mut self, source: &mut dyn Source, directory: &Location) -> Result<Shipped> {
+        match self.read(source) {
+            Ok(Ending::Finished) => self.stop(true),
+            Ok(Ending::Cancelled) if self.options.follow => self.stop(false),
+            Ok(Ending::Cancelled) => {
+                self.stop(false)?;
+                Err(directory.error(Code::Interrupted, ""))
+            }
+            // The source may stay stuck for long, so what came before the fault is published.
+            Err(error) if self.output.is_sound => {
+                self.stop(true)?;
+                Err(error)
+            }
+            Err(error) => {
+                self.output.abandon();
+                Err(error)
+            }
+        }
+    }
+
+    fn read(&mut self, source: &mut dyn Source) -> Result<Ending> {
+        source.start(self)?;
+        while !self.watch.is_cancelled() {
+            let Step::Again(pause) = source.step(self)? else {
+                return Ok(Ending::Finished);
+            };
+            let until = Instant::now() + pause;
+            self.tick()?;
+            while Instant::now() < until && !self.watch.is_cancelled() {
+                std::thread::sleep(NAP);
+                self.tick()?;
+            }
+        }
+        source.cancelled(self);
+        Ok(Ending::Cancelled)
+    }
+
+    /// `offset` is where the group starts in `source`.
+    pub fn ship(&mut self, group: &Group<'_>, source: &str, offset: u64) -> Result<()> {
+        self.output.write(group, source, offset)?;
+        self.shipped.records += group.ends.len() as u64;
+        self.shipped.bytes += group.bytes.len() as u64;
+        Ok(())
+    }
+
+    /// Checkpoints if one is due.
+    pub fn tick(&mut self) -> Result<()> {
+        let is_due =
+            self.last_checkpoint.elapsed() >= self.interval || self.output.wants_checkpoint();
+        if is_due { self.checkpoint() } else { Ok(()) }
+    }
+
+    pub fn checkpoint(&mut self) -> Result<()> {
+        let progress = self.output.checkpoint(&self.position.to_bytes())?;
+        // From its end, so that a slow store still leaves time for records.
+        self.last_checkpoint = Instant::now();
+
+        if self.durable != self.shipped || !progress.published.is_empty() {
+            self.durable = self.shipped;
+            let Shipped { records, bytes } = self.shipped;
+            self.watch.tell(Event {
+                level: Level::Debug,
+                message: "all records so far are durable".into(),
+                detail: Detail::Checkpoint { records, bytes, watermark: progress.watermark },
+            });
+        }
+        match &mut self.on_durable {
+            Some(tell) => tell(&self.position),
+            None => Ok(()),
+        }
+    }
+
+    /// Checkpoints for the last time, after rolling the open files if `publish`.
+    fn stop(mut self, publish: bool) -> Result<Shipped> {
+        let rolled = if publish { self.output.roll() } else { Ok(()) };
+        if let Err(error) = rolled.and_then(|()| self.checkpoint()) {
+            self.output.abandon();
+            return Err(error);
+        }
+        let Shipped { records, bytes: size } = self.shipped;
+        let message = format!("stopped; this run shipped {records} records, {}", bytes(size));
+        self.watch.notice(Level::Info, "stopped", &message, json!(self.shipped));
+        Ok(self.shipped)
+    }
+
+    pub fn say_held_back(&self, source: &str, range: Range<u64>, unfinished: &[u8], why: &str) {
+        let hint = unended_hint(unfinished).map(|hint| format!(" ({hint})")).unwrap_or_default();
+        let offset = range.start;
+        let size = range.end - range.start;
+        let message = format!(
+            "held back {} at offset {offset} of {source:?}, which no newline ends{hint}; {why}",
+            bytes(size)
+        );
+        let fields = json!({ "source": source, "offset": offset, "bytes": size });
+        self.watch.notice(Level::Warning, "held-back", &message, fields);
+    }
+
+    /// Passes over a gap if that was allowed, and never in silence.
+    pub fn meet_gap(&self, gap: Error) -> Result<()> {
+        if !self.options.accept_gap {
+            return Err(gap.with_more_cause("--accept-gap goes on without it"));
+        }
+        let message = format!("accepted a gap at {:?}: {}", gap.object(), gap.cause());
+        self.watch.notice(Level::Warning, "gap", &message, json!({ "source": gap.object() }));
+        Ok(())
+    }
+}
