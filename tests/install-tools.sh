@@ -3,15 +3,18 @@
 # conda-forge, PyPI and npm, unless they are there already. Prints the directory that holds them.
 set -euo pipefail
 tools=${ONCEWARD_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/onceward/tools}
-programs=(minio weed rclone duckdb gzip zstd)
-packages=(minio-server seaweedfs rclone duckdb-cli gzip zstd)
+programs=(minio weed rclone duckdb gzip zstd cargo-deny)
+packages=(minio-server seaweedfs rclone duckdb-cli gzip zstd cargo-deny)
 if ! command -v npm >/dev/null; then
   programs+=(npm) packages+=(nodejs)
 fi
 if ! ls "${programs[@]/#/$tools/bin/}" >/dev/null 2>&1; then
   if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    echo "The tests need programs from conda-forge. Install micromamba, or set ONCEWARD_TOOLS" >&2
-    echo "to a directory whose bin/ holds: ${programs[*]}" >&2
+    cat >&2 <<TEXT
+The full tests need programs from conda-forge, and no micromamba, mamba or conda is on the PATH.
+Install micromamba, or set ONCEWARD_TOOLS to a directory whose bin/ holds: ${programs[*]}
+\`tests/run --quick\` needs none of them.
+TEXT
     exit 1
   fi
   [ -d "$tools/conda-meta" ] && verb=install || verb=create
