@@ -6,16 +6,17 @@ use onceward_tests::site::Site;
 
 #[test]
 fn the_readmes_demonstration_crashes_and_resumes() {
-    let site = Site::component();
-    let mut demonstration =
-        site.command(cli::repository().join("examples/crash-and-resume.sh"), &[]);
-    demonstration
-        .env("ONCEWARD_BIN", site.binary())
-        .env("TMPDIR", site.path(""))
-        .run()
-        .exits(0)
-        .says("resuming")
-        .says("ls -A out\ncopy\n");
+    for directory in ["examples", "tests/released/ec7cf22"] {
+        let site = Site::component();
+        let script = cli::repository().join(directory).join("crash-and-resume.sh");
+        site.command(script, &[])
+            .env("ONCEWARD_BIN", site.binary())
+            .env("TMPDIR", site.path(""))
+            .run()
+            .exits(0)
+            .says("resuming")
+            .says("ls -A out\ncopy\n");
+    }
 }
 
 #[test]

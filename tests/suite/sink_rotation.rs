@@ -236,6 +236,9 @@ fn a_deleted_file_is_read_to_its_end_through_its_descriptor() {
     writer.write_all(&lines(400..600)).unwrap();
     log.written += 200;
     log.write();
+    // The sink lets the deleted file go at its next look, which more lines make sure of.
+    log.wait_for(&mut sink);
+    log.write();
     append(&log.path, b"half");
     log.wait_for(&mut sink);
     stop(sink).says("left no rotated copy").says("held back 4 bytes");

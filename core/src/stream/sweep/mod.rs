@@ -50,6 +50,10 @@ impl Remains {
         })?;
         Ok(remains)
     }
+
+    fn has_leftovers(&self) -> bool {
+        self.has_more || self.has_record
+    }
 }
 
 /// Once the target is durable: leaves a receipt, and deletes the publisher's objects and those of the
@@ -79,17 +83,14 @@ pub(super) fn retire(
 /// A segment that was renamed leaves nothing behind, and its intent is then receipt enough.
 fn leave_receipt(area: Area<'_>, handle: &Handle, holder: Holder<'_>) -> Result<Remains> {
     let mut remains = Remains::of(area, handle)?;
-    let needs_receipt = remains.has_more || remains.has_record;
-    if needs_receipt {
+    if remains.has_leftovers() {
         let passing = remains.has_record || !holder.may_ask_again();
         let new = Role::Receipt { length: handle.length(), passing };
         // One that is there is touched too, which syncs it.
         let receipt = remains.proof.filter(|proof| proof.is_receipt()).unwrap_or(new);
         area.touch(handle.extent().attempt, receipt)?;
-        remains.proof = Some(receipt);
-    }
-    if remains.has_more {
         area.sync()?;
+        remains.proof = Some(receipt);
     }
     Ok(remains)
 }
@@ -100,7 +101,7 @@ fn delete_remains(
     remains: &Remains,
     holder: Holder<'_>,
 ) -> Result<()> {
-    let has_leftovers = remains.has_more || remains.has_record;
+    let has_leftovers = remains.has_leftovers();
     if has_leftovers {
         sweep(area, &|name| is_superseded(name, handle) && !name.role.is_receipt())?;
     }
