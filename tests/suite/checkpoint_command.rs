@@ -119,6 +119,9 @@ fn a_library_jobs_store_is_managed_from_its_own_root(site: &Site) {
 
     checkpoint(site, "restore", "saved", &[&site.url("deep/new"), "--root", &site.url("")], b"")
         .exits(0);
+    let status = |flags: &[&str]| site.cli(&[&["status", &site.url("deep")], flags].concat()).run();
+    status(&[]).exits(0).says("open        \"out/open\", 5 bytes durable");
+    assert_eq!(status(&["--json"]).json()["stores"][0]["open"][0]["target"], "out/open");
     let (job, latest) = site.once.checkpoints("deep/new").take_over(&Default::default()).unwrap();
     let sealed = job.recover(&latest.unwrap().streams[0], &Options::new()).unwrap().seal().unwrap();
     site.once.commit(sealed.handle()).unwrap();

@@ -97,3 +97,10 @@ fn the_guides_job_writes_each_number_once_through_kills() {
     let numbers: String = (0..1000).map(|number| format!("{number}\n")).collect();
     assert_eq!(site.texts().concat(), numbers);
 }
+
+#[test]
+fn an_error_that_main_returns_shows_its_remedy() {
+    let error = onceward::Error::new(onceward::Code::NotFound, "report.csv");
+    let shown = format!("{error:?}");
+    assert!(shown.starts_with("NotFound: \"report.csv\": ") && shown.contains("Next: "), "{shown}");
+}

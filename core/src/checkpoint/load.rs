@@ -148,6 +148,8 @@ pub struct StoreSummary {
     pub latest: Option<CheckpointId>,
     /// Its readable checkpoints, oldest first.
     pub checkpoints: Vec<CheckpointSummary>,
+    /// The streams that go on after its latest checkpoint. A savepoint has copies, and so none.
+    pub open: Vec<FileSummary>,
     /// Files that its newest manifest does not know to be published.
     pub pending: Vec<FileSummary>,
     /// The manifests that could not be read.
@@ -174,7 +176,7 @@ pub struct CheckpointSummary {
     pub files: u64,
 }
 
-/// A file that a checkpoint publishes.
+/// A file that a checkpoint lists.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileSummary {
@@ -253,6 +255,9 @@ fn add_checkpoints(
                 continue;
             }
         };
+        if summary.latest == Some(id) {
+            summary.open = content.streams.iter().map(Into::into).collect();
+        }
         let copied_files = content.copies.iter().filter(|copy| copy.is_file).count();
         summary.checkpoints.push(CheckpointSummary {
             id,

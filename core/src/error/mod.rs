@@ -176,7 +176,7 @@ impl Values {
 /// A code, with the object it concerns and what was expected and found.
 ///
 /// Without `alloc` an error is only its code, one byte, which keeps a device's program small.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     code: Code,
     values: Values,
@@ -317,6 +317,13 @@ impl fmt::Display for Error {
             write!(f, "{:?}: ", self.object())?;
         }
         write!(f, "{}. Next: {}", self.message(), self.code.remedy())
+    }
+}
+
+/// This is what users read when `main` returns the error, so it has the remedy too.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.code)
     }
 }
 

@@ -106,6 +106,7 @@ export interface StoreSummary {
   retain: number;
   latest: CheckpointId | null;
   checkpoints: CheckpointSummary[];
+  open: FileSummary[];
   pending: FileSummary[];
   findings: Finding[];
 }

@@ -64,7 +64,11 @@ pub fn status(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8>
         match status.published_bytes {
             Some(size) => writeln!(out, "published   {location:?}, {}", bytes(size))?,
             None if status == Default::default() => {
-                writeln!(out, "nothing is unfinished at {location:?}")?
+                writeln!(out, "no file, staged stream or checkpoint is at {location:?}")?;
+                writeln!(
+                    out,
+                    "A job's open files are shown with the directory of its checkpoints."
+                )?;
             }
             None => {}
         }
@@ -134,7 +138,7 @@ pub fn verify(args: &VerifyArgs, stores: &Stores, output: &Output) -> Result<u8>
         let (findings, streams) = (report.findings.len(), report.streams_checked);
         writeln!(
             out,
-            "findings: {findings}; unfinished streams checked: {streams}; sound: {}",
+            "findings: {findings}; streams checked: {streams}; read and found sound: {}",
             bytes(report.sound_bytes)
         )
     })?;

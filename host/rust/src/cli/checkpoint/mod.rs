@@ -175,6 +175,9 @@ pub fn print_store(out: &mut dyn Write, place: &Place, store: &StoreSummary) -> 
             each.id, each.blobs, each.streams, each.files
         )?;
     }
+    for file in &store.open {
+        writeln!(out, "{:11} {:?}, {} durable", "open", file.target, bytes(file.bytes))?;
+    }
     print_findings(out, place, &store.findings)
 }
 
