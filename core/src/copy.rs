@@ -96,8 +96,9 @@ pub fn copy(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
         copied => return copied,
     };
     // Another copy of the same bytes may have won, and taken our staging with it.
-    let has_rival = error.kind() == Kind::Conflict || error.code() == Code::Published;
-    if has_rival && host.compare_with_target()? == Target::Same {
+    let may_have_rival =
+        error.kind() == Kind::Conflict || matches!(error.code(), Code::Published | Code::Missing);
+    if may_have_rival && host.compare_with_target()? == Target::Same {
         return accept_target(host);
     }
     Err(error)

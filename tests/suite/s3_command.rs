@@ -15,6 +15,7 @@ use onceward_tests::site::{Site, files_below};
 on_sites!([minio, seaweedfs]:
     each_mistake_has_its_own_message,
     cp_starts_over_when_its_upload_is_lost,
+    cp_overwrites_a_file_that_came_after_its_upload_was_lost,
     a_download_resumes_only_from_the_same_version,
     doctor_warns_of_rules_that_cover_the_staging,
 );
@@ -87,6 +88,24 @@ fn cp_starts_over_when_its_upload_is_lost(site: &Site) {
     cp().exits(0).says("starting over");
     site.assert_holds("file", &bytes);
     site.assert_only(&["file"]);
+}
+
+fn cp_overwrites_a_file_that_came_after_its_upload_was_lost(site: &Site) {
+    let bytes = data::bytes(1, 20 * MIB);
+    let source = site.source("source", &bytes);
+    for (name, first_flags) in [("plain", &[][..]), ("overwriting", &["--overwrite"])] {
+        let cp = ["cp", &source, &site.url(name), "--persist-every", "8MiB", "--retry-for", "0s"];
+        site.proxy().spoil(1, Action::Reset, |request| request.query.contains("partNumber=3"));
+        site.cli(&cp).args(first_flags).run().exits(3);
+        abort_uploads(site);
+        site.write(name, b"another writer's file");
+
+        site.cli(&cp).run().says("target-differs");
+        site.assert_holds(name, b"another writer's file");
+        site.cli(&cp).arg("--overwrite").run().exits(0).says("starting over");
+        site.assert_holds(name, &bytes);
+    }
+    site.assert_only(&["overwriting", "plain"]);
 }
 
 fn a_download_resumes_only_from_the_same_version(site: &Site) {

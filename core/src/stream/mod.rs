@@ -245,7 +245,7 @@ impl<S: StoreRef> Stream<S> {
                 let store = self.store.store();
                 let handle = &self.handle;
                 verify(store, handle, buffer)
-                    .map_err(|error| table::explain(store, handle, error, buffer))?;
+                    .map_err(|error| table::explain(store, handle, error, false, buffer))?;
             }
             self.handle.sealed = true;
             self.close(Code::Sealed);
@@ -334,7 +334,7 @@ impl<S: StoreRef> Stream<S> {
     /// Ends the attempt.
     fn fail(&mut self, error: Error) -> Error {
         self.close(Code::Poisoned);
-        table::explain(self.store.store(), &self.handle, error, &mut [0; 64])
+        table::explain(self.store.store(), &self.handle, error, false, &mut [0; 64])
     }
 
     fn keep_resume_record(&mut self) -> Result<()> {

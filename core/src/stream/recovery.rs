@@ -62,7 +62,8 @@ impl<S: StoreRef> Stream<S> {
 
         let resume = Resume { attempt, length, check: !self.unchecked };
         if let Err(error) = self.resume(resume, buffer) {
-            return Err(table::explain(self.store.store(), &self.handle, error, buffer));
+            let store = self.store.store();
+            return Err(table::explain(store, &self.handle, error, options.overwrite, buffer));
         }
         if options.overwrite {
             self.handle.overwrite = true;

@@ -173,36 +173,54 @@ pub(super) fn is_seen(handle: &Handle, target: &Metadata) -> bool {
 }
 
 pub(super) fn conflict(handle: &Handle, target: &Metadata) -> Error {
-    let code = match target.kind {
+    Error::new(conflict_code(handle, target), &handle.target)
+}
+
+fn conflict_code(handle: &Handle, target: &Metadata) -> Code {
+    match target.kind {
         EntryKind::Object if handle.overwrite => Code::TargetChanged,
         EntryKind::Object => Code::TargetDiffers,
         _ => Code::TargetNotFile,
-    };
-    Error::new(code, &handle.target)
+    }
 }
 
 /// Looks a missing object up in the table before it is called damage: publishing removes it too.
+///
+/// With `may_replace`, the caller has just agreed to overwrite whatever is there, so no target is a conflict.
 pub(super) fn explain(
     store: &dyn Store,
     handle: &Handle,
     error: Error,
+    may_replace: bool,
     buffer: &mut [u8],
 ) -> Error {
     if !matches!(error.code(), Code::Missing | Code::UploadLost) {
         return error;
     }
-    let published = Error::new(Code::Published, &handle.target);
-    let look = || {
-        let target = store.stat(&handle.target).found_at(&handle.target)?;
-        let Some(target) = target.filter(|target| !is_seen(handle, target)) else {
-            return Ok(if evidence::find(store, handle)?.is_some() { published } else { error });
-        };
-        match has_our_checksum(store, handle, &target, buffer) {
-            Ok(true) if !handle.is_direct() => Ok(published),
-            // The file has been taken since we looked.
-            Err(unread) if unread.code() == Code::Missing => Ok(conflict(handle, &target)),
-            compared => compared.map(|_| conflict(handle, &target)),
+    match cause_of_absence(store, handle, may_replace, buffer) {
+        Ok(None) => error,
+        Ok(Some(code)) => Error::new(code, &handle.target),
+        Err(unread) => unread,
+    }
+}
+
+/// What the target or a receipt tells of why staged bytes are not there.
+fn cause_of_absence(
+    store: &dyn Store,
+    handle: &Handle,
+    may_replace: bool,
+    buffer: &mut [u8],
+) -> Result<Option<Code>> {
+    if let Some(target) = &store.stat(&handle.target).found_at(&handle.target)?
+        && !is_seen(handle, target)
+    {
+        match has_our_checksum(store, handle, target, buffer) {
+            Ok(true) if !handle.is_direct() => return Ok(Some(Code::Published)),
+            // A file that is missing has been taken since we looked.
+            Err(unread) if unread.code() != Code::Missing => return Err(unread),
+            _ if may_replace => {}
+            _ => return Ok(Some(conflict_code(handle, target))),
         }
-    };
-    look().unwrap_or_else(|unread| unread)
+    }
+    Ok(evidence::find(store, handle)?.map(|_| Code::Published))
 }

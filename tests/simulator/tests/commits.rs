@@ -58,6 +58,20 @@ fn a_target_that_is_no_file_or_has_no_version_is_refused() {
 }
 
 #[test]
+fn a_recovery_that_may_overwrite_blames_lost_staging_and_not_the_target() {
+    for (target, code) in [(b"else", Code::Missing), (b"ours", Code::Published)] {
+        for opened_with in [plain, overwriting] {
+            on_both(|| {
+                let handle = persisted("file", &opened_with(), b"ours");
+                lose_staging();
+                set("file", target);
+                fails(recover(&handle, &overwriting()), code);
+            });
+        }
+    }
+}
+
+#[test]
 fn with_its_staging_gone_a_stream_is_judged_by_the_target() {
     type Case = (Option<&'static [u8]>, Option<&'static [u8]>, Result<Outcome, Code>, Code);
     let cases: [Case; 6] = [

@@ -93,6 +93,7 @@ fn seeds_that_found_a_fault_stay_sound() {
         (7, 553_549),
         (12, 467),
         (11, 1_064),
+        (12, 137_435),
     ] {
         campaign::run_seed_in(SETTINGS[setting], seed);
     }
