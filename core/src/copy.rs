@@ -3,9 +3,10 @@
 //! The host reads the source and moves the bytes. Which staged bytes are given up is decided here.
 
 use crate::format::Handle;
+use crate::report::Finding;
 use crate::stream::{Outcome, Resumable};
 use crate::{Code, Error, Kind, Result};
-use alloc::vec::Vec;
+use alloc::{format, vec::Vec};
 
 /// How often one copy starts over before it gives up.
 const RESTARTS: u32 = 3;
@@ -74,8 +75,8 @@ pub trait Host {
     /// Makes the target durable. Its writer may not have.
     fn sync_target(&self) -> Result<()>;
 
-    /// Runs `gc` on the target, for a run that died in its cleanup.
-    fn finish_cleanup(&self);
+    /// Runs `gc` on the target, for a run that died in its cleanup. Returns what failed.
+    fn finish_cleanup(&self) -> Vec<Finding>;
 
     /// Passes a notice on.
     fn notify(&self, notice: Notice<'_>);
@@ -84,7 +85,7 @@ pub trait Host {
 /// Makes the target hold the source's bytes. It can be repeated after any failure or crash.
 pub fn copy(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
     match host.compare_with_target()? {
-        Target::Same => return accept_target(host),
+        Target::Same => return accept_target(host, plan),
         Target::Different if !plan.overwrite => {
             return Err(Error::new(Code::TargetDiffers, plan.target));
         }
@@ -99,21 +100,26 @@ pub fn copy(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
     let may_have_rival =
         error.kind() == Kind::Conflict || matches!(error.code(), Code::Published | Code::Missing);
     if may_have_rival && host.compare_with_target()? == Target::Same {
-        return accept_target(host);
+        return accept_target(host, plan);
     }
     Err(error)
 }
 
 /// The target equals the source, so streams that hold a part of the source are of no more use.
-fn accept_target(host: &impl Host) -> Result<Outcome> {
+fn accept_target(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
     host.sync_target()?;
+    // A small file is seldom staged, and a look would cost requests for each.
+    let failures = if plan.is_small { Vec::new() } else { host.finish_cleanup() };
+    // A published stream may be left, and only `gc` deletes that safely.
+    if !failures.is_empty() {
+        return Ok(Outcome::AlreadyPublished);
+    }
     for stream in host.resumable().unwrap_or_default() {
         if host.recognise(&stream)?.is_some() {
             // The copy is done either way; `gc` reports what cannot be deleted.
             let _ = host.discard(&stream.handle);
         }
     }
-    host.finish_cleanup();
     Ok(Outcome::AlreadyPublished)
 }
 
@@ -149,11 +155,29 @@ fn resume_or_start(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
             Code::UploadLost | Code::Gone if plan.direct => host.notify(Notice::UploadLost(&error)),
             _ => return Err(error),
         }
-        if let Some((handle, _)) = find_own(host)? {
-            host.discard(&handle)?;
+        match find_own(host)? {
+            Some((handle, _)) if error.code() == Code::Published => retire(host, &handle)?,
+            Some((handle, _)) => host.discard(&handle)?,
+            None => {}
         }
     }
     host.transfer(find_own(host)?)
+}
+
+/// Deletes a published stream. `gc` goes first, because it leaves a receipt until the end. What is
+/// left of a discard that was cut short would pass for damage.
+fn retire(host: &impl Host, handle: &Handle) -> Result<()> {
+    let failures = host.finish_cleanup();
+    let streams = host.resumable()?;
+    let is_left = streams.iter().any(|stream| stream.handle.lineage() == handle.lineage());
+    if !is_left {
+        return Ok(());
+    }
+    let Some(failure) = failures.first() else {
+        return host.discard(handle);
+    };
+    let cause = format!("an earlier copy cannot be cleaned up: {}", failure.message);
+    Err(Error::new(Code::StoreFailed, &failure.object).with_cause(&cause))
 }
 
 /// The furthest unfinished stream whose bytes are the source's.

@@ -165,13 +165,17 @@ impl<'a> Directory<'a> {
     ) -> Result<bool> {
         let is_ours = self.create(&self.name(Stored::Manifest(id)), bytes)?;
         *has_landed = true;
+        // A rival's manifest may not be durable yet, and its witness would outlast it.
+        if !is_ours {
+            return Ok(false);
+        }
         // Nothing relies on a witness, so it is not worth a sync, or a failed save.
         let witness = self.name(Stored::Witness(id));
         match self.store.as_append() {
             Some(disk) => drop(disk.create(&witness).map(|file| disk.close(file))),
             None => drop(self.store.put(&witness, &[])),
         }
-        Ok(is_ours && !self.is_fenced(id.epoch())?)
+        Ok(!self.is_fenced(id.epoch())?)
     }
 
     /// Leaves marker 0, by which the loss of all manifests is noticed.

@@ -30,6 +30,13 @@ pub fn gc(store: &dyn Store, query: &Query) -> Result<GcReport> {
                     _ if is_old(query, objects) => OLD,
                     _ => RECEIPT,
                 };
+                // A resume record that a power cut brought back must still find the receipt.
+                let needs_sync = judged == PUBLISHED && !query.dry_run;
+                if needs_sync && let Err(error) = access::sync_directory(store, receipt.directory())
+                {
+                    report.fail(&error);
+                    return Ok(());
+                }
                 settle(&mut report, store, objects, judged);
             }
             Item::Stream(..) | Item::Receipt(_) => {}

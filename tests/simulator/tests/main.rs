@@ -94,6 +94,10 @@ fn seeds_that_found_a_fault_stay_sound() {
         (12, 467),
         (11, 1_064),
         (12, 137_435),
+        (9, 148_326),
+        (11, 150_642),
+        (11, 37_971),
+        (11, 823_990),
     ] {
         campaign::run_seed_in(SETTINGS[setting], seed);
     }

@@ -7,6 +7,7 @@ use super::{CopyOptions, archived};
 use crate::location::privacy::rights_for;
 use crate::location::{Location, Place, Stores};
 use crate::quantity::bytes;
+use crate::report::Finding;
 use crate::store::{EntryKind, Fault, Metadata, Multipart, PartLimits};
 use crate::{Code, Handle, Level, Options, Outcome, Result, Stream};
 use onceward_core::copy::{self, Host, Notice, Plan, Target};
@@ -155,11 +156,8 @@ impl Host for FileCopy<'_> {
         self.place.once.adopt(&self.place.name)
     }
 
-    fn finish_cleanup(&self) {
-        // On S3 a file of less than a part is seldom staged, and a look would cost requests for each.
-        if self.limits.is_none_or(|limits| self.source.size >= limits.part_size.into()) {
-            self.place.finish_cleanup();
-        }
+    fn finish_cleanup(&self) -> Vec<Finding> {
+        self.place.finish_cleanup()
     }
 
     fn notify(&self, notice: Notice<'_>) {

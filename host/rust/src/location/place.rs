@@ -1,6 +1,6 @@
 //! A name in a store.
 
-use crate::report::Query;
+use crate::report::{Finding, Query};
 use crate::{Onceward, Options, Result};
 
 pub struct Place {
@@ -23,9 +23,15 @@ impl Place {
     }
 
     /// For a target that is published already: deletes what a run that died in its cleanup has left.
-    pub fn finish_cleanup(&self) {
-        if let Err(error) = self.once.gc(&self.query()) {
-            crate::log::failed_cleanups(&[(&error).into()]);
+    /// What failed is logged, and returned.
+    pub fn finish_cleanup(&self) -> Vec<Finding> {
+        match self.once.gc(&self.query()) {
+            Ok(report) => report.failures,
+            Err(error) => {
+                let failures = vec![Finding::from(&error)];
+                crate::log::failed_cleanups(&failures);
+                failures
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use crate::world::{Change, random, seed, world};
 use onceward_core::copy::{self, Host, Notice, Plan, Target};
 use onceward_core::format::Handle;
 use onceward_core::inspect::{self, Query};
+use onceward_core::report::Finding;
 use onceward_core::store::{Fault, Store};
 use onceward_core::stream::{self, Options, Outcome, Resumable, Stream};
 use onceward_core::{Code, Error, Kind, Result};
@@ -154,8 +155,11 @@ impl Host for Copy<'_> {
         stream::adopt(STORE, TARGET)
     }
 
-    fn finish_cleanup(&self) {
-        let _ = inspect::gc(STORE, &Query::new(TARGET));
+    fn finish_cleanup(&self) -> Vec<Finding> {
+        match inspect::gc(STORE, &Query::new(TARGET)) {
+            Ok(report) => report.failures,
+            Err(error) => vec![Finding::from(&error)],
+        }
     }
 
     fn notify(&self, notice: Notice<'_>) {
