@@ -108,13 +108,17 @@ pub fn copy(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
 /// The target equals the source, so streams that hold a part of the source are of no more use.
 fn accept_target(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
     host.sync_target()?;
-    // A small file is seldom staged, and a look would cost requests for each.
-    let failures = if plan.is_small { Vec::new() } else { host.finish_cleanup() };
+    let streams = || host.resumable().unwrap_or_default();
+    // A small file is seldom staged, and `gc` would cost more requests for each.
+    if plan.is_small && streams().is_empty() {
+        return Ok(Outcome::AlreadyPublished);
+    }
+    let failures = host.finish_cleanup();
     // A published stream may be left, and only `gc` deletes that safely.
     if !failures.is_empty() {
         return Ok(Outcome::AlreadyPublished);
     }
-    for stream in host.resumable().unwrap_or_default() {
+    for stream in streams() {
         if host.recognise(&stream)?.is_some() {
             // The copy is done either way; `gc` reports what cannot be deleted.
             let _ = host.discard(&stream.handle);
@@ -156,7 +160,9 @@ fn resume_or_start(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
             _ => return Err(error),
         }
         match find_own(host)? {
-            Some((handle, _)) if error.code() == Code::Published => retire(host, &handle)?,
+            Some((handle, _)) if error.code() == Code::Published => {
+                delete_published(host, &handle)?
+            }
             Some((handle, _)) => host.discard(&handle)?,
             None => {}
         }
@@ -164,9 +170,9 @@ fn resume_or_start(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
     host.transfer(find_own(host)?)
 }
 
-/// Deletes a published stream. `gc` goes first, because it leaves a receipt until the end. What is
-/// left of a discard that was cut short would pass for damage.
-fn retire(host: &impl Host, handle: &Handle) -> Result<()> {
+/// `gc` goes first, because it leaves a receipt until the end. What is left of a discard that was
+/// cut short would pass for damage.
+fn delete_published(host: &impl Host, handle: &Handle) -> Result<()> {
     let failures = host.finish_cleanup();
     let streams = host.resumable()?;
     let is_left = streams.iter().any(|stream| stream.handle.lineage() == handle.lineage());

@@ -8,6 +8,7 @@ mod cleanup;
 mod commits;
 mod compact;
 mod conformance;
+mod copies;
 mod details;
 mod doctor;
 mod formats;
