@@ -1,9 +1,11 @@
-//! The job of docs/guide.md: it writes each number below 1,000 to `out` once, however often it is killed.
+//! The job of docs/guide.md: it writes each number below 1,020 to `out` once, however often it is killed.
 
 use onceward::checkpoint::JobOptions;
 use onceward::{Options, Stores};
 use std::io::{Write, read_to_string};
 use std::time::Duration;
+
+const END: u32 = 1020;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let store = Stores::new().client("out")?.checkpoints(".state");
@@ -18,12 +20,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
 
-    for first in (start..1000).step_by(50) {
+    for first in (start..END).step_by(50) {
         let mut file = match unfinished.take() {
             Some(file) => file,
             None => job.open(&format!("from-{first:04}.txt"), &Options::new())?,
         };
-        let position = first + 50;
+        let position = END.min(first + 50);
         for number in first..position {
             writeln!(file, "{number}")?;
             std::thread::sleep(Duration::from_millis(3));
@@ -31,7 +33,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
         let mut draft = job.begin()?;
         write!(draft, "{position}")?;
-        if position % 250 == 0 {
+        if position % 250 == 0 || position == END {
             draft.add_file(file.seal()?.handle())?;
         } else {
             draft.add_stream(&file.persist()?)?;

@@ -94,7 +94,7 @@ fn the_guides_job_writes_each_number_once_through_kills() {
         cli::kill(running);
     }
     job.run().exits(0);
-    let numbers: String = (0..1000).map(|number| format!("{number}\n")).collect();
+    let numbers: String = (0..1020).map(|number| format!("{number}\n")).collect();
     assert_eq!(site.texts().concat(), numbers);
 }
 

@@ -237,7 +237,11 @@ export class Job {
     return this.#saves.run(() => this.#connection.json(this.#resource, "delete", text(id)));
   }
 
-  /** Publishes what is pending, and releases every stream. With `delete`, all checkpoints go. */
+  /**
+   * Publishes what is pending and ends the job. With `delete`, all its checkpoints go.
+   *
+   * Seal and save the last files first: this publishes no unfinished stream.
+   */
   finish(options: { delete?: boolean } = {}): Promise<Finding[]> {
     return this.#saves.run(() => {
       settings(options, { delete: "flag" });

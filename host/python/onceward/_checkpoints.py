@@ -213,7 +213,10 @@ class Job:
         return findings(self._native.delete(checkpoint))
 
     def finish(self, *, delete: bool = False) -> list[Report]:
-        """Publishes what is pending and ends the job. With `delete`, all its checkpoints go."""
+        """Publishes what is pending and ends the job. With `delete`, all its checkpoints go.
+
+        Seal and save the last files first: this publishes no unfinished stream.
+        """
         return findings(self._native.finish(delete))
 
     def close(self) -> None:

@@ -22,7 +22,6 @@ def run_page(name, namespace):
     "page",
     [
         "README.md",
-        "docs/guide.md",
         "docs/python.md",
         f"{RELEASED}/readme.md",
         f"{RELEASED}/python.md",
@@ -31,6 +30,13 @@ def run_page(name, namespace):
 def test_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_page(page, {})
+
+
+def test_the_guides_job_publishes_its_short_last_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page("docs/guide.md", {})
+    published = "".join(file.read_text() for file in sorted(tmp_path.glob("out/from-*")))
+    assert published.split() == [str(number) for number in range(1020)]
 
 
 def test_the_bare_component_runs_in_wasmtime():

@@ -19,7 +19,8 @@ use std::sync::{Arc, Mutex, Weak};
 ///    handle of each stream: [`add_stream`](Draft::add_stream) for one that was persisted and goes on, and
 ///    [`add_file`](Draft::add_file) for one that was sealed. Then [`save`](Draft::save) it, which publishes
 ///    those files.
-/// 4. Repeat 2 and 3. At the end, [`finish`](Self::finish).
+/// 4. Repeat 2 and 3. At the end of the source, seal every stream and save it as a file.
+/// 5. [`finish`](Self::finish), which publishes no unfinished stream.
 ///
 /// Dropping it is as harmless as a crash.
 pub struct Job(Arc<Shared>);

@@ -73,7 +73,7 @@ Examples:
     /// Show what is durable, pending and published
     #[command(after_help = "Example:\n  onceward status /mnt/backup/disk.img --json")]
     Status(ReportArgs),
-    /// Check all that is stored, without writing; exits 5 if anything is wrong
+    /// Check staged bytes and checkpoints, without writing; exits 5 if anything is wrong
     #[command(after_help = "Example:\n  onceward verify /mnt/backup")]
     Verify(VerifyArgs),
     /// Delete what is provably ours and dead

@@ -64,7 +64,11 @@ pub fn status(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8>
         match status.published_bytes {
             Some(size) => writeln!(out, "published   {location:?}, {}", bytes(size))?,
             None if status == Default::default() => {
-                writeln!(out, "no file, staged stream or checkpoint is at {location:?}")?;
+                writeln!(
+                    out,
+                    "{location:?} is no file, and has no unfinished stream or checkpoint"
+                )?;
+                writeln!(out, "A directory's published files are not listed.")?;
                 writeln!(
                     out,
                     "A job's open files are shown with the directory of its checkpoints."
@@ -135,6 +139,7 @@ pub fn verify(args: &VerifyArgs, stores: &Stores, output: &Output) -> Result<u8>
                 report.streams_unchecked
             )?;
         }
+        writeln!(out, "Files that are already published are not checked.")?;
         let (findings, streams) = (report.findings.len(), report.streams_checked);
         writeln!(
             out,
