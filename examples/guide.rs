@@ -33,7 +33,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
         let mut draft = job.begin()?;
         write!(draft, "{position}")?;
-        if position % 250 == 0 || position == END {
+        if position.is_multiple_of(250) || position == END {
             draft.add_file(file.seal()?.handle())?;
         } else {
             draft.add_stream(&file.persist()?)?;
