@@ -36,6 +36,9 @@ pub mod conformance;
 pub mod copy;
 mod crc;
 mod error;
+#[cfg(feature = "alloc")]
+#[doc(hidden)]
+pub mod flink;
 pub mod format;
 #[cfg(feature = "alloc")]
 #[doc(hidden)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each layer imports only from those before it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "limits",
     "text",
     "error",
@@ -16,6 +16,7 @@ const LAYERS: [&str; 16] = [
     "report",
     "stream",
     "copy",
+    "flink",
     "checkpoint",
     "sink",
     "batch",

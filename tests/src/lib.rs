@@ -2,9 +2,11 @@
 
 pub mod breaker;
 pub mod cli;
+pub mod cluster;
 pub mod data;
 pub mod dialects;
 pub mod faulty;
+pub mod jvm;
 pub mod node;
 pub mod parts;
 pub mod proxy;

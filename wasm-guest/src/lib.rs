@@ -7,6 +7,7 @@ extern crate alloc;
 mod batches;
 mod checkpoints;
 mod errors;
+mod flink;
 mod runtime;
 mod sinks;
 mod storage;

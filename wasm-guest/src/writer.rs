@@ -16,7 +16,7 @@ use onceward_core::{Code, Error, Seed, limits};
 use wasi::random::random::get_random_u64;
 
 pub type Answer<T> = Result<T, wit::Error>;
-type SharedStream = RefCell<Stream<Rc<dyn Store>>>;
+pub type SharedStream = RefCell<Stream<Rc<dyn Store>>>;
 
 impl wit::Guest for Component {
     type StreamOptions = RefCell<Options>;
@@ -41,7 +41,7 @@ pub fn seed() -> Seed {
     Seed::new(u128::from(get_random_u64()) << 64 | u128::from(get_random_u64()))
 }
 
-fn buffer() -> Vec<u8> {
+pub fn buffer() -> Vec<u8> {
     vec![0; limits::BUFFER]
 }
 

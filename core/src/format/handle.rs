@@ -10,8 +10,14 @@ const ENVELOPE: Envelope = Envelope { magic: *b"OWHD", version: 1 };
 /// Version 2 has the same fields, and says that the stream is staged in a shard.
 #[cfg(feature = "alloc")]
 const SHARDED: Envelope = Envelope { version: 2, ..ENVELOPE };
+/// Version 3 has them too, and says that Flink's state holds the stream's handles.
+#[cfg(feature = "alloc")]
+const FLINK: Envelope = Envelope { version: 3, ..ENVELOPE };
 const SEALED: u8 = 1;
 const OVERWRITE: u8 = 2;
+/// Only in version 3.
+#[cfg(feature = "alloc")]
+const IN_SHARD: u8 = 4;
 
 #[cfg(feature = "alloc")]
 type Links = alloc::vec::Vec<Link>;
@@ -28,6 +34,9 @@ pub struct Handle {
     pub(crate) overwrite: bool,
     #[cfg(feature = "alloc")]
     pub(crate) is_sharded: bool,
+    /// Whether Flink's checkpoints and savepoints hold its handles, so that no age makes it dead.
+    #[cfg(feature = "alloc")]
+    pub(crate) is_flink: bool,
     pub(crate) lineage: u64,
     pub(crate) target: Text<{ limits::NAME }>,
     pub(crate) staging: Text<{ limits::NAME }>,
@@ -82,7 +91,9 @@ impl Handle {
 
     const fn envelope(&self) -> &'static Envelope {
         #[cfg(feature = "alloc")]
-        if self.is_sharded {
+        if self.is_flink {
+            return &FLINK;
+        } else if self.is_sharded {
             return &SHARDED;
         }
         &ENVELOPE
@@ -126,6 +137,16 @@ impl Handle {
         self.lineage
     }
 
+    /// Bytes in a chunk; `None` on a disk.
+    #[cfg(feature = "alloc")]
+    #[doc(hidden)]
+    pub const fn chunk(&self) -> Option<u32> {
+        match self.layout {
+            Layout::Segments => None,
+            Layout::Pieces { chunk } | Layout::Direct { chunk, .. } => Some(chunk),
+        }
+    }
+
     pub(crate) fn place(&self) -> Place<'_> {
         Place {
             target: &self.target,
@@ -133,6 +154,8 @@ impl Handle {
             lineage: self.lineage,
             #[cfg(feature = "alloc")]
             is_sharded: self.is_sharded,
+            #[cfg(feature = "alloc")]
+            is_flink: self.is_flink,
         }
     }
 
@@ -205,6 +228,8 @@ impl Handle {
             overwrite: false,
             #[cfg(feature = "alloc")]
             is_sharded: false,
+            #[cfg(feature = "alloc")]
+            is_flink: false,
             lineage: 0,
             target: Text::default(),
             staging: Text::default(),
@@ -228,7 +253,8 @@ impl Handle {
         #[cfg(feature = "alloc")]
         let mut body = {
             self.is_sharded = SHARDED.is_version_of(bytes);
-            SHARDED.open(bytes)?
+            self.is_flink = FLINK.is_version_of(bytes);
+            FLINK.open(bytes)?
         };
         self.layout = match body.u8()? {
             0 => Layout::Segments,
@@ -245,6 +271,13 @@ impl Handle {
             _ => return Err(Flaw::Malformed),
         };
         let flags = body.u8()?;
+        #[cfg(feature = "alloc")]
+        let flags = if self.is_flink && self.layout == Layout::Segments {
+            self.is_sharded = flags & IN_SHARD != 0;
+            flags & !IN_SHARD
+        } else {
+            flags
+        };
         (self.sealed, self.overwrite) = (flags & SEALED != 0, flags & OVERWRITE != 0);
         self.lineage = body.u64()?;
         read_text(&mut body, &mut self.target)?;
@@ -306,7 +339,10 @@ impl Handle {
                 out.u128(*pins);
             }
         }
-        out.u8((u8::from(self.sealed) * SEALED) | (u8::from(self.overwrite) * OVERWRITE));
+        let flags = (u8::from(self.sealed) * SEALED) | (u8::from(self.overwrite) * OVERWRITE);
+        #[cfg(feature = "alloc")]
+        let flags = flags | (u8::from(self.is_flink && self.is_sharded) * IN_SHARD);
+        out.u8(flags);
         out.u64(self.lineage);
         out.text(&self.target);
         out.text(&self.staging);

@@ -4,6 +4,8 @@
 
 #[cfg(feature = "alloc")]
 pub(crate) mod batch;
+#[cfg(feature = "alloc")]
+pub(crate) mod book;
 pub(crate) mod compact;
 #[cfg(feature = "alloc")]
 pub(crate) mod digest;
@@ -14,6 +16,8 @@ pub(crate) mod manifest;
 pub(crate) mod name;
 #[cfg(feature = "alloc")]
 pub(crate) mod record;
+#[cfg(feature = "alloc")]
+pub(crate) mod recoverable;
 #[cfg(feature = "alloc")]
 pub(crate) mod sink;
 pub(crate) mod staged;

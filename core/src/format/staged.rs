@@ -8,6 +8,10 @@ use crate::Result;
 use crate::limits;
 use crate::text::Text;
 
+/// Before the names of a stream that Flink holds. A release that does not know it takes them for foreign.
+#[cfg(feature = "alloc")]
+const FLINK: &str = "flink-";
+
 pub(crate) type UseName<'a> = dyn FnMut(&str) -> Result<()> + 'a;
 
 /// One opening or recovery of a stream.
@@ -20,6 +24,7 @@ pub(crate) struct Attempt {
 
 /// An offset in a stream, with the CRC-32 of all bytes before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "alloc", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Mark {
     pub offset: u64,
     pub crc: u32,
@@ -132,12 +137,16 @@ pub(crate) struct StagedName {
     pub lineage: u64,
     pub attempt: Attempt,
     pub role: Role,
+    #[cfg(feature = "alloc")]
+    pub is_flink: bool,
 }
 
 impl StagedName {
     /// `None` for any name that is not ours.
     pub fn parse(own: &str) -> Option<Self> {
         let mut scan = Scanner(own.as_bytes());
+        #[cfg(feature = "alloc")]
+        let is_flink = scan.word(FLINK);
         let (hash, lineage) = (scan.hex("", 16)?, scan.hex("-", 16)?);
         let attempt = Attempt { order: scan.hex("-", 16)?, nonce: scan.hex("", 16)? };
         let role = if scan.word(".segment") {
@@ -146,7 +155,14 @@ impl StagedName {
             Role::parse(scan.hex(".", 16)?, &mut scan)?
         };
         let role = if scan.leftover()? { Role::Leftover } else { role };
-        Some(Self { hash, lineage, attempt, role })
+        Some(Self {
+            hash,
+            lineage,
+            attempt,
+            role,
+            #[cfg(feature = "alloc")]
+            is_flink,
+        })
     }
 
     /// The bytes that an intent or a receipt speaks of.
@@ -162,7 +178,8 @@ impl StagedName {
     /// How the own names of its stream begin.
     #[cfg(feature = "alloc")]
     pub fn prefix(&self) -> alloc::string::String {
-        alloc::format!("{:016x}-{:016x}-", self.hash, self.lineage)
+        let lead = if self.is_flink { FLINK } else { "" };
+        alloc::format!("{lead}{:016x}-{:016x}-", self.hash, self.lineage)
     }
 }
 
@@ -176,6 +193,8 @@ pub(crate) struct Place<'a> {
     /// Whether they are in the staging directory's shard for the target.
     #[cfg(feature = "alloc")]
     pub is_sharded: bool,
+    #[cfg(feature = "alloc")]
+    pub is_flink: bool,
 }
 
 impl<'a> Place<'a> {
@@ -186,7 +205,14 @@ impl<'a> Place<'a> {
             lineage,
             #[cfg(feature = "alloc")]
             is_sharded: false,
+            #[cfg(feature = "alloc")]
+            is_flink: false,
         }
+    }
+
+    #[cfg(feature = "alloc")]
+    pub const fn of_flink(self) -> Self {
+        Self { is_flink: true, ..self }
     }
 
     #[cfg(feature = "alloc")]
@@ -237,6 +263,10 @@ impl<'a> Place<'a> {
     /// How the own names of all streams to this target begin.
     pub fn target_prefix(&self) -> Text<40> {
         let mut prefix = Text::default();
+        #[cfg(feature = "alloc")]
+        if self.is_flink {
+            prefix.push(FLINK);
+        }
         prefix.push_hex(self.hash(), 16);
         prefix.push("-");
         prefix

@@ -65,7 +65,15 @@ const PUBLISHED: Judgement = (Verdict::Dead, "its stream is published");
 const RECEIPT: Judgement =
     (Verdict::Live, "it tells a holder of the stream's handle that it is published");
 
+fn is_flinks(objects: &[StagedObject]) -> bool {
+    objects.iter().any(|object| object.name.is_flink)
+}
+
 fn is_old(query: &Query, objects: &[StagedObject]) -> bool {
+    // A savepoint of any age may name it, so it takes a user who asks for this very stream.
+    if is_flinks(objects) && query.lineage.is_none() {
+        return false;
+    }
     let last_written = walk::last_written(objects);
     query.abandoned_before.zip(last_written).is_some_and(|(cutoff, written)| written <= cutoff)
 }
@@ -139,6 +147,9 @@ fn judge(
         return Ok(PUBLISHED);
     }
     let reason = match query.abandoned_before {
+        _ if is_flinks(objects) && query.lineage.is_none() => {
+            "a checkpoint or savepoint of Flink may need its stream"
+        }
         Some(_) => "its stream is younger than the age given",
         None => "its stream is unfinished, and no age was given",
     };

@@ -56,7 +56,9 @@ pub(super) fn walk(
     if !is_directory {
         let place = Place::new(location, staging, 0);
         for directory in shards::for_target(store, place)? {
-            staging_directory(store, &directory, &place.target_prefix(), location, visit)?;
+            for prefix in [place.of_flink().target_prefix(), place.target_prefix()] {
+                staging_directory(store, &directory, &prefix, location, visit)?;
+            }
         }
     } else if staging.is_empty() {
         tree(store, location, nested, visit)?;

@@ -1,9 +1,12 @@
 //! What shows that a stream was published, once its file may have been taken away.
 
 use super::area::Area;
+#[cfg(feature = "alloc")]
+use super::book;
 use super::holder::Holder;
 use super::intent::{self, Fate};
-use super::receipt::{self, Published};
+use super::outcome::Published;
+use super::receipt;
 use crate::Result;
 use crate::format::Handle;
 use crate::store::Store;
@@ -20,5 +23,10 @@ pub(crate) fn find(store: &dyn Store, handle: &Handle) -> Result<Option<Publishe
         Ok(())
     })?;
     // Once there is a receipt, cleanup may delete a carrier that has not published.
-    Ok(receipt::stored(area, handle.extent(), Holder::Caller)?.or(spent))
+    let found = receipt::stored(area, handle.extent(), Holder::Caller)?.or(spent);
+    #[cfg(feature = "alloc")]
+    if handle.is_flink && found != Some(Published::These) {
+        return Ok(book::verdict(store, handle)?.or(found));
+    }
+    Ok(found)
 }

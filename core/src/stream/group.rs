@@ -250,4 +250,5 @@ fn may_be_usual(handle: &Handle) -> bool {
         && handle.sealed
         && handle.inherited.is_empty()
         && !handle.replaces()
+        && !handle.is_flink
 }

@@ -13,7 +13,7 @@ use crate::{Result, Seed};
 
 /// What has become of a carrier.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(crate) enum Fate {
     /// It may yet publish.
     Open,
     /// It never will.
@@ -26,7 +26,7 @@ pub(super) enum Fate {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Intent<'a> {
+pub(crate) struct Intent<'a> {
     pub area: Area<'a>,
     pub extent: Extent,
     /// Even if the carrier is the attempt's own segment. Otherwise the carrier has it in its name.

@@ -8,15 +8,17 @@ pub(crate) mod commit;
 pub(crate) mod evidence;
 pub(crate) mod exclusion;
 pub(crate) mod holder;
-mod intent;
+pub(crate) mod intent;
 mod options;
-mod outcome;
+pub(crate) mod outcome;
 mod receipt;
 mod recovery;
 pub(crate) mod staging;
 pub(crate) mod sweep;
 mod table;
 
+#[cfg(feature = "alloc")]
+pub(crate) mod book;
 #[cfg(feature = "alloc")]
 pub(crate) mod group;
 #[cfg(feature = "alloc")]
@@ -25,6 +27,8 @@ pub(crate) mod listed;
 mod map;
 #[cfg(feature = "alloc")]
 pub(crate) mod occupant;
+#[cfg(feature = "alloc")]
+mod parking;
 #[cfg(feature = "alloc")]
 pub(crate) mod query;
 #[cfg(feature = "alloc")]
@@ -41,6 +45,7 @@ pub use sweep::discard;
 #[cfg(feature = "alloc")]
 pub use {
     group::commit_all,
+    parking::Parked,
     records::{Resumable, resumable},
     ticket::Ticket,
 };
@@ -155,6 +160,10 @@ impl<S: StoreRef> Stream<S> {
         handle.overwrite = options.overwrite;
         handle.layout = new_layout(store, target, options)?;
         handle.head.attempt = Attempt { order, nonce: seed.next() };
+        #[cfg(feature = "alloc")]
+        {
+            handle.is_flink = options.is_flink;
+        }
         // A compact job's cleanup knows no shards.
         #[cfg(feature = "alloc")]
         if options.admitted.is_none() {

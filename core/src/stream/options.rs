@@ -25,6 +25,9 @@ pub struct Options {
     #[cfg(feature = "alloc")]
     #[doc(hidden)]
     pub ticket: Option<super::Ticket>,
+    /// Open: Flink's state will hold the stream's handles.
+    #[cfg(feature = "alloc")]
+    pub(crate) is_flink: bool,
     pub(crate) staging: Text<{ limits::NAME }>,
     /// What a ticket gives, for a job that has no heap for one.
     pub(crate) admitted: Option<(u64, u64)>,

@@ -8,3 +8,12 @@ pub enum Outcome {
     /// It was published before this call. A consumer may have taken it since.
     AlreadyPublished,
 }
+
+/// Whose bytes a stream was published with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Published {
+    /// Those of the handle that was asked about.
+    These,
+    /// Those of another of its handles.
+    Others,
+}

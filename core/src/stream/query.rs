@@ -1,6 +1,6 @@
 //! Questions about a handle's bytes. Nothing here writes.
 
-use super::receipt::Published;
+use super::outcome::Published;
 use super::staging::staged::Take;
 use super::staging::with_staged;
 use super::table::{conflict, holds_ours, is_seen};

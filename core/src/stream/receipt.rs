@@ -4,20 +4,14 @@
 //! spent intent says the same. What becomes of either after that depends on who may still ask.
 
 use super::area::Area;
+#[cfg(feature = "alloc")]
+use super::book;
 use super::holder::Holder;
+use super::outcome::Published;
 use crate::format::staged::{Extent, Place, Role, StagedName};
 use crate::format::{RECEIPTS_DIRECTORY, name};
 use crate::store::{At, Condition, Fault, Metadata};
 use crate::{Code, Result, access, limits};
-
-/// Whose bytes a stream was published with.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Published {
-    /// Those of the handle that was asked about.
-    These,
-    /// Those of another of its handles.
-    Others,
-}
 
 pub(super) fn note(found: &mut Option<Published>, published: Extent, wanted: Extent) {
     if *found != Some(Published::These) {
@@ -38,6 +32,10 @@ pub(super) fn stored(
         }
     };
     area.each(&mut look)?;
+    #[cfg(feature = "alloc")]
+    if area.place.is_flink {
+        return Ok(found.or(book::recent(area, wanted)?));
+    }
     if !matches!(holder, Holder::Owner(_)) {
         match with_latest(area, &mut |latest| latest.each(&mut look)) {
             // Where we may not write, our receipts stay with their streams.

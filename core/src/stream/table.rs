@@ -17,7 +17,7 @@
 //! published". One for other bytes means that nothing more is published.
 
 use super::holder::Holder;
-use super::receipt::Published;
+use super::outcome::Published;
 use super::staging::staged::Staged;
 use super::{Outcome, evidence};
 use crate::format::Handle;

@@ -32,6 +32,13 @@ pub(crate) fn until<T>(flag: Arc<AtomicBool>, work: impl FnOnce() -> T) -> T {
     asking(Rc::new(move || flag.load(SeqCst) || outer.as_ref().is_some_and(|ask| ask())), work)
 }
 
+/// Runs `work`, in which store calls fail once so much time has passed, and for no other reason.
+#[cfg(feature = "flink")]
+pub(crate) fn within<T>(time: std::time::Duration, work: impl FnOnce() -> T) -> T {
+    let start = std::time::Instant::now();
+    asking(Rc::new(move || start.elapsed() > time), work)
+}
+
 fn current() -> ShouldStop {
     // A stream may be dropped while its thread ends.
     SHOULD_STOP.try_with(|ask| ask.borrow().clone()).unwrap_or_default()

@@ -75,6 +75,9 @@ mod client;
 #[cfg(feature = "copy")]
 pub mod copy;
 mod event;
+#[cfg(feature = "flink")]
+#[doc(hidden)]
+pub mod flink;
 #[cfg(any(feature = "cli", feature = "ship"))]
 mod input;
 mod interrupt;

@@ -8,10 +8,10 @@ pub(crate) use order::delete_listed;
 
 use super::area::Area;
 use super::holder::Holder;
-#[cfg(feature = "alloc")]
-use super::listed;
 use super::staging::staged::check_store;
 use super::{Outcome, receipt};
+#[cfg(feature = "alloc")]
+use super::{book, listed};
 use crate::Result;
 use crate::format::staged::{Role, StagedName};
 use crate::format::{Handle, name};
@@ -108,6 +108,10 @@ fn delete_remains(
     if matches!(holder, Holder::Owner(_)) {
         return Ok(());
     }
+    #[cfg(feature = "alloc")]
+    if handle.is_flink {
+        book::add(area.store, handle)?;
+    }
     if has_leftovers {
         // Bytes or a resume record that a power cut brought back must still find the receipt.
         area.sync()?;
@@ -116,7 +120,10 @@ fn delete_remains(
         }
     }
     let is_passing = matches!(remains.proof, Some(Role::Receipt { passing: true, .. }));
-    if matches!(holder, Holder::Caller) && !is_passing {
+    let joins_latest = matches!(holder, Holder::Caller) && !is_passing;
+    #[cfg(feature = "alloc")]
+    let joins_latest = joins_latest && !handle.is_flink;
+    if joins_latest {
         receipt::keep(area, handle.extent(), remains.proof)?;
         receipt::sync_latest(area)?;
         receipt::prune(area, 1);
@@ -127,7 +134,7 @@ fn delete_remains(
     }
 }
 
-pub(super) fn tidy_after(area: Area<'_>) {
+pub(crate) fn tidy_after(area: Area<'_>) {
     let _ = area.place.with_directory(&mut |directory| {
         tidy(area.store, directory);
         Ok(())
@@ -143,7 +150,7 @@ pub(super) fn delete_stale_copies(store: &dyn Store, handle: &Handle) {
 
 /// Deletes what the handle's attempt has made since its stream was published and cleaned up.
 #[cfg(feature = "alloc")]
-pub(super) fn delete_attempt(store: &dyn Store, handle: &Handle) {
+pub(crate) fn delete_attempt(store: &dyn Store, handle: &Handle) {
     let area = Area::of(store, handle);
     let _ = sweep(area, &|name| name.attempt == handle.head.attempt && name.extent().is_none());
     tidy_after(area);

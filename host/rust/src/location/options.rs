@@ -117,7 +117,7 @@ impl StoreOptions {
     }
 
     #[cfg(feature = "s3")]
-    pub(super) fn for_s3(self) -> Result<crate::s3::S3Options> {
+    pub(crate) fn for_s3(self) -> Result<crate::s3::S3Options> {
         let credentials = match (&self.key, &self.secret, self.token.as_deref()) {
             (Some(key), Some(secret), token) => {
                 Some(crate::s3::Credentials::new(key, secret, token))

@@ -14,6 +14,9 @@ use onceward_core::sink::{Progress, SinkOptions};
 use onceward_core::stream::{Resumable, Ticket};
 use std::sync::Arc;
 
+#[cfg(feature = "component")]
+const MEMORY_LIMIT: usize = 256 << 20;
+
 /// Where the core runs. The default is the component, if that feature is on.
 #[derive(Clone, Debug)]
 pub struct Runtime(Choice);
@@ -37,7 +40,7 @@ impl Runtime {
     /// A sink gets [`OPEN_BYTES`](crate::limits::OPEN_BYTES) more.
     #[cfg(feature = "component")]
     pub const fn component() -> Self {
-        Self::component_with_memory(256 << 20)
+        Self::component_with_memory(MEMORY_LIMIT)
     }
 
     /// The component, with this many bytes. Going past them is a [`Trapped`](crate::Code::Trapped) error.

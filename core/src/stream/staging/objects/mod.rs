@@ -19,7 +19,7 @@ mod writer;
 
 pub(in crate::stream) use direct::DirectWriter;
 pub(in crate::stream) use unstaged::commit_unstaged;
-pub(in crate::stream) use writer::PieceWriter;
+pub(in crate::stream) use writer::{ParkedWriter, PieceWriter};
 
 use super::staged::Staged;
 use crate::format::Handle;

@@ -13,6 +13,7 @@ use crate::stream::staging::staged::Resume;
 use crate::stream::staging::staged::Staged;
 use crate::{Code, Error, Result, Seed, limits};
 use alloc::{collections::VecDeque, string::String, vec::Vec};
+use serde::{Deserialize, Serialize};
 
 /// This many tail pieces of one level are replaced by one of the next. A larger number sends each
 /// byte fewer times; a smaller one leaves recovery fewer pieces to read.
@@ -40,10 +41,24 @@ impl Grouping {
     }
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct TailPiece {
-    name: String,
     start: Mark,
+    end: Mark,
     level: u32,
+}
+
+impl TailPiece {
+    fn name(self, handle: &Handle) -> String {
+        piece_name(handle, self.start, self.end)
+    }
+}
+
+/// All that a writer knows once its bytes are durable.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::stream) struct ParkedWriter {
+    tail: Vec<TailPiece>,
+    has_staged: bool,
 }
 
 /// A piece on its way.
@@ -62,7 +77,7 @@ impl Sending {
         Self { name, size: bytes.len() as u64, crc: payload.crc32, request }
     }
 
-    fn finish(self, store: &dyn Store) -> Result<String> {
+    fn finish(self, store: &dyn Store) -> Result<()> {
         let landed = || {
             let found = store.stat(&self.name);
             found.is_ok_and(|found| {
@@ -70,10 +85,9 @@ impl Sending {
             })
         };
         match (self.request)() {
-            Err(error) if error.fault() == Fault::OutcomeUnknown && landed() => {}
-            sent => sent.at(&self.name)?,
+            Err(error) if error.fault() == Fault::OutcomeUnknown && landed() => Ok(()),
+            sent => sent.at(&self.name),
         }
-        Ok(self.name)
     }
 }
 
@@ -86,6 +100,8 @@ pub(in crate::stream) struct PieceWriter {
     /// The unfinished chunk, and where it starts.
     buffer: Vec<u8>,
     chunk_start: Mark,
+    /// So many of its first bytes are only in the store, and the buffer starts after them.
+    released: usize,
     /// This attempt's pieces of that chunk, and where they end.
     tail: Vec<TailPiece>,
     tail_end: Mark,
@@ -100,16 +116,68 @@ impl PieceWriter {
     pub fn open(store: &dyn Store, handle: &Handle, seed: &mut Seed) -> Result<Self> {
         let bucket = Bucket::of(store, handle)?;
         probe::require_exclusion(bucket, handle, seed)?;
-        Ok(Self {
+        Ok(Self::new(bucket))
+    }
+
+    fn new(bucket: Bucket<'_>) -> Self {
+        Self {
             grouping: Grouping::new(bucket.objects.limits(), bucket.chunk),
             buffer: Vec::new(),
             chunk_start: Mark::default(),
+            released: 0,
             tail: Vec::new(),
             tail_end: Mark::default(),
             sending: VecDeque::new(),
             covered: Vec::new(),
             has_staged: false,
-        })
+        }
+    }
+
+    /// Every byte must be durable.
+    pub fn park(&self) -> ParkedWriter {
+        ParkedWriter { tail: self.tail.clone(), has_staged: self.has_staged }
+    }
+
+    /// `kept` spares reading the unfinished chunk back, if it is that chunk.
+    pub fn unpark(
+        store: &dyn Store,
+        handle: &Handle,
+        parked: ParkedWriter,
+        kept: Vec<u8>,
+    ) -> Result<Self> {
+        let bucket = Bucket::of(store, handle)?;
+        let end = handle.head.end;
+        let start = parked.tail.first().map_or(end, |piece| piece.start);
+        let fits = start.offset == bucket.piece_store().tail_start(end.offset)
+            && parked.tail.is_sorted_by_key(|piece| piece.start.offset)
+            && parked.tail.iter().all(|piece| piece.start.offset <= end.offset);
+        if !fits {
+            let error = Error::new(Code::BadArgument, &handle.target);
+            return Err(error.with_cause("this is not what parking the stream gave"));
+        }
+
+        let mut writer = Self::new(bucket);
+        writer.chunk_start = start;
+        writer.tail = parked.tail;
+        writer.tail_end = end;
+        writer.has_staged = parked.has_staged;
+        if start.after(&kept) == end {
+            writer.buffer = kept;
+        } else {
+            writer.released = (end.offset - start.offset) as usize;
+        }
+        Ok(writer)
+    }
+
+    /// Makes the buffer hold the whole unfinished chunk again. The bytes are checked as they are read.
+    fn read_back(&mut self, bucket: Bucket<'_>, handle: &Handle) -> Result<()> {
+        let length = self.chunk_start.offset + self.released as u64;
+        let mut chunk = survey(bucket.piece_store(), handle, length, u64::MAX)?.tail;
+        chunk.reserve_exact(self.buffer.len());
+        chunk.extend_from_slice(&self.buffer);
+        self.buffer = chunk;
+        self.released = 0;
+        Ok(())
     }
 
     /// The new attempt takes the unfinished chunk as its own, so attempts meet at whole chunks.
@@ -169,6 +237,10 @@ impl PieceWriter {
         seed: &mut Seed,
     ) -> Result<()> {
         let bucket = Bucket::of(store, handle)?;
+        let unfinished = self.released + self.buffer.len();
+        if self.released > 0 && (unfinished + bytes.len()) as u64 >= bucket.chunk {
+            self.read_back(bucket, handle)?;
+        }
         while super::bucket::fill(&mut self.buffer, bucket.chunk, written, &mut bytes) {
             self.wait_until(store, bucket.concurrency() - 1)?;
             self.begin_staging(store, handle)?;
@@ -179,7 +251,7 @@ impl PieceWriter {
                 self.chunk_start,
                 *written,
             ));
-            self.covered.extend(self.tail.drain(..).map(|piece| piece.name));
+            self.covered.extend(self.tail.drain(..).map(|piece| piece.name(handle)));
             self.buffer.clear();
             (self.chunk_start, self.tail_end) = (*written, *written);
             let Grouping { plain, group, .. } = self.grouping;
@@ -288,11 +360,15 @@ impl PieceWriter {
             }
             let start = self.tail.get(kept).map_or(self.tail_end, |piece| piece.start);
             self.begin_staging(store, handle)?;
-            let bytes = &self.buffer[(start.offset - self.chunk_start.offset) as usize..];
-            let name = Sending::start(Bucket::of(store, handle)?, handle, bytes, start, written)
-                .finish(store)?;
-            self.covered.extend(self.tail.drain(kept..).map(|piece| piece.name));
-            self.tail.push(TailPiece { name, start, level });
+            let bucket = Bucket::of(store, handle)?;
+            let skipped = (start.offset - self.chunk_start.offset) as usize;
+            if skipped < self.released {
+                self.read_back(bucket, handle)?;
+            }
+            let bytes = &self.buffer[skipped - self.released..];
+            Sending::start(bucket, handle, bytes, start, written).finish(store)?;
+            self.covered.extend(self.tail.drain(kept..).map(|piece| piece.name(handle)));
+            self.tail.push(TailPiece { start, end: written, level });
             self.tail_end = written;
             self.wait(store)?;
         }

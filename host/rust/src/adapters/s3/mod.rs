@@ -26,12 +26,11 @@ pub use aws_sdk_s3::Client;
 pub use options::{Credentials, S3Options};
 
 use crate::store::{Fault, Pending, StoreError, StoreResult};
-use crate::{Code, Error, Result, interrupt, limits};
+use crate::{Code, Error, Result, interrupt};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, mpsc};
 use tokio::runtime::Runtime;
 
-const MIN_PART: u32 = 5 << 20;
 const MAX_KEY: usize = 1024;
 const INTERRUPT_POLL: std::time::Duration = std::time::Duration::from_millis(50);
 
@@ -40,9 +39,11 @@ const INTERRUPT_POLL: std::time::Duration = std::time::Duration::from_millis(50)
 /// Its calls block, and are safe to make inside an async runtime: requests run on threads of its own.
 pub struct S3Store {
     bucket: Arc<Bucket>,
-    threads: Threads,
+    threads: Arc<Threads>,
     location: String,
-    proven: AtomicBool,
+    proven: Arc<AtomicBool>,
+    /// Empty, or ending in a slash. It follows the bucket's prefix.
+    directory: String,
 }
 
 /// What every request needs.
@@ -104,12 +105,7 @@ impl S3Store {
             onceward_core::format::check_name(prefix)
                 .map_err(|error| error.with_object(&location))?;
         }
-        if !(MIN_PART..=limits::CHUNK).contains(&options.limits.part_size) {
-            return bad("the part size is from 5 MiB to 64 MiB");
-        }
-        if options.bandwidth == Some(0) || options.limits.concurrency == 0 {
-            return bad("the bandwidth and the concurrency are above zero");
-        }
+        options.check().map_err(|error| error.with_object(&location))?;
         let (client, checksums) = client::tamed(client);
         let bucket = Bucket {
             given: client,
@@ -123,7 +119,31 @@ impl S3Store {
             checked: tokio::sync::OnceCell::new(),
             options,
         };
-        Ok(Self { bucket: Arc::new(bucket), threads, location, proven: AtomicBool::new(false) })
+        Ok(Self {
+            bucket: Arc::new(bucket),
+            threads: Arc::new(threads),
+            location,
+            proven: Arc::default(),
+            directory: String::new(),
+        })
+    }
+
+    /// The store whose root is this directory. It shares the threads, the connections and the probe.
+    #[cfg(feature = "flink")]
+    pub(crate) fn below(&self, directory: &str) -> Self {
+        let slash = if directory.is_empty() { "" } else { "/" };
+        let separator = if self.location.ends_with('/') { "" } else { slash };
+        Self {
+            bucket: self.bucket.clone(),
+            threads: self.threads.clone(),
+            location: [&self.location, separator, directory].concat(),
+            proven: self.proven.clone(),
+            directory: [&self.directory, directory, slash].concat(),
+        }
+    }
+
+    fn key(&self, name: &str) -> String {
+        [self.bucket.prefix.as_str(), &self.directory, name].concat()
     }
 
     /// Starts a request for the key of `name`.
@@ -135,7 +155,7 @@ impl S3Store {
     where
         F: Future<Output = StoreResult<T>> + Send + 'static,
     {
-        let (bucket, key) = (self.bucket.clone(), self.bucket.key(name));
+        let (bucket, key) = (self.bucket.clone(), self.key(name));
         // A server or a proxy may resolve dots, and a component is not trusted to avoid them.
         if key.len() > MAX_KEY || name.split('/').any(|part| matches!(part, "." | "..")) {
             return Box::new(|| {
@@ -159,10 +179,6 @@ impl S3Store {
 impl Bucket {
     fn client(&self) -> &Client {
         self.redirected.get().unwrap_or(&self.given)
-    }
-
-    fn key(&self, name: &str) -> String {
-        [&self.prefix, name].concat()
     }
 }
 

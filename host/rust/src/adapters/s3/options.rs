@@ -1,9 +1,12 @@
 //! The settings of an S3 store.
 
 use crate::store::PartLimits;
+use crate::{Code, Error, Result, limits};
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
+
+pub(super) const MIN_PART: u32 = 5 << 20;
 
 /// How to reach a bucket and what to publish into it. What is left unset comes from the standard
 /// AWS environment variables and files.
@@ -38,6 +41,20 @@ pub struct S3Options {
     pub bandwidth: Option<u64>,
     /// The part size, from 5 to 64 MiB, the requests under way, and the server's limits.
     pub limits: PartLimits,
+}
+
+impl S3Options {
+    /// Refuses sizes that cannot work.
+    pub(crate) fn check(&self) -> Result<()> {
+        let bad = |cause| Err(Error::new(Code::BadArgument, "").with_cause(cause));
+        if !(MIN_PART..=limits::CHUNK).contains(&self.limits.part_size) {
+            return bad("the part size is from 5 MiB to 64 MiB");
+        }
+        if self.bandwidth == Some(0) || self.limits.concurrency == 0 {
+            return bad("the bandwidth and the concurrency are above zero");
+        }
+        Ok(())
+    }
 }
 
 /// An access key. It is never shown, not even by `Debug`.

@@ -139,7 +139,8 @@ impl Multipart for S3Store {
     }
 
     fn copy_part(&self, upload: &Upload, number: u32, source: &Source) -> Pending<String> {
-        let (id, source) = (upload.id.clone(), source.clone());
+        let id = upload.id.clone();
+        let source = Source { name: self.key(&source.name), ..source.clone() };
         self.start(&upload.name, async move |bucket, key| {
             bucket.copy_part(&key, &id, number, &source).await
         })
@@ -172,7 +173,7 @@ impl Multipart for S3Store {
     }
 
     fn delete_many(&self, names: &[String]) -> Vec<StoreResult<()>> {
-        let keys = names.iter().map(|name| self.bucket.key(name)).collect();
+        let keys = names.iter().map(|name| self.key(name)).collect();
         let deleted = self.start("", async |bucket, _| Ok(bucket.delete_many(keys).await))();
         deleted.unwrap_or_else(|error| vec![Err(error); names.len()])
     }

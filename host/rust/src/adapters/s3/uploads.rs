@@ -55,6 +55,7 @@ impl Bucket {
         self.policy.run(Effect::Write, request).await
     }
 
+    /// The source's name is its whole key.
     pub async fn copy_part(
         &self,
         key: &str,
@@ -62,13 +63,12 @@ impl Bucket {
         number: u32,
         source: &Source,
     ) -> StoreResult<String> {
-        let mut from =
-            format!("{}/{}", self.name, utf8_percent_encode(&self.key(&source.name), IN_PATH));
+        let mut from = format!("{}/{}", self.name, utf8_percent_encode(&source.name, IN_PATH));
         if let Some(revision) = &source.revision {
             from = format!("{from}?versionId={}", utf8_percent_encode(revision, IN_PATH));
         }
         // AWS takes a range only of a source above 5 MB, and a smaller one is always copied whole.
-        let ranged = source.offset > 0 || source.length >= super::MIN_PART.into();
+        let ranged = source.offset > 0 || source.length >= super::options::MIN_PART.into();
         let range = ranged.then(|| {
             format!("bytes={}-{}", source.offset, (source.offset + source.length).saturating_sub(1))
         });
@@ -93,10 +93,10 @@ impl Bucket {
         }
 
         // R2 has no such condition, and Ceph may refuse one that holds. So we look ourselves.
-        let key = self.key(&source.name);
-        self.require_version(&key, version).await?;
+        let key = &source.name;
+        self.require_version(key, version).await?;
         let copied = copy(None).await?;
-        self.require_version(&key, version).await?;
+        self.require_version(key, version).await?;
         Ok(copied)
     }
 

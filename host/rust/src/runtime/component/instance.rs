@@ -143,6 +143,12 @@ pub(super) struct Lease {
 pub(super) type Answer<T> = wasmtime::Result<Result<T, writer::Error>>;
 
 impl Lease {
+    /// Whether it has not trapped.
+    #[cfg(feature = "flink")]
+    pub const fn is_alive(&self) -> bool {
+        self.instance.is_some()
+    }
+
     /// Makes calls on the component's exports and its `client`.
     pub fn call<T>(
         &mut self,

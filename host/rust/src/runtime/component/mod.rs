@@ -6,6 +6,8 @@
 mod batches;
 mod checkpoints;
 pub mod embed;
+#[cfg(feature = "flink")]
+pub(crate) mod flink;
 mod imports;
 mod instance;
 mod origins;

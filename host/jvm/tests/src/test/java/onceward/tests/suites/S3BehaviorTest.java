@@ -1,0 +1,26 @@
+package onceward.tests.suites;
+
+import onceward.tests.Site;
+import org.apache.flink.core.fs.FileSystem;
+import org.apache.flink.core.fs.FileSystemBehaviorTestSuite;
+import org.apache.flink.core.fs.FileSystemKind;
+import org.apache.flink.core.fs.Path;
+
+class S3BehaviorTest extends FileSystemBehaviorTestSuite {
+  private final Path base = Site.fresh("s3");
+
+  @Override
+  protected FileSystem getFileSystem() throws Exception {
+    return base.getFileSystem();
+  }
+
+  @Override
+  protected Path getBasePath() {
+    return base;
+  }
+
+  @Override
+  protected FileSystemKind getFileSystemKind() {
+    return FileSystemKind.OBJECT_STORE;
+  }
+}
