@@ -29,11 +29,13 @@ public class LostRecords {
 
     JobClient job = start(output, null);
     HALF.await();
-    String savepoint = job.triggerSavepoint(work.toUri().toString(), SavepointFormatType.CANONICAL).get();
+    String savepoint =
+        job.triggerSavepoint(work.toUri().toString(), SavepointFormatType.CANONICAL).get();
     job.cancel().get();
     job.getJobExecutionResult().handle((result, cancelled) -> result).get();
 
-    Path pending = files(output).stream().max(Comparator.comparing(file -> file.toFile().length())).get();
+    Path pending =
+        files(output).stream().max(Comparator.comparing(file -> file.toFile().length())).get();
     Files.delete(pending);
     System.out.println("  Deleted " + work.relativize(pending));
 
@@ -50,15 +52,20 @@ public class LostRecords {
 
     int count = 0;
     for (Path file : files(output)) {
-      count += file.getFileName().toString().startsWith("part-") ? Files.readAllLines(file).size() : 0;
+      count +=
+          file.getFileName().toString().startsWith("part-") ? Files.readAllLines(file).size() : 0;
     }
-    System.out.println("  The job finished, with no error: " + count + " of " + RECORDS + " records");
+    System.out.println(
+        "  The job finished, with no error: " + count + " of " + RECORDS + " records");
   }
 
   /** The first run stops half way, since no checkpoint comes. */
   private static JobClient start(Path output, String savepoint) throws Exception {
     Configuration configuration = new Configuration();
     configuration.setString("parallelism.default", "1");
+    // Or Flink 2.3 would begin with a checkpoint.
+    configuration.setString("pipeline.sources.pause-until-first-checkpoint", "false");
+    configuration.setString("execution.checkpointing.min-pause", "10000 d");
     configuration.setString("restart-strategy.type", "none");
     configuration.setString("execution.checkpointing.interval", "10000 d");
     configuration.setString("rest.bind-address", "127.0.0.1");
@@ -77,11 +84,15 @@ public class LostRecords {
             RateLimiterStrategy.perCheckpoint(savepoint == null ? RECORDS / 2 : 2 * RECORDS),
             Types.STRING);
     FileSink<String> sink =
-        FileSink.forRowFormat(new org.apache.flink.core.fs.Path(output.toUri()), new SimpleStringEncoder<String>())
-            .withRollingPolicy(DefaultRollingPolicy.builder().withMaxPartSize(MemorySize.parse("2k")).build())
+        FileSink.forRowFormat(
+                new org.apache.flink.core.fs.Path(output.toUri()),
+                new SimpleStringEncoder<String>())
+            .withRollingPolicy(
+                DefaultRollingPolicy.builder().withMaxPartSize(MemorySize.parse("2k")).build())
             .build();
 
-    StreamExecutionEnvironment environment = StreamExecutionEnvironment.createLocalEnvironment(configuration);
+    StreamExecutionEnvironment environment =
+        StreamExecutionEnvironment.createLocalEnvironment(configuration);
     environment.fromSource(source, WatermarkStrategy.noWatermarks(), "records").sinkTo(sink);
     return environment.executeAsync();
   }

@@ -3,6 +3,7 @@
 mod checkpoints;
 mod disk;
 mod faults;
+mod flink_job;
 mod peers;
 mod s3;
 mod sink;
@@ -28,6 +29,8 @@ fn main() {
         ("disk", disk::run),
         ("sink", sink::run),
         ("checkpoints", checkpoints::run),
+        ("flink-job", flink_job::run),
+        ("flink-memory", flink_job::memory),
     ];
     assert!(
         wanted.iter().all(|name| all.iter().any(|known| known.0 == name)),
@@ -40,7 +43,7 @@ fn main() {
     {
         run(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path());
         // Those that follow compare sizes, or repeat what is shown.
-        if !["disk", "sink", "checkpoints"].contains(name) {
+        if !["disk", "sink", "checkpoints", "flink-job", "flink-memory"].contains(name) {
             std::fs::write(&chart, onceward_benches::chart()).unwrap();
         }
     }

@@ -17,7 +17,7 @@ impl Peer {
 
     pub fn flink() -> Self {
         let mut java = Command::new("java");
-        java.arg("--class-path").arg(TOOLS.join("../flink/pyflink/lib/*"));
+        java.arg("--class-path").arg(TOOLS.with_file_name("flink-2.3").join("lib/*"));
         java.arg(repository().join("benches/peers/FlinkPeer.java"));
         Self::start(java)
     }

@@ -118,8 +118,8 @@ fn a_bad_handle_is_invalid_and_touches_nothing(site: &Site) {
     }
     fails(Handle::from_bytes(&data::replace(&good, b"file", b"fine")), Code::HandleCorrupt);
     fails(Handle::from_bytes(b"some other file"), Code::HandleForeign);
-    let later = data::reseal(data::replace(&good, b"OWHD\x01", b"OWHD\x03"));
-    assert_eq!(fails(Handle::from_bytes(&later), Code::LaterVersion).found(), Some(3));
+    let later = data::reseal(data::replace(&good, b"OWHD\x01", b"OWHD\x04"));
+    assert_eq!(fails(Handle::from_bytes(&later), Code::LaterVersion).found(), Some(4));
     for escape in [b"../file", b"/a/file", b"a/../fe"] {
         fails(
             Handle::from_bytes(&data::reseal(data::replace(&good, b"aa/file", escape))),

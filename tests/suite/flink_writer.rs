@@ -202,7 +202,7 @@ fn an_open_file_that_was_published_goes_on_only_in_a_sibling(site: &Site) {
     }
 
     site.write(PART, b"behind after");
-    refuses(writer(site, SIBLING).recover(&open), Code::Missing, &[PART]);
+    refuses(writer(site, SIBLING).recover(&open), Code::TargetDiffers, &[PART, "does not start"]);
     let hidden = published_later(site, "out/day=1/.part-0");
     refuses(
         writer(site, SIBLING).recover(&hidden),

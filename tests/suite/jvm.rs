@@ -7,7 +7,7 @@ use onceward_tests::servers;
 use onceward_tests::site::Site;
 use std::process::Command;
 
-/// `ONCEWARD_FLINK=1.20` runs them on that version.
+/// `ONCEWARD_FLINK` names the version, and adds the slow ones of Flink's tests.
 fn flink() -> Flink {
     match std::env::var("ONCEWARD_FLINK").as_deref() {
         Ok("1.20") => Flink("1.20"),
@@ -88,15 +88,19 @@ fn the_plugin_passes_its_tests() {
 fn flinks_own_suites_pass() {
     let site = Site::minio();
     install_plugins(&site);
-    let sink_tests = [
+    let mut sink_tests = vec![
         "StreamingExecutionFileSinkITCase",
         "BatchExecutionFileSinkITCase",
         "StreamingCompactingFileSinkITCase",
         "BatchCompactingFileSinkITCase",
-        "FileSinkCompactionSwitchITCase",
-        "FileSinkSpeculativeITCase",
-        "writer.FileSinkMigrationITCase",
     ];
+    if std::env::var_os("ONCEWARD_FLINK").is_some() {
+        sink_tests.extend([
+            "FileSinkCompactionSwitchITCase",
+            "FileSinkSpeculativeITCase",
+            "writer.FileSinkMigrationITCase",
+        ]);
+    }
     let mut selection = classes("org.apache.flink.connector.file.sink", &sink_tests);
     selection.push("--select-package=onceward.tests.suites".into());
     selection.push("--config=junit.jupiter.extensions.autodetection.enabled=true".into());

@@ -83,9 +83,13 @@ fn refusal(store: &dyn Store, handle: &Handle, error: Error, buffer: &mut [u8]) 
     let lost = Error::new(Code::Missing, handle.target()).with_cause(&lack(handle));
     match occupant::of(store, handle, handle.target(), buffer)? {
         Occupant::Ours if holds_start(store, handle, buffer)? => Ok(Refusal::Published),
-        Occupant::Ours => Ok(Refusal::Lost(
-            lost.with_more_cause("the stream was published with other bytes, by another restore"),
-        )),
+        Occupant::Ours => {
+            let length = handle.length();
+            let cause = format!(
+                "it was published, and does not start with this checkpoint's {length} bytes"
+            );
+            Ok(Refusal::Lost(Error::new(Code::TargetDiffers, handle.target()).with_cause(&cause)))
+        }
         _ if !query::is_gone(store, handle, buffer)? => Err(match error.code() {
             Code::Missing => error,
             _ => stream::verify(store, handle, buffer).err().unwrap_or(error),

@@ -74,6 +74,10 @@
                   <outputDirectory>${project.build.directory}/junit</outputDirectory>
                 </artifactItem>
                 <artifactItem>
+                  <groupId>net.bytebuddy</groupId><artifactId>byte-buddy</artifactId><version>1.17.7</version>
+                  <outputDirectory>${project.build.directory}/junit</outputDirectory>
+                </artifactItem>
+                <artifactItem>
                   <groupId>org.assertj</groupId><artifactId>assertj-core</artifactId><version>3.27.6</version>
                   <outputDirectory>${project.build.directory}/junit</outputDirectory>
                 </artifactItem>

@@ -81,8 +81,9 @@ fn a_handle_is_checked_field_by_field() {
         (stream.persist().unwrap().clone(), sealed("file", &Options::new().direct(true), b"tail"));
     let corrupt = Err(Code::HandleCorrupt);
     assert_eq!(parsed(&handle, |_| ()), Ok(handle.clone()));
-    assert_eq!(parsed(&handle, |bytes| bytes[4] = 3), Err(Code::LaterVersion));
+    assert_eq!(parsed(&handle, |bytes| bytes[4] = 4), Err(Code::LaterVersion));
     // Only a disk has shards.
+    assert_eq!(parsed(&handle, |bytes| (bytes[4], bytes[15]) = (3, 4)), corrupt);
     assert_eq!(parsed(&handle, |bytes| bytes[4] = 2), corrupt);
     assert_eq!(parsed(&handle, |bytes| bytes[4] = 0), corrupt);
     assert_eq!(parsed(&handle, |bytes| bytes[15] = 4), corrupt);

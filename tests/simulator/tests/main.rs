@@ -24,6 +24,7 @@ use onceward_core::{Code, Error, Result};
 use onceward_simulator::campaign::{self, SETTINGS};
 use onceward_simulator::fuzz::TARGETS;
 use onceward_simulator::meter::Meter;
+use onceward_simulator::workloads::Family;
 use onceward_simulator::world::{World, world};
 
 #[global_allocator]
@@ -101,6 +102,18 @@ fn seeds_that_found_a_fault_stay_sound() {
         (11, 823_990),
     ] {
         campaign::run_seed_in(SETTINGS[setting], seed);
+    }
+}
+
+/// They have seeds of their own, so that the others' stay as they are.
+#[test]
+fn flinks_streams_break_no_guarantee() {
+    for setting in [(Family::Flink, true), (Family::Flink, false)] {
+        for seed in 0..scaled(1500) {
+            let ran = std::panic::catch_unwind(|| campaign::run_seed_in(setting, seed));
+            assert!(ran.is_ok(), "seed {seed}, in {setting:?}");
+        }
+        campaign::run_fault_points(setting, 0, false);
     }
 }
 

@@ -48,10 +48,16 @@ impl Failure {
     pub(super) fn of_open_file(error: Error, file: &str) -> Self {
         let is_compactors = file.rsplit('/').next().is_some_and(|own| own.starts_with('.'));
         let remedy = match error.code() {
-            Code::Published if is_compactors => "restore from a later checkpoint",
+            Code::Published | Code::TargetDiffers if is_compactors => {
+                "restore from a later checkpoint"
+            }
             Code::Published => {
                 "restore from a later checkpoint, or set `onceward.continue-in-sibling: true` to go on in a \
                  new file beside it; the records after this checkpoint then repeat"
+            }
+            Code::TargetDiffers => {
+                "restore from a checkpoint of the run that published it. To give up the file's records, set \
+                 both `onceward.assume-published` and `onceward.continue-in-sibling` to true"
             }
             Code::Poisoned => "let the job restart from its last checkpoint",
             _ if error.kind() == Kind::Damaged && is_compactors => {

@@ -25,6 +25,8 @@ pub enum Family {
     Upkeep,
     Batches,
     Copies,
+    /// Streams as the plugin for Flink has them.
+    Flink,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,6 +103,7 @@ pub fn new(family: Family, size: Size) -> Rc<dyn Workload> {
     }
     match family {
         Family::Streams => Rc::new(streams::Streams::new(size)),
+        Family::Flink => Rc::new(streams::Streams::of_flink(size)),
         Family::Job => Rc::new(job::Job::new(size, false)),
         Family::CompactJob => Rc::new(job::Job::new(size, true)),
         Family::Sink => Rc::new(sink::Sink::new(size)),

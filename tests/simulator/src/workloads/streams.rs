@@ -4,6 +4,7 @@ use super::{Size, Workload, expect_none, report_changes};
 use crate::run::mark_recovered;
 use crate::store::STORE;
 use crate::world::{Change, random, seed, world};
+use onceward_core::flink::{self, Policy};
 use onceward_core::format::Handle;
 use onceward_core::inspect::{self, Query};
 use onceward_core::store::Store;
@@ -19,6 +20,7 @@ pub struct Streams {
     options: Options,
     /// Whether its files fit one request, which publishes them by another path.
     is_tiny: bool,
+    is_flink: bool,
     model: RefCell<Model>,
 }
 
@@ -76,7 +78,48 @@ impl Streams {
             (model.versions, model.vouched) = (vec![b"the old file".into()], 1);
         }
         let is_tiny = size == Size::Varied && !world(|world| world.is_disk()) && random(4) == 0;
-        Self { size, options, is_tiny, model: model.into() }
+        Self { size, options, is_tiny, is_flink: false, model: model.into() }
+    }
+
+    pub fn of_flink(size: Size) -> Self {
+        let model = RefCell::default();
+        Self { size, options: Options::new(), is_tiny: false, is_flink: true, model }
+    }
+
+    fn open(&self) -> Result<Stream<&'static dyn Store>> {
+        match self.is_flink {
+            true => flink::open(STORE, TARGET, seed()).map(|(stream, _)| stream),
+            false => Stream::open(STORE, TARGET, &self.options, seed()),
+        }
+    }
+
+    fn recover(&self, handle: Handle, options: &Options) -> Result<Stream<&'static dyn Store>> {
+        if !self.is_flink {
+            return Stream::recover(STORE, handle, options, seed(), &mut buffer());
+        }
+        let recovered = flink::recover(STORE, &handle, Policy::default(), seed(), &mut buffer());
+        recovered.map(|(stream, _)| stream)
+    }
+
+    fn commit_handle(&self, handle: &Handle) -> Result<()> {
+        if self.is_flink {
+            return flink::commit(STORE, handle, Policy::default(), seed(), &mut buffer())
+                .map(drop);
+        }
+        let handles = std::slice::from_ref(handle);
+        match random(2) {
+            0 => stream::commit(STORE, handle, seed(), &mut buffer()).map(drop),
+            _ => stream::commit_all(STORE, handles, seed(), &mut buffer()).remove(0).map(drop),
+        }
+    }
+
+    /// Lets go of the stream's memory, with or without a copy of its last chunk.
+    fn park(&self, stream: &mut Stream<&'static dyn Store>, bytes: &[u8]) -> Result<()> {
+        let Some(chunk) = stream.handle().chunk().filter(|_| self.is_flink) else { return Ok(()) };
+        let tail = &bytes[bytes.len() - bytes.len() % chunk as usize..];
+        let kept = if random(2) == 0 { tail } else { &[] };
+        *stream = Stream::unpark(STORE, stream.park()?, kept.into(), seed())?;
+        Ok(())
     }
 
     fn is_published(&self) -> bool {
@@ -87,7 +130,7 @@ impl Streams {
     fn attempt(&self, id: usize, from: Option<(Handle, Vec<u8>)>) -> Result<()> {
         let (mut stream, mut bytes) = match from {
             None => {
-                let stream = Stream::open(STORE, TARGET, &self.options, seed())?;
+                let stream = self.open()?;
                 let model = &mut *self.model.borrow_mut();
                 model.opened.insert(stream.handle().lineage(), model.versions.len());
                 (stream, Vec::new())
@@ -96,29 +139,17 @@ impl Streams {
                 if handle.is_sealed()
                     || (!handle.is_direct() && self.size == Size::Varied && random(6) == 0) =>
             {
-                return self.commit(handle.lineage(), &bytes, || {
-                    match random(2) {
-                        0 => stream::commit(STORE, &handle, seed(), &mut buffer()),
-                        _ => stream::commit_all(
-                            STORE,
-                            std::slice::from_ref(&handle),
-                            seed(),
-                            &mut buffer(),
-                        )
-                        .remove(0),
-                    }
-                    .map(drop)
-                });
+                return self.commit(handle.lineage(), &bytes, || self.commit_handle(&handle));
             }
             Some((handle, mut bytes)) => {
                 let mut options = Options::new().defer_checksums(random(3) == 0);
                 options.record.clone_from(&self.options.record);
-                if !handle.is_direct() && random(4) == 0 {
+                if !handle.is_direct() && !self.is_flink && random(4) == 0 {
                     bytes.truncate(random(bytes.len() + 1));
                     options = options.resume_at(bytes.len() as u64);
                 }
                 self.model.borrow_mut().recovering.insert(id, world(|world| world.names()));
-                let recovered = Stream::recover(STORE, handle, &options, seed(), &mut buffer());
+                let recovered = self.recover(handle, &options);
                 report_changes(self);
                 self.model.borrow_mut().recovering.remove(&id);
                 (recovered?, bytes)
@@ -131,13 +162,18 @@ impl Streams {
             self.keep(stream.persist()?, &bytes);
         }
         self.write(&mut stream, &mut bytes)?;
+        if self.is_flink {
+            let sealed = stream.seal(&mut buffer())?.clone();
+            self.keep(&sealed, &bytes);
+            return self.commit(sealed.lineage(), &bytes, || self.commit_handle(&sealed));
+        }
         if random(2) == 0 {
             self.keep(stream.seal(&mut buffer())?, &bytes);
         }
         self.commit(stream.handle().lineage(), &bytes, || stream.commit(&mut buffer()).map(drop))
     }
 
-    fn write(&self, stream: &mut Stream<&dyn Store>, bytes: &mut Vec<u8>) -> Result<()> {
+    fn write(&self, stream: &mut Stream<&'static dyn Store>, bytes: &mut Vec<u8>) -> Result<()> {
         let (start, lineage) = (bytes.len(), stream.handle().lineage());
         // The bucket takes 84 bytes or more. A direct upload's source repeats itself.
         let length = if self.size == Size::Least { 5 } else { random(12).min(84 - start) };
@@ -147,7 +183,8 @@ impl Streams {
             if self.options.direct { (lineage >> (at % 57)) as u8 } else { random(256) as u8 }
         };
         bytes.extend((start..start + length).map(byte));
-        stream.write(&bytes[start..])
+        stream.write(&bytes[start..])?;
+        self.park(stream, bytes)
     }
 
     fn keep(&self, handle: &Handle, bytes: &[u8]) {
@@ -221,6 +258,8 @@ impl Workload for Streams {
     fn stand_by(&self) -> Result<()> {
         let mut query = Query::new("");
         query.staging = self.options.staging_directory().into();
+        // No age makes Flink's streams dead.
+        query.abandoned_before = self.is_flink.then_some(u64::MAX);
         inspect::status(STORE, &query).map(|status| expect_none(&status.findings))?;
         let failures = inspect::gc(STORE, &query)?.failures;
         if !self.model.borrow().is_damaged {
@@ -335,6 +374,16 @@ impl Workload for Streams {
             (query.staging, query.abandoned_before) = (staging.into(), Some(0));
             expect_none(&inspect::gc(STORE, &query).unwrap().failures);
         }
-        |_| false
+        if !self.is_flink {
+            return |_| false;
+        }
+
+        for stream in inspect::status(STORE, &Query::new("")).unwrap().streams {
+            let mut query = Query::new("");
+            query.abandoned_before = Some(0);
+            query.lineage = Some(inspect::parse_lineage(&stream.lineage).unwrap());
+            expect_none(&inspect::gc(STORE, &query).unwrap().failures);
+        }
+        |name| name.ends_with(".receipt")
     }
 }

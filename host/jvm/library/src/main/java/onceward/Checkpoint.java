@@ -31,7 +31,9 @@ public final class Checkpoint {
     return (String) fields.get("id");
   }
 
-  /** Opens its state. A read throws a {@link DamagedException} at the end if the bytes are wrong. */
+  /**
+   * Opens its state. A read throws a {@link DamagedException} at the end if the bytes are wrong.
+   */
   public InputStream state() throws IOException {
     Map<?, ?> state = (Map<?, ?>) fields.get("state");
     if (state.containsKey("inline")) {

@@ -12,7 +12,10 @@ public final class Client implements Closeable {
     this.id = id;
   }
 
-  /** Starts a new stream to a name such as {@code day=1/report.csv}, which must be free at the commit. */
+  /**
+   * Starts a new stream to a name such as {@code day=1/report.csv}, which must be free at the
+   * commit.
+   */
   public OncewardStream open(String target) throws IOException {
     return open(target, WriteMode.CREATE);
   }
@@ -72,8 +75,8 @@ public final class Client implements Closeable {
   }
 
   /**
-   * Checks all that is stored at a name, and writes nothing. Damage is no exception, but one of
-   * the report's {@link Report#findings}.
+   * Checks all that is stored at a name, and writes nothing. Damage is no exception, but one of the
+   * report's {@link Report#findings}.
    *
    * @throws InvalidException if nothing is there
    */

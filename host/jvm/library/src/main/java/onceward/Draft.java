@@ -27,7 +27,9 @@ public final class Draft extends OutputStream {
     gatherer.write(bytes, offset, length);
   }
 
-  /** Adds all that is left of {@code source} as a blob. After a failure the draft cannot be saved. */
+  /**
+   * Adds all that is left of {@code source} as a blob. After a failure the draft cannot be saved.
+   */
   public void addBlob(String name, InputStream source) throws IOException {
     Native.Source reader = new Native.Source(source);
     try {

@@ -19,7 +19,8 @@ public final class GcOptions {
       throw new IllegalArgumentException("an age is not below zero");
     }
     // Zero means every stream, so no other age is rounded to it.
-    olderThanMillis = age.compareTo(FOREVER) >= 0 ? Long.MAX_VALUE : age.plusNanos(999_999).toMillis();
+    olderThanMillis =
+        age.compareTo(FOREVER) >= 0 ? Long.MAX_VALUE : age.plusNanos(999_999).toMillis();
     return this;
   }
 

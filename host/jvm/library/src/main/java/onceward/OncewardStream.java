@@ -36,7 +36,9 @@ public final class OncewardStream extends OutputStream {
     return gatherer.position();
   }
 
-  /** Does nothing, so that a writer which flushes each record costs no sync. Use {@link #persist}. */
+  /**
+   * Does nothing, so that a writer which flushes each record costs no sync. Use {@link #persist}.
+   */
   @Override
   public void flush() {}
 

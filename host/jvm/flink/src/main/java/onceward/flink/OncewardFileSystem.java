@@ -43,7 +43,8 @@ class OncewardFileSystem extends FileSystem implements WrappingProxy<FileSystem>
   @Override
   public boolean delete(Path path, boolean recursive) throws IOException {
     if (!recursive && !isDistributedFS()) {
-      // A kill just after _metadata appeared leaves its staging directory. This takes only an empty one.
+      // A kill just after _metadata appeared leaves its staging directory. This takes only an empty
+      // one.
       File staging = new File(Locations.of(delegate, path), ".onceward");
       if (staging.isDirectory()) {
         staging.delete();

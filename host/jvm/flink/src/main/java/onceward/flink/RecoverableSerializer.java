@@ -33,7 +33,8 @@ final class RecoverableSerializer<T extends CommitRecoverable>
     SimpleVersionedSerializer<T> serializer = flinks.get();
     if (serializer.getVersion() != VERSION) {
       throw new IOException(
-          "this Flink stores its own files' state in version " + serializer.getVersion()
+          "this Flink stores its own files' state in version "
+              + serializer.getVersion()
               + ", which onceward cannot pass on. Next: upgrade onceward");
     }
     return serializer.serialize(saved);

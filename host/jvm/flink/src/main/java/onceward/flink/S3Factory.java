@@ -21,7 +21,8 @@ public class S3Factory implements FileSystemFactory {
 
   final boolean hasDelegate() {
     if (delegate == null) {
-      for (FileSystemFactory other : ServiceLoader.load(FileSystemFactory.class, getClassLoader())) {
+      for (FileSystemFactory other :
+          ServiceLoader.load(FileSystemFactory.class, getClassLoader())) {
         if (!(other instanceof S3Factory) && other.getScheme().equals(wantedScheme())) {
           delegate = other;
         }

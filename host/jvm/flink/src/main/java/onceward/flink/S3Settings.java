@@ -33,7 +33,8 @@ final class S3Settings {
 
   /** With keys given, these providers use them. */
   private static final Pattern USES_KEYS =
-      Pattern.compile("(org\\.apache\\.hadoop\\.fs\\.s3a\\.)?(Simple|Temporary)AWSCredentialsProvider");
+      Pattern.compile(
+          "(org\\.apache\\.hadoop\\.fs\\.s3a\\.)?(Simple|Temporary)AWSCredentialsProvider");
 
   /** These look where our own client does. */
   private static final Pattern STANDARD_CHAIN =
@@ -80,7 +81,9 @@ final class S3Settings {
     }
   }
 
-  /** Returns a name for each bucket that has settings of its own, and the empty one for all others. */
+  /**
+   * Returns a name for each bucket that has settings of its own, and the empty one for all others.
+   */
   Set<String> buckets() {
     Set<String> buckets = new TreeSet<>();
     buckets.add("");
@@ -144,7 +147,11 @@ final class S3Settings {
   }
 
   private static Setting first(Map<String, Setting> settings, String... names) {
-    return Arrays.stream(names).filter(settings::containsKey).map(settings::get).findFirst().orElse(null);
+    return Arrays.stream(names)
+        .filter(settings::containsKey)
+        .map(settings::get)
+        .findFirst()
+        .orElse(null);
   }
 
   private static void copy(Map<String, String> options, String name, Setting setting) {
@@ -160,7 +167,8 @@ final class S3Settings {
     }
     Setting tls = first(settings, "connection.ssl.enabled", "ssl.enabled");
     String scheme = tls != null && tls.value.equalsIgnoreCase("false") ? "http://" : "https://";
-    options.put("endpoint_url", endpoint.value.contains("://") ? endpoint.value : scheme + endpoint.value);
+    options.put(
+        "endpoint_url", endpoint.value.contains("://") ? endpoint.value : scheme + endpoint.value);
   }
 
   private static void addEncryption(Map<String, String> options, Map<String, Setting> settings) {
@@ -198,7 +206,9 @@ final class S3Settings {
     }
   }
 
-  /** Only the first provider counts, since Flink's plugin stops at the first that has credentials. */
+  /**
+   * Only the first provider counts, since Flink's plugin stops at the first that has credentials.
+   */
   private static void checkProviders(Map<String, String> options, Setting providers) {
     if (providers == null) {
       return;
@@ -218,13 +228,22 @@ final class S3Settings {
 
   private static IllegalConfigurationException unsupported(Setting setting, String why) {
     return new IllegalConfigurationException(
-        "onceward cannot honour " + setting.key + ": " + why + ". Next: remove that setting. If"
-            + " onceward may write without it, list its name in " + IGNORE.key());
+        "onceward cannot honour "
+            + setting.key
+            + ": "
+            + why
+            + ". Next: remove that setting. If"
+            + " onceward may write without it, list its name in "
+            + IGNORE.key());
   }
 
   private static IllegalConfigurationException differing(Setting one, Setting other) {
     return new IllegalConfigurationException(
-        "onceward cannot tell which of " + one.key + " and " + other.key + " Flink uses, and they"
+        "onceward cannot tell which of "
+            + one.key
+            + " and "
+            + other.key
+            + " Flink uses, and they"
             + " differ. Next: remove one");
   }
 }

@@ -51,8 +51,13 @@ final class Settings {
       boolean isOurs = name.startsWith("onceward.") && !name.startsWith(S3Settings.OWN_PREFIX);
       if (isOurs && !known.contains(name)) {
         throw new IllegalConfigurationException(
-            "onceward has no setting " + name + ". It has " + String.join(", ", known) + " and "
-                + S3Settings.OWN_PREFIX + "*");
+            "onceward has no setting "
+                + name
+                + ". It has "
+                + String.join(", ", known)
+                + " and "
+                + S3Settings.OWN_PREFIX
+                + "*");
       }
     }
     ALL.forEach(configuration::get);

@@ -13,7 +13,9 @@ import java.util.logging.Level;
 import java.util.logging.Logger;
 import onceward.OncewardException;
 
-/** The native library's methods, and those that it calls. An {@code id} names one of its objects. */
+/**
+ * The native library's methods, and those that it calls. An {@code id} names one of its objects.
+ */
 public final class Native {
   private static volatile BiConsumer<Boolean, String> log =
       (isWarning, message) ->
@@ -111,7 +113,8 @@ public final class Native {
 
   public static native long openUrl(long id, String url, boolean overwrite) throws IOException;
 
-  public static native long recoverUrl(long id, String url, byte[] saved, boolean overwrite) throws IOException;
+  public static native long recoverUrl(long id, String url, byte[] saved, boolean overwrite)
+      throws IOException;
 
   public static native boolean commitUrl(long id, String url, byte[] saved) throws IOException;
 
@@ -129,9 +132,12 @@ public final class Native {
 
   public static native Map<String, Object> status(long id, String location) throws IOException;
 
-  public static native Map<String, Object> verify(long id, String location, byte[] saved) throws IOException;
+  public static native Map<String, Object> verify(long id, String location, byte[] saved)
+      throws IOException;
 
-  public static native Map<String, Object> gc(long id, String location, long olderThanMs, String lineage, boolean dryRun) throws IOException;
+  public static native Map<String, Object> gc(
+      long id, String location, long olderThanMs, String lineage, boolean dryRun)
+      throws IOException;
 
   public static native void write(long id, byte[] bytes, int offset, int length) throws IOException;
 
@@ -143,19 +149,26 @@ public final class Native {
 
   public static native void discardStream(long id) throws IOException;
 
-  public static native List<Object> takeOver(long id, String directory, int retain, boolean assumePublished) throws IOException;
+  public static native List<Object> takeOver(
+      long id, String directory, int retain, boolean assumePublished) throws IOException;
 
-  public static native Map<String, Object> load(long id, String directory, String checkpoint) throws IOException;
+  public static native Map<String, Object> load(long id, String directory, String checkpoint)
+      throws IOException;
 
   public static native Map<String, Object> list(long id, String directory) throws IOException;
 
-  public static native List<Object> delete(long id, String directory, String checkpoint) throws IOException;
+  public static native List<Object> delete(long id, String directory, String checkpoint)
+      throws IOException;
 
-  public static native String savepoint(long id, String directory, long toId, String toDirectory) throws IOException;
+  public static native String savepoint(long id, String directory, long toId, String toDirectory)
+      throws IOException;
 
-  public static native String restore(long id, String directory, long fromId, String fromDirectory, boolean claim) throws IOException;
+  public static native String restore(
+      long id, String directory, long fromId, String fromDirectory, boolean claim)
+      throws IOException;
 
-  public static native long openBlob(long id, String object, long size, long crc32) throws IOException;
+  public static native long openBlob(long id, String object, long size, long crc32)
+      throws IOException;
 
   public static native byte[] readBlob(long id, int most) throws IOException;
 
@@ -167,7 +180,8 @@ public final class Native {
 
   public static native List<Object> finish(long id, boolean delete) throws IOException;
 
-  public static native void writeState(long id, byte[] bytes, int offset, int length) throws IOException;
+  public static native void writeState(long id, byte[] bytes, int offset, int length)
+      throws IOException;
 
   public static native void addBlob(long id, String name, Source source) throws IOException;
 
@@ -179,7 +193,14 @@ public final class Native {
 
   public static native String save(long id) throws IOException;
 
-  public static native long flinkWriter(boolean assumePublished, boolean useSibling, boolean replaceExisting, long memory, String[] outputs, String[] settings) throws IOException;
+  public static native long flinkWriter(
+      boolean assumePublished,
+      boolean useSibling,
+      boolean replaceExisting,
+      long memory,
+      String[] outputs,
+      String[] settings)
+      throws IOException;
 
   public static native long flinkOpen(long id, String location) throws IOException;
 
@@ -191,7 +212,8 @@ public final class Native {
 
   public static native long flinkStart(long id) throws IOException;
 
-  public static native void flinkWrite(long id, byte[] bytes, int offset, int length) throws IOException;
+  public static native void flinkWrite(long id, byte[] bytes, int offset, int length)
+      throws IOException;
 
   public static native byte[] flinkPersist(long id) throws IOException;
 

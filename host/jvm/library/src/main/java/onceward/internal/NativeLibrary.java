@@ -64,8 +64,13 @@ public final class NativeLibrary {
         "refused",
         "unsupported",
         "onceward's native library cannot be loaded: " + String.join("; ", failures),
-        "set " + DIRECTORY + " to a directory that is writable and not mounted noexec, or " + PATH
-            + " to a " + FILE + " that was built for this system");
+        "set "
+            + DIRECTORY
+            + " to a directory that is writable and not mounted noexec, or "
+            + PATH
+            + " to a "
+            + FILE
+            + " that was built for this system");
   }
 
   /** An unusable temporary directory is one of the failures that this library exists to survive. */
@@ -77,7 +82,9 @@ public final class NativeLibrary {
     }
     places.add(Paths.get(System.getProperty("java.io.tmpdir")));
     CodeSource jar = NativeLibrary.class.getProtectionDomain().getCodeSource();
-    if (jar != null && jar.getLocation() != null && jar.getLocation().getProtocol().equals("file")) {
+    if (jar != null
+        && jar.getLocation() != null
+        && jar.getLocation().getProtocol().equals("file")) {
       try {
         places.add(Paths.get(jar.getLocation().toURI()).getParent());
       } catch (URISyntaxException unreadable) {

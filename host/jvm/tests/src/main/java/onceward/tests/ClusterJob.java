@@ -19,7 +19,9 @@ import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 public final class ClusterJob {
   private ClusterJob() {}
 
-  /** Takes {@code files}, {@code sql} or {@code events}; the records; those a second; the outputs. */
+  /**
+   * Takes {@code files}, {@code sql} or {@code events}; the records; those a second; the outputs.
+   */
   public static void main(String[] arguments) throws Exception {
     String kind = arguments[0];
     long records = Long.parseLong(arguments[1]);
@@ -80,9 +82,15 @@ public final class ClusterJob {
         .fromSequence(1, records)
         .map(
             number ->
-                "{\"id\":" + number + ",\"time\":" + (1_800_000_000_000L + number) + ",\"user\":\""
-                    + Long.toHexString(number * 0x9e3779b97f4a7c15L) + "\",\"page\":\"/items/"
-                    + number % 9973 + "\",\"status\":200}")
+                "{\"id\":"
+                    + number
+                    + ",\"time\":"
+                    + (1_800_000_000_000L + number)
+                    + ",\"user\":\""
+                    + Long.toHexString(number * 0x9e3779b97f4a7c15L)
+                    + "\",\"page\":\"/items/"
+                    + number % 9973
+                    + "\",\"status\":200}")
         .returns(Types.STRING)
         .sinkTo(FileSink.forRowFormat(new Path(output), new SimpleStringEncoder<String>()).build());
   }

@@ -20,8 +20,10 @@ import org.junit.jupiter.api.Test;
 
 /** What a restore does after each kind of damage: on stock Flink, and with the plugin. */
 class DamageTest {
-  private static final String OPEN_FILE = new String(new byte[] {-0x4d, -0x5c, 0x07, 0x3d}, ISO_8859_1);
-  private static final String PENDING_FILE = new String(new byte[] {0x2c, -0x7b, 0x3c, -0x77}, ISO_8859_1);
+  private static final String OPEN_FILE =
+      new String(new byte[] {-0x4d, -0x5c, 0x07, 0x3d}, ISO_8859_1);
+  private static final String PENDING_FILE =
+      new String(new byte[] {0x2c, -0x7b, 0x3c, -0x77}, ISO_8859_1);
 
   private static final Map<String, Scene> SCENES = new HashMap<>();
 
@@ -123,7 +125,8 @@ class DamageTest {
     Path staged = ours.staged(false);
     String lengths = "expected " + Site.read(staged).length + ", found 100";
     edit(staged, DamageTest::cut);
-    assertThat(ours.restore()).contains("/out/part-", staged.getName(), lengths, "Next: put a sound");
+    assertThat(ours.restore())
+        .contains("/out/part-", staged.getName(), lengths, "Next: put a sound");
     ours.assertNothingCorrupt();
   }
 
@@ -239,7 +242,9 @@ class DamageTest {
     byte[] stored = ByteBuffer.allocate(8).order(ByteOrder.LITTLE_ENDIAN).putLong(length).array();
     String text = new String(state, ISO_8859_1);
     int at = text.indexOf(new String(stored, ISO_8859_1), text.indexOf(OPEN_FILE));
-    ByteBuffer.wrap(state).order(ByteOrder.LITTLE_ENDIAN).putLong(at, length - Long.highestOneBit(length));
+    ByteBuffer.wrap(state)
+        .order(ByteOrder.LITTLE_ENDIAN)
+        .putLong(at, length - Long.highestOneBit(length));
     return state;
   }
 

@@ -5,13 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.LongStream;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.serialization.SimpleStringEncoder;
 import org.apache.flink.api.common.typeinfo.Types;
-import org.apache.flink.api.connector.source.util.ratelimit.RateLimiterStrategy;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.connector.datagen.source.DataGeneratorSource;
@@ -36,7 +34,6 @@ final class Jobs {
   /** So many records come at the start, and after each checkpoint. */
   private static final int STEP = 500;
 
-  private static final AtomicLong WRITTEN = new AtomicLong();
   private static MiniCluster cluster;
 
   private Jobs() {}
@@ -72,17 +69,18 @@ final class Jobs {
     configuration.setString("restart-strategy.fixed-delay.attempts", String.valueOf(restarts));
     configuration.setString("restart-strategy.fixed-delay.delay", "0s");
     configuration.setString("parallelism.default", "2");
+    // Or Flink 2.3 would begin with a checkpoint.
+    configuration.setString("pipeline.sources.pause-until-first-checkpoint", "false");
+    configuration.setString("execution.checkpointing.min-pause", "10000 d");
     StreamExecutionEnvironment environment = new StreamExecutionEnvironment(configuration);
     environment.enableCheckpointing(Duration.ofDays(10_000).toMillis());
     return environment;
   }
 
-  private static JobID start(Path output, Path savepoint, RateLimiterStrategy<?> pace)
-      throws Exception {
+  private static JobID start(Path output, Path savepoint, long records) throws Exception {
     StreamExecutionEnvironment environment = environment(0);
-    DataGeneratorSource<String> source = source(pace);
     environment
-        .fromSource(source, WatermarkStrategy.noWatermarks(), "records")
+        .fromSource(source(), WatermarkStrategy.noWatermarks(), "records")
         .sinkTo(
             FileSink.forRowFormat(output, new SimpleStringEncoder<String>())
                 .withBucketAssigner(new BasePathBucketAssigner<>())
@@ -98,18 +96,19 @@ final class Jobs {
     if (savepoint != null) {
       graph.setSavepointRestoreSettings(SavepointRestoreSettings.forPath(savepoint.toString()));
     }
-    WRITTEN.set(0);
+    Gate.TOTAL.set(0);
+    Gate.allow(records / 2);
     return cluster().submitJob(graph).get().getJobID();
   }
 
-  private static DataGeneratorSource<String> source(RateLimiterStrategy<?> pace) {
+  private static DataGeneratorSource<String> source() {
     return new DataGeneratorSource<>(
         number -> {
-          WRITTEN.incrementAndGet();
+          Gate.count();
           return record(number);
         },
         RECORDS,
-        pace,
+        parallelism -> new Gate<>(),
         Types.STRING);
   }
 
@@ -118,10 +117,11 @@ final class Jobs {
    * pending files and open ones, as a checkpoint has when the job dies before its commit.
    */
   static Path savepointAfter(int checkpoints, Path output, Path from) throws Exception {
-    JobID job = start(output, from, RateLimiterStrategy.perCheckpoint(STEP));
+    JobID job = start(output, from, STEP);
     awaitWritten(job, STEP);
     for (int done = 1; done <= checkpoints; done++) {
       cluster.triggerCheckpoint(job).get();
+      Gate.allow((done + 1L) * STEP / 2);
       awaitWritten(job, (done + 1L) * STEP);
     }
     String savepoints = new Path(output.getParent(), "savepoints").toString();
@@ -134,7 +134,7 @@ final class Jobs {
 
   private static void awaitWritten(JobID job, long count) throws Exception {
     long deadline = System.nanoTime() + TimeUnit.MINUTES.toNanos(3);
-    while (WRITTEN.get() < count) {
+    while (Gate.TOTAL.get() < count) {
       if (cluster.getJobStatus(job).get().isTerminalState()) {
         throw new AssertionError(failure(result(job)));
       }
@@ -145,11 +145,11 @@ final class Jobs {
 
   /** Restores and runs to the end. Returns the job's failure, or the empty string. */
   static String finish(Path output, Path savepoint) throws Exception {
-    return failure(result(start(output, savepoint, RateLimiterStrategy.noOp())));
+    return failure(result(start(output, savepoint, Long.MAX_VALUE)));
   }
 
   static JobResult result(JobID job) throws Exception {
-    return cluster().requestJobResult(job).get(3, TimeUnit.MINUTES);
+    return cluster().requestJobResult(job).get(2, TimeUnit.MINUTES);
   }
 
   static String failure(JobResult result) {

@@ -21,7 +21,8 @@ class SettingsTest {
 
   private static void publish(Path file) throws IOException {
     assertThat(writerOf(file)).startsWith("onceward.");
-    RecoverableFsDataOutputStream stream = file.getFileSystem().createRecoverableWriter().open(file);
+    RecoverableFsDataOutputStream stream =
+        file.getFileSystem().createRecoverableWriter().open(file);
     stream.write(7);
     stream.closeForCommit().commit();
     assertThat(Site.read(file)).containsExactly(7);
@@ -52,9 +53,12 @@ class SettingsTest {
   void theWayOutOfThatWorks() throws IOException {
     Site.use(
         "onceward",
-        "fs.s3a.acl.default", "BucketOwnerFullControl",
-        "fs.s3a.aws.credentials.provider", "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
-        "onceward.s3.ignore", "fs.s3a.acl.default");
+        "fs.s3a.acl.default",
+        "BucketOwnerFullControl",
+        "fs.s3a.aws.credentials.provider",
+        "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+        "onceward.s3.ignore",
+        "fs.s3a.acl.default");
     publish(new Path(Site.fresh("s3"), "part"));
   }
 
@@ -83,7 +87,9 @@ class SettingsTest {
     publish(new Path(output, "eu/web/part"));
     assertThat(Site.files(output, false))
         .singleElement()
-        .matches(receipt -> receipt.getPath().getParent().getParent().getName().equals(output.getName()));
+        .matches(
+            receipt ->
+                receipt.getPath().getParent().getParent().getName().equals(output.getName()));
   }
 
   @Test

@@ -55,7 +55,8 @@ public final class Site {
 
   /** Returns a new directory's name, on {@code disk} or on {@code s3}. */
   public static Path fresh(String store) {
-    return new Path(System.getProperty("site." + store), "x" + UUID.randomUUID());
+    String scheme = store.equals("disk") ? "file://" : "";
+    return new Path(scheme + System.getProperty("site." + store), "x" + UUID.randomUUID());
   }
 
   /** Returns all files below a directory, hidden ones too, by name. */
@@ -75,7 +76,8 @@ public final class Site {
   public static List<FileStatus> files(Path directory, boolean isVisible) throws IOException {
     int start = directory.getPath().length();
     List<FileStatus> files = files(directory);
-    files.removeIf(file -> file.getPath().getPath().substring(start).matches(".*/[._].*") == isVisible);
+    files.removeIf(
+        file -> file.getPath().getPath().substring(start).matches(".*/[._].*") == isVisible);
     return files;
   }
 

@@ -14,7 +14,9 @@ import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The SQL sink commits before its last checkpoint. After a failure there it writes the same names. */
+/**
+ * The SQL sink commits before its last checkpoint. After a failure there it writes the same names.
+ */
 class SqlReplayTest {
   private static final AtomicInteger FILES_BEFORE_FAILURE = new AtomicInteger();
 
@@ -53,20 +55,23 @@ class SqlReplayTest {
   @ValueSource(strings = {"disk", "s3"})
   void theReplayReplacesItsOwnParts(String store) throws Exception {
     Site.use("onceward");
-    FILES_BEFORE_FAILURE.set(0);
+    FILES_BEFORE_FAILURE.set(-1);
     Path output = Site.fresh(store);
     StreamExecutionEnvironment environment = Jobs.environment(1).setParallelism(1);
     StreamTableEnvironment tables = StreamTableEnvironment.create(environment);
     tables.createTemporaryView("lines", environment.fromSequence(1, 3).map(new FailsOnce(output)));
     tables.executeSql(
         "CREATE TABLE output (line STRING, last_digit STRING) PARTITIONED BY (last_digit) WITH ("
-            + "'connector' = 'filesystem', 'format' = 'csv', 'path' = '" + output + "')");
+            + "'connector' = 'filesystem', 'format' = 'csv', 'path' = '"
+            + output
+            + "')");
     tables
         .createStatementSet()
         .addInsertSql("INSERT INTO output SELECT f0, SUBSTRING(f0 FROM 10) FROM lines")
         .attachAsDataStream();
 
-    JobID job = Jobs.cluster().submitJob(environment.getStreamGraph().getJobGraph()).get().getJobID();
+    JobID job =
+        Jobs.cluster().submitJob(environment.getStreamGraph().getJobGraph()).get().getJobID();
     assertThat(Jobs.failure(Jobs.result(job))).isEmpty();
     assertThat(FILES_BEFORE_FAILURE).hasValue(3);
     assertThat(Site.lines(output)).containsExactly("attempt1-1", "attempt1-2", "attempt1-3");

@@ -19,7 +19,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The writer as Flink calls it. The first four stand in for the tests of Flink's that are excluded. */
+/**
+ * The writer as Flink calls it. The first four stand in for the tests of Flink's that are excluded.
+ */
 class WriterTest {
   @BeforeAll
   static void usePlugin() {
@@ -31,14 +33,17 @@ class WriterTest {
   }
 
   private static ResumeRecoverable stored(Path file, ResumeRecoverable saved) throws IOException {
-    SimpleVersionedSerializer<ResumeRecoverable> serializer = writer(file).getResumeRecoverableSerializer();
-    ResumeRecoverable read = serializer.deserialize(serializer.getVersion(), serializer.serialize(saved));
+    SimpleVersionedSerializer<ResumeRecoverable> serializer =
+        writer(file).getResumeRecoverableSerializer();
+    ResumeRecoverable read =
+        serializer.deserialize(serializer.getVersion(), serializer.serialize(saved));
     assertThat(read).isEqualTo(saved).hasSameHashCodeAs(saved);
     return read;
   }
 
   /** Persists after each of these, then writes more and fails. */
-  private static List<ResumeRecoverable> persistEach(Path file, String... texts) throws IOException {
+  private static List<ResumeRecoverable> persistEach(Path file, String... texts)
+      throws IOException {
     List<ResumeRecoverable> saved = new ArrayList<>();
     try (RecoverableFsDataOutputStream stream = writer(file).open(file)) {
       for (String text : texts) {
@@ -141,7 +146,8 @@ class WriterTest {
     Path checkpoint = Site.fresh("disk");
     FileSystem fileSystem = checkpoint.getFileSystem();
     Site.write(new Path(checkpoint, ".onceward/bytes"), new byte[1]);
-    assertThatThrownBy(() -> fileSystem.delete(checkpoint, false)).hasMessageContaining("not empty");
+    assertThatThrownBy(() -> fileSystem.delete(checkpoint, false))
+        .hasMessageContaining("not empty");
 
     Site.delete(new Path(checkpoint, ".onceward/bytes"));
     assertThat(fileSystem.delete(checkpoint, false)).isTrue();

@@ -106,7 +106,8 @@ class BoundaryTest {
     URL jar = Stores.class.getProtectionDomain().getCodeSource().getLocation();
     try (URLClassLoader loader = new URLClassLoader(new URL[] {jar}, null)) {
       Object stores = loader.loadClass(Stores.class.getName()).getConstructor().newInstance();
-      Object stream = stores.getClass().getMethod("open", String.class).invoke(stores, directory + "/" + name);
+      Object stream =
+          stores.getClass().getMethod("open", String.class).invoke(stores, directory + "/" + name);
       stream.getClass().getMethod("commit").invoke(stream);
     }
     assertThat(directory.resolve(name)).exists();
@@ -131,7 +132,8 @@ class BoundaryTest {
 
     Path installed = directory.resolve("libonceward_jni.so");
     String platform = System.getProperty("os.name") + "-" + System.getProperty("os.arch");
-    try (InputStream library = Native.class.getResourceAsStream(platform + "/" + installed.getFileName())) {
+    try (InputStream library =
+        Native.class.getResourceAsStream(platform + "/" + installed.getFileName())) {
       Files.copy(library, installed);
     }
     System.setProperty(NativeLibrary.PATH, installed.toString());

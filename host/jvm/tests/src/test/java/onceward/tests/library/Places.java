@@ -16,11 +16,16 @@ final class Places {
   static Stores stores(String endpoint) throws IOException {
     return new Stores(
         Map.of(
-            "endpoint_url", endpoint,
-            "region", "us-east-1",
-            "key", System.getProperty("site.key"),
-            "secret", System.getProperty("site.secret"),
-            "retry_for", "forever"));
+            "endpoint_url",
+            endpoint,
+            "region",
+            "us-east-1",
+            "key",
+            System.getProperty("site.key"),
+            "secret",
+            System.getProperty("site.secret"),
+            "retry_for",
+            "forever"));
   }
 
   /** Returns a new directory's name, on {@code disk} or on {@code s3}. */

@@ -57,7 +57,9 @@ class ScenariosTest {
       List<String> words = new ArrayList<>();
       step.get("do").forEach(word -> words.add(word.asText()));
       if (!step.has("fails")) {
-        assertThat(String.valueOf(run(words))).as("%s", step).isEqualTo(step.path("gives").asText("null"));
+        assertThat(String.valueOf(run(words)))
+            .as("%s", step)
+            .isEqualTo(step.path("gives").asText("null"));
         continue;
       }
       OncewardException failure = catchThrowableOfType(OncewardException.class, () -> run(words));
@@ -74,7 +76,11 @@ class ScenariosTest {
       case "client" -> named.put(first, stores.client(last));
       case "open" -> named.put(first, stores.open(last));
       case "open-in" ->
-          named.put(first, named.get(words.get(2)) instanceof Job job ? job.open(last) : client(words.get(2)).open(last));
+          named.put(
+              first,
+              named.get(words.get(2)) instanceof Job job
+                  ? job.open(last)
+                  : client(words.get(2)).open(last));
       case "recover" -> named.put(first, stores.recover(words.get(2), handle(last)));
       case "recover-in" -> named.put(first, ((Job) named.get(words.get(2))).recover(handle(last)));
       case "write" -> stream(first).write(last.getBytes(UTF_8));
@@ -98,7 +104,8 @@ class ScenariosTest {
       case "commit-handle" -> stores.commit(first, handle(last));
       case "published-bytes" -> client(first).status(last).fields().get("published_bytes");
       case "gc" -> {
-        GcOptions options = new GcOptions().olderThan(Duration.ofSeconds(Long.parseLong(words.get(2))));
+        GcOptions options =
+            new GcOptions().olderThan(Duration.ofSeconds(Long.parseLong(words.get(2))));
         options.lineage(words.size() > 3 ? last : null);
         yield client(first).gc("", options).fields().get("freed_bytes");
       }

@@ -146,8 +146,15 @@ class StreamsTest {
   @Test
   void aServerThatIsNotThereIsUnavailable() throws IOException {
     Map<String, String> settings =
-        Map.of("endpoint_url", "http://127.0.0.1:" + System.getProperty("site.unused-port"),
-            "key", "a", "secret", "b", "retry_for", "0");
+        Map.of(
+            "endpoint_url",
+            "http://127.0.0.1:" + System.getProperty("site.unused-port"),
+            "key",
+            "a",
+            "secret",
+            "b",
+            "retry_for",
+            "0");
     try (Stores stores = new Stores(settings)) {
       assertThatThrownBy(() -> stores.open("s3://bucket/file"))
           .isInstanceOf(UnavailableException.class);

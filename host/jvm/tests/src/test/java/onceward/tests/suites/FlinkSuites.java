@@ -4,13 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
 import java.lang.reflect.Method;
-import java.util.HashSet;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import onceward.tests.Site;
-import org.apache.flink.core.fs.FileStatus;
-import org.apache.flink.core.fs.Path;
-import org.junit.jupiter.api.extension.AfterEachCallback;
+import org.junit.jupiter.api.extension.AfterTestExecutionCallback;
 import org.junit.jupiter.api.extension.BeforeAllCallback;
 import org.junit.jupiter.api.extension.BeforeEachCallback;
 import org.junit.jupiter.api.extension.ConditionEvaluationResult;
@@ -19,10 +20,14 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 
 /** Puts the plugin under Flink's own tests, and fails those of them that did not go through it. */
 public final class FlinkSuites
-    implements BeforeAllCallback, BeforeEachCallback, AfterEachCallback, ExecutionCondition {
+    implements BeforeAllCallback,
+        BeforeEachCallback,
+        AfterTestExecutionCallback,
+        ExecutionCondition {
   private static final String NAMES = "it wants one staged file, named .part-0.inprogress.*";
   private static final String TRUNCATION = NAMES + ", which a recovery has truncated";
-  private static final String TAIL = "it wants the name of Flink's tail object, which outlives the commit";
+  private static final String TAIL =
+      "it wants the name of Flink's tail object, which outlives the commit";
 
   /** WriterTest has an equivalent of each. */
   private static final Map<String, String> EXCLUDED =
@@ -35,7 +40,8 @@ public final class FlinkSuites
           "AbstractRecoverableWriterTest.testResumeWithWrongOffset",
               "it wants the recovery of an older handle to truncate what a newer one needs",
           "AbstractHadoopRecoverableWriterITCase.testCleanupRecoverableState", TAIL,
-          "AbstractHadoopRecoverableWriterITCase.testCallingDeleteObjectTwiceDoesNotThroughException", TAIL);
+          "AbstractHadoopRecoverableWriterITCase.testCallingDeleteObjectTwiceDoesNotThroughException",
+              TAIL);
 
   private Set<Path> receiptsBefore;
 
@@ -60,23 +66,22 @@ public final class FlinkSuites
   }
 
   @Override
-  public void afterEach(ExtensionContext context) throws IOException {
+  public void afterTestExecution(ExtensionContext context) throws IOException {
     for (String store : new String[] {"disk", "s3"}) {
       Object writer = Site.fresh(store).getFileSystem().createRecoverableWriter();
       assertThat(writer.getClass().getName()).startsWith("onceward.");
     }
-    if (context.getRequiredTestClass().getName().contains(".file.sink.")) {
+    // The one that is called just "test" has no sink.
+    boolean isOfSink = context.getRequiredTestClass().getName().contains(".file.sink.");
+    if (isOfSink && !context.getRequiredTestMethod().getName().equals("test")) {
       assertThat(receipts()).as("our receipts").anyMatch(name -> !receiptsBefore.contains(name));
     }
   }
 
-  /** The sink's tests write to a directory in the temporary one, with numbers for buckets. */
+  /** The sink's tests write below the working directory, which holds the temporary one. */
   private static Set<Path> receipts() throws IOException {
-    Set<Path> receipts = new HashSet<>();
-    Path book = new Path(System.getProperty("java.io.tmpdir"), ".onceward-flink-receipts");
-    for (FileStatus receipt : Site.files(book)) {
-      receipts.add(receipt.getPath());
+    try (Stream<Path> all = Files.walk(Path.of("").toAbsolutePath())) {
+      return all.filter(path -> path.toString().endsWith(".receipt")).collect(Collectors.toSet());
     }
-    return receipts;
   }
 }
