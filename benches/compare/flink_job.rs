@@ -3,15 +3,17 @@
 use onceward_benches::{compare, rounds, watch};
 use onceward_tests::cluster::{Cluster, Setup};
 use onceward_tests::jvm::{self, Flink};
-use onceward_tests::proxy::Proxy;
 use onceward_tests::servers::{self, BUCKET, Server, TOOLS};
 use std::cell::RefCell;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const FLINK: Flink = Flink("2.3");
 const NAMES: [&str; 2] = ["stock Flink", "with the plugin"];
-const RECORDS: u64 = 20_000_000;
+const RECORDS: u64 = 10_000_000;
 
 /// A stock cluster, and one with the plugin.
 fn clusters(directory: &Path, s3_port: u16) -> [Cluster; 2] {
@@ -68,7 +70,13 @@ fn compare_on(place: &str, clusters: &[Cluster; 2], output: &str, mut reset: imp
     }
 }
 
-pub fn run(scratch: &Path) {
+pub fn to_disk(scratch: &Path) {
+    let both = clusters(scratch, servers::free_port());
+    let output = scratch.join("out");
+    compare_on("a disk", &both, &format!("file://{}", output.display()), || crate::empty(&output));
+}
+
+pub fn to_s3(scratch: &Path) {
     let server = Server::minio(None).with_buckets();
     let url = format!("s3://{BUCKET}/out");
     let empty_bucket = || {
@@ -80,21 +88,45 @@ pub fn run(scratch: &Path) {
     };
 
     let both = clusters(&scratch.join("timed"), server.port);
-    let output = scratch.join("out");
-    compare_on("a disk", &both, &format!("file://{}", output.display()), || crate::empty(&output));
     compare_on("MinIO", &both, &url, empty_bucket);
     drop(both);
 
-    // A proxy costs time, so it counts in a run of its own.
-    let proxy = Proxy::start(server.port);
-    for (name, cluster) in NAMES.iter().zip(&clusters(&scratch.join("counted"), proxy.port)) {
-        let before = proxy.seen().len();
+    // A relay costs time, so it counts in a run of its own.
+    let relay = counting_relay(server.port);
+    for (name, cluster) in NAMES.iter().zip(&clusters(&scratch.join("counted"), relay)) {
+        UPLOADED.store(0, Relaxed);
         run_job(cluster, &url);
-        let requests = proxy.seen().split_off(before);
-        let bytes: usize = requests.iter().map(|request| request.body_bytes).sum();
-        println!("{name}: {} MiB uploaded, in {} requests", bytes >> 20, requests.len());
+        println!("{name}: {} MiB uploaded", UPLOADED.load(Relaxed) >> 20);
         empty_bucket();
     }
+}
+
+static UPLOADED: AtomicUsize = AtomicUsize::new(0);
+
+/// Gives its port. It knows nothing of HTTP, so Flink's client and ours are counted alike.
+fn counting_relay(server: u16) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let mut upstream = TcpStream::connect(("127.0.0.1", server)).unwrap();
+            let mut replies = upstream.try_clone().unwrap();
+            let mut back = client.try_clone().unwrap();
+            std::thread::spawn(move || {
+                let _ = std::io::copy(&mut replies, &mut back);
+                back.shutdown(Shutdown::Both)
+            });
+            std::thread::spawn(move || {
+                let mut block = vec![0; 1 << 20];
+                while let Ok(count @ 1..) = client.read(&mut block) {
+                    UPLOADED.fetch_add(count, Relaxed);
+                    upstream.write_all(&block[..count])?;
+                }
+                upstream.shutdown(Shutdown::Both)
+            });
+        }
+    });
+    port
 }
 
 /// Hundreds of open partitions, in a JVM whose heap is fixed.
@@ -109,9 +141,9 @@ pub fn memory(scratch: &Path) {
     );
     for (files, mebibytes, place, bound) in [
         ("500", "2", "disk", "128m"),
-        ("500", "2", "s3", "128m"),
-        ("200", "12", "s3", "128m"),
-        ("200", "12", "s3", "82m"),
+        ("500", "1", "s3", "128m"),
+        ("100", "12", "s3", "128m"),
+        ("100", "12", "s3", "86m"),
     ] {
         let class_path = [jvm::of_tests("test-classes"), FLINK.home().join("lib/*")];
         let mut java = Command::new("java");

@@ -29,8 +29,9 @@ fn main() {
         ("disk", disk::run),
         ("sink", sink::run),
         ("checkpoints", checkpoints::run),
-        ("flink-job", flink_job::run),
-        ("flink-memory", flink_job::memory),
+        ("plugin-disk", flink_job::to_disk),
+        ("plugin-s3", flink_job::to_s3),
+        ("plugin-memory", flink_job::memory),
     ];
     assert!(
         wanted.iter().all(|name| all.iter().any(|known| known.0 == name)),
@@ -43,7 +44,7 @@ fn main() {
     {
         run(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path());
         // Those that follow compare sizes, or repeat what is shown.
-        if !["disk", "sink", "checkpoints", "flink-job", "flink-memory"].contains(name) {
+        if !["disk", "sink", "checkpoints"].contains(name) && !name.starts_with("plugin") {
             std::fs::write(&chart, onceward_benches::chart()).unwrap();
         }
     }

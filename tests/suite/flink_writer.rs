@@ -30,7 +30,7 @@ fn writer(site: &Site, policy: Policy) -> Writer {
         }
     }
     // The bound is the process's, so all these tests give the same one.
-    Writer::new(policy, 82 << 20, &[], options).unwrap()
+    Writer::new(policy, 86 << 20, &[], options).unwrap()
 }
 
 fn written(site: &Site, name: &str, bytes: &[u8]) -> File {
@@ -275,7 +275,7 @@ fn receipts_are_bound_into_few_objects_and_none_is_lost() {
 
     let book = || onceward_tests::site::files_below(&memory.path().join(BOOK));
     assert!(
-        book().len() < 1000 && book().iter().any(|own| own.starts_with("page-1-")),
+        book().len() < 1000 && book().iter().any(|own| own.starts_with(".page-1-")),
         "{:?}",
         book()
     );
@@ -285,7 +285,7 @@ fn receipts_are_bound_into_few_objects_and_none_is_lost() {
     // A damaged page proves nothing.
     for own in book() {
         std::fs::remove_file(memory.path().join(BOOK).join(&own)).unwrap();
-        if own.starts_with("page-") {
+        if own.starts_with(".page-") {
             std::fs::write(memory.path().join(BOOK).join(own), b"OWRP").unwrap();
         }
     }
@@ -312,6 +312,31 @@ fn a_piece_that_lands_after_the_commit_publishes_nothing() {
     commit(&site, &saved).unwrap();
     site.remove(PART);
     site.write(&staged, b"bytes");
+    commit(&site, &saved).unwrap();
+    assert_eq!(in_partition(&site), [""; 0]);
+}
+
+#[test]
+fn nor_does_it_once_the_receipt_is_bound() {
+    let site = Site::minio();
+    let saved = pending(&site, PART, b"bytes");
+    let staged = site.staged().remove(0);
+    commit(&site, &saved).unwrap();
+    site.remove(PART);
+    site.write(&staged, b"bytes");
+
+    let [receipt] = &site.names_ending(".receipt")[..] else { panic!() };
+    for number in 0..200 {
+        let zeros = "0".repeat(16);
+        site.write(&format!("{BOOK}.{number:016x}-{zeros}-{zeros}.{zeros}-00000000.receipt"), b"");
+    }
+    // Only a commit whose lineage is a multiple of 32 binds.
+    let writer = writer(&site, STRICT);
+    let other = || writer.open(&site.url("out/day=2/part")).unwrap().seal().unwrap();
+    let binder = std::iter::repeat_with(other).find(|it| it.handle.lineage().is_multiple_of(32));
+    writer.commit(&binder.unwrap()).unwrap();
+    assert_eq!(site.read(receipt), None);
+
     commit(&site, &saved).unwrap();
     assert_eq!(in_partition(&site), [""; 0]);
 }

@@ -6,7 +6,7 @@ use crate::format::staged::Role;
 use crate::store::{At, EntryKind, Store};
 use crate::stream::area::Area;
 use crate::stream::outcome::Published;
-use crate::stream::{self, book, evidence, query, sweep};
+use crate::stream::{self, book, evidence, listed, query, sweep};
 use crate::text::Text;
 use crate::{Code, Error, Kind, Result, Seed};
 
@@ -18,11 +18,19 @@ pub fn commit(
     mut seed: Seed,
     buffer: &mut [u8],
 ) -> Result<Notice> {
-    // The usual repeat. It reads no file, and makes no partition anew that a consumer has removed.
     let area = Area::of(store, handle);
-    if area.find(&|_| true)?.is_none() && book::verdict(store, handle)? == Some(Published::These) {
+    let staged = listed::of_stream(store, area.place)?;
+    // The usual repeat. It reads no file, and makes no partition anew that a consumer has removed.
+    if staged.is_empty() && book::verdict(store, handle)? == Some(Published::These) {
         sweep::tidy_after(area);
         return Ok(None);
+    }
+    // A piece that landed after the commit must not publish again, also once the receipt is no longer loose.
+    if store.as_append().is_none()
+        && let Some(landed) = staged.iter().map(|object| object.found.modified).max()
+        && book::is_bound_since(store, handle, landed)?
+    {
+        leave_receipt(area, handle)?;
     }
 
     let Err(error) = stream::commit(store, handle, seed.fork(), buffer) else {
@@ -91,12 +99,16 @@ fn vanished(
 /// The receipts let later restores go on, once the operator has taken the setting back.
 fn assume(store: &dyn Store, handle: &Handle) -> Result<Notice> {
     book::add(store, handle)?;
-    let length = handle.length();
     // The book does not count beside staged bytes.
     let area = Area::of(store, handle);
     if area.find(&|_| true)?.is_some() {
-        area.touch(handle.extent().attempt, Role::Receipt { length, passing: false })?;
-        area.sync()?;
+        leave_receipt(area, handle)?;
     }
     Ok(Some(super::recover::assumption(handle)))
+}
+
+fn leave_receipt(area: Area<'_>, handle: &Handle) -> Result<()> {
+    let receipt = Role::Receipt { length: handle.length(), passing: false };
+    area.touch(handle.extent().attempt, receipt)?;
+    area.sync()
 }

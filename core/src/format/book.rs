@@ -1,4 +1,7 @@
 //! The receipt book of Flink's streams: loose receipts, which are empty objects, and pages of them.
+//!
+//! Each name starts with a dot. Flink's SQL looks for partitions inside hidden directories too, and would
+//! take any other name for one.
 
 use super::Handle;
 use super::digest::digest;
@@ -49,18 +52,18 @@ impl Receipt {
 
     /// How the own names of a target's loose receipts begin.
     pub fn prefix(target: u64) -> String {
-        format!("{target:016x}-")
+        format!(".{target:016x}-")
     }
 
     pub fn name(&self) -> String {
         let Self { target, lineage, nonce, length, crc } = self;
-        format!("{target:016x}-{lineage:016x}-{nonce:016x}.{length:016x}-{crc:08x}.receipt")
+        format!(".{target:016x}-{lineage:016x}-{nonce:016x}.{length:016x}-{crc:08x}.receipt")
     }
 
     pub fn parse(own: &str) -> Option<Self> {
         let mut scan = Scanner(own.as_bytes());
         let receipt = Self {
-            target: scan.hex("", 16)?,
+            target: scan.hex(".", 16)?,
             lineage: scan.hex("-", 16)?,
             nonce: scan.hex("-", 16)?,
             length: scan.hex(".", 16)?,
@@ -71,7 +74,7 @@ impl Receipt {
 }
 
 /// How the own name of each page begins.
-pub(crate) const PAGE_PREFIX: &str = "page-";
+pub(crate) const PAGE_PREFIX: &str = ".page-";
 
 /// A page of one level binds many of the level below. Its bytes give its name, so that no name is ever
 /// deleted for other bytes than were read from it.

@@ -154,6 +154,27 @@ pub(crate) fn find(
     Err(Error::new(Code::Contended, BOOK_DIRECTORY))
 }
 
+/// Whether a page that was bound at `time` or later has the receipt for the handle's bytes.
+pub(crate) fn is_bound_since(
+    store: &dyn Store,
+    handle: &Handle,
+    time: Option<u64>,
+) -> Result<bool> {
+    let wanted = Receipt::of(handle);
+    for (own, found) in objects(store, PAGE_PREFIX)? {
+        if book::page_level(&own).is_none() || found.modified < time {
+            continue;
+        }
+        match read_page(store, &own, &found)? {
+            Some(page) if !page.contains(&wanted) => {}
+            Some(_) => return Ok(true),
+            // It may have gone into a page that the listing lacks.
+            None => return Ok(find(store, handle.target(), &|it| *it == wanted)?.is_some()),
+        }
+    }
+    Ok(false)
+}
+
 /// What the loose receipts say of a stream whose bytes may be staged.
 ///
 /// On an object store, a piece that lands late can make a published stream look unfinished. On a disk

@@ -4,7 +4,10 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-const LARGE: usize = 512 << 10;
+/// Above the size of a write from Java.
+const LARGE: usize = 96 << 10;
+/// A block this large is a copy of a chunk, and is filled at once. One call maps it faster than its faults would.
+const FILLED: usize = 1 << 20;
 const PAGE: usize = 4096;
 
 struct Allocator;
@@ -28,7 +31,8 @@ unsafe impl GlobalAlloc for Allocator {
             return unsafe { System.alloc(layout) };
         }
         let access = libc::PROT_READ | libc::PROT_WRITE;
-        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        let populate = if layout.size() >= FILLED { libc::MAP_POPULATE } else { 0 };
+        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | populate;
         // SAFETY: it asks for new memory, at no given address.
         checked(unsafe { libc::mmap(std::ptr::null_mut(), layout.size(), access, kind, -1, 0) })
     }

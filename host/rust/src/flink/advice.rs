@@ -81,6 +81,10 @@ impl fmt::Display for Failure {
         if !object.is_empty() && !self.file.starts_with(object) {
             write!(f, "in {object:?}, ")?;
         }
-        write!(f, "{}. Next: {}", self.error.message(), self.remedy)
+        write!(f, "{}. Next: {}", self.error.message(), self.remedy)?;
+        if self.remedy.contains("`onceward.") {
+            f.write_str(". A setting goes in the cluster's configuration, and holds for all its jobs from its next start")?;
+        }
+        Ok(())
     }
 }

@@ -1,8 +1,8 @@
 //! Open files in a bucket. An instance's memory never shrinks, so their streams stay parked, and their bytes
-//! gather here. A new instance sends them: when a chunk is full, at a checkpoint, or when room runs out.
+//! gather here. An instance sends them: when a chunk is full, at a checkpoint, or when room runs out.
 
 use super::memory::{self, Work};
-use crate::runtime::component::flink::{Instance, Stream};
+use crate::runtime::component::flink::Stream;
 use crate::{Cancel, Code, Error, Handle, Onceward, Result, Runtime, SharedStore, limits, lock};
 use onceward_core::stream::Parked;
 use std::collections::BTreeMap;
@@ -10,6 +10,12 @@ use std::sync::{Condvar, Mutex, MutexGuard};
 
 /// A file's writer waits once so many chunks have gathered behind a send.
 const BACKLOG: usize = 3;
+
+/// No more files are evicted while so many send, since each takes a thread.
+const MOST_SENDING: usize = 16;
+
+/// A buffer of this size has pages of its own, which count only once they are used, and which the system gets back.
+const FIRST_CAPACITY: usize = 128 << 10;
 
 static FILES: Mutex<Files> =
     Mutex::new(Files { open: BTreeMap::new(), opened: 0, held: 0, leaving: 0 });
@@ -102,6 +108,9 @@ impl Files {
 
     /// Lets go of the bytes of the file that has most. The new ones must be sent first.
     fn evict(&mut self) -> Option<Eviction> {
+        if self.open.values().filter(|entry| entry.is_sending).count() >= MOST_SENDING {
+            return None;
+        }
         let idle = self.open.iter_mut().filter(|(_, entry)| !entry.is_sending);
         let (id, entry) = idle.max_by_key(|(_, entry)| entry.bytes.len())?;
         if entry.bytes.is_empty() {
@@ -136,8 +145,8 @@ impl Send {
     /// Writes the bytes in a new instance, and then calls `end`.
     fn run<T>(&self, end: impl FnOnce(&Stream) -> Result<T>) -> Result<T> {
         let (kept, new) = self.bytes.split_at(self.kept);
-        let _work = Work::to_send(self.tail, new.len(), self.chunk)?;
-        let stream = Instance::start(&self.store)?.unpark(&self.store, &self.parked, kept)?;
+        let mut work = Work::to_send(self.tail, new.len(), self.chunk)?;
+        let stream = work.instance(&self.store)?.unpark(&self.store, &self.parked, kept)?;
         for block in new.chunks(limits::BUFFER) {
             stream.write(block)?;
         }
@@ -199,6 +208,7 @@ impl Gathering {
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         let mut files = self.make_room(bytes.len())?;
         let entry = files.entry(self.0)?;
+        entry.bytes.reserve(FIRST_CAPACITY.saturating_sub(entry.bytes.len()));
         entry.bytes.extend_from_slice(bytes);
         let due = if entry.is_sending { 0 } else { entry.whole_chunks() };
         files.held += bytes.len();

@@ -21,7 +21,7 @@ pub(super) fn for_stream(store: &SharedStore) -> Result<Instance> {
 
     let lane = THREAD.with(|thread| thread % memory::lanes());
     let shared = lock(&LANES).get(&lane).cloned();
-    if let Some(instance) = shared.filter(Instance::is_alive) {
+    if let Some(instance) = shared.filter(|instance| instance.memory().is_some()) {
         return Ok(instance);
     }
     let instance = Instance::start(store)?;

@@ -3,24 +3,40 @@
 //! An eighth is for the instances that files on a disk share, three eighths for bytes on their way to
 //! a bucket, and half for the calls that are under way.
 
+use crate::runtime::component::flink::Instance;
 use crate::store::Fault;
-use crate::{Code, Error, Handle, Result, interrupt, lock};
+use crate::{Code, Error, Handle, Result, SharedStore, interrupt, lock};
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 const MIB: usize = 1 << 20;
 /// What an instance takes while it holds no bytes of a stream.
 const INSTANCE: usize = MIB;
+/// The same, with a thread and a connection.
+const CALL: usize = 3 * MIB;
+const WORTH_KEEPING: usize = 3 * MIB;
 const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
 static LIMIT: AtomicUsize = AtomicUsize::new(128 * MIB);
-static WORKING: Mutex<usize> = Mutex::new(0);
-static FREED: Condvar = Condvar::new();
+static CALLS: Mutex<Calls> =
+    Mutex::new(Calls { working: 0, waiting: VecDeque::new(), spares: Vec::new() });
+static CHANGED: Condvar = Condvar::new();
+
+struct Calls {
+    /// Bytes that those under way have reserved, and that the spares take.
+    working: usize,
+    /// They go in this order, or small calls would starve a large one.
+    waiting: VecDeque<ThreadId>,
+    /// Instances between two sends, with their sizes. They make way for any call.
+    spares: Vec<(usize, Instance)>,
+}
 
 /// Sets the bound, for streams whose chunks have `part_size` bytes. One call on such a stream must fit.
 pub(super) fn set_limit(bytes: usize, part_size: usize) -> Result<()> {
-    let least = 2 * (INSTANCE + COPIES * part_size);
+    let least = 2 * (CALL + COPIES * part_size);
     if bytes < least {
         let cause =
             format!("with this part size, `onceward.memory` is at least {}m", least.div_ceil(MIB));
@@ -42,19 +58,50 @@ pub(super) fn for_gathering() -> usize {
 const COPIES: usize = 8;
 
 /// Memory for one call, which is given back when this is dropped.
-pub(super) struct Work(usize);
+pub(super) struct Work {
+    bytes: usize,
+    /// That of a send, which may be kept for the next.
+    instance: Option<Instance>,
+}
 
 impl Work {
-    /// Waits for room for an instance, and so many more bytes.
+    /// Waits for room for a call that holds so many bytes of a stream.
     pub fn reserve(bytes: usize) -> Result<Self> {
-        let wanted = INSTANCE + bytes;
-        let mut working = lock(&WORKING);
-        // A file from a run with larger parts may need more than there is. It then runs alone.
-        while *working > 0 && *working + wanted > LIMIT.load(Relaxed) / 2 {
-            working = wait(&FREED, working)?;
+        Self::admit(bytes, false)
+    }
+
+    fn admit(bytes: usize, takes_spare: bool) -> Result<Self> {
+        let caller = thread::current().id();
+        // Dropping it leaves the queue, also after an interrupt.
+        let mut work = Self { bytes: 0, instance: None };
+        let mut calls = lock(&CALLS);
+        calls.waiting.push_back(caller);
+        while calls.waiting.front() != Some(&caller) {
+            calls = wait(&CHANGED, calls)?;
         }
-        *working += wanted;
-        Ok(Self(wanted))
+
+        let mut wanted = CALL + bytes;
+        if takes_spare && let Some((size, instance)) = calls.spares.pop() {
+            // At most half of a send's memory lies outside its instance.
+            wanted = wanted.max(size + wanted / 2);
+            work.bytes = size;
+            work.instance = Some(instance);
+        }
+        // A file from a run with larger parts may need more than there is. It then runs alone.
+        while calls.working > work.bytes
+            && calls.working - work.bytes + wanted > LIMIT.load(Relaxed) / 2
+        {
+            match calls.spares.pop() {
+                Some((size, _)) => calls.working -= size,
+                None => calls = wait(&CHANGED, calls)?,
+            }
+        }
+
+        calls.waiting.pop_front();
+        calls.working += wanted - work.bytes;
+        work.bytes = wanted;
+        CHANGED.notify_all();
+        Ok(work)
     }
 
     /// For a recovery or a commit, which reads chunks, and reads and sends the tail.
@@ -69,14 +116,30 @@ impl Work {
 
     /// For sending `new` bytes after a tail of `tail`.
     pub fn to_send(tail: usize, new: usize, chunk: usize) -> Result<Self> {
-        Self::reserve((3 * chunk.min(tail + new) + 2 * tail + new).min(COPIES * chunk))
+        let bytes = (2 * chunk.min(tail + new) + 3 * tail + new).min(COPIES * chunk);
+        Self::admit(bytes, tail + new >= WORTH_KEEPING)
+    }
+
+    /// The instance to send in. Filling new memory costs more than the rest of a large send does.
+    pub fn instance(&mut self, store: &SharedStore) -> Result<&Instance> {
+        let instance = self.instance.take().map_or_else(|| Instance::start(store), Ok)?;
+        Ok(self.instance.insert(instance))
     }
 }
 
 impl Drop for Work {
     fn drop(&mut self) {
-        *lock(&WORKING) -= self.0;
-        FREED.notify_all();
+        let size = self.instance.as_ref().and_then(Instance::memory).unwrap_or_default();
+        let spare = self.instance.take().filter(|_| (WORTH_KEEPING..=self.bytes).contains(&size));
+
+        let mut calls = lock(&CALLS);
+        calls.working -= self.bytes;
+        if let Some(instance) = spare {
+            calls.working += size;
+            calls.spares.push((size, instance));
+        }
+        calls.waiting.retain(|waiting| *waiting != thread::current().id());
+        CHANGED.notify_all();
     }
 }
 

@@ -117,12 +117,12 @@ impl Roots {
         }
 
         let store = self.at(root)?.store;
-        let made = match store.put(&join(BOOK_DIRECTORY, "writable"), &[]) {
+        let made = match store.put(&join(BOOK_DIRECTORY, ".writable"), &[]) {
             Err(error) if error.fault() == Fault::Exists => Ok(()),
             made => made,
         };
         let is_usable =
-            match made.and_then(|()| store.list(BOOK_DIRECTORY, "writable", &mut |_, _| {})) {
+            match made.and_then(|()| store.list(BOOK_DIRECTORY, ".writable", &mut |_, _| {})) {
                 Ok(()) => true,
                 Err(error) if error.fault() == Fault::Denied => false,
                 Err(error) => return Err(error.at(&join(root, BOOK_DIRECTORY))),

@@ -23,6 +23,7 @@ use std::time::Duration;
 pub struct StoreOptions {
     endpoint_url: Option<String>,
     region: Option<String>,
+    virtual_hosted: bool,
     key: Option<String>,
     secret: Option<String>,
     token: Option<String>,
@@ -39,14 +40,18 @@ pub struct StoreOptions {
     pub(crate) concurrency: Option<u32>,
 }
 
-const NAMES: &str = "endpoint_url, region, key, secret, token, ca_bundle, sse, sse_kms_key_id, \
-    storage_class, content_type, single_writer, retry_for, stall_timeout, bwlimit, part_size, concurrency";
+const NAMES: &str = "endpoint_url, region, virtual_hosted, key, secret, token, ca_bundle, sse, \
+    sse_kms_key_id, storage_class, content_type, single_writer, retry_for, stall_timeout, bwlimit, part_size, concurrency";
 
 fn time(text: &str) -> Parsed<Duration> {
     match text.parse() {
         Ok(count) => quantity::seconds(count),
         Err(_) => quantity::time_or_forever(text),
     }
+}
+
+fn flag(text: &str) -> Parsed<bool> {
+    text.to_ascii_lowercase().parse().map_err(|_| "expected true or false")
 }
 
 fn invalid(cause: &str) -> Error {
@@ -64,6 +69,7 @@ impl StoreOptions {
     /// | name | value |
     /// |---|---|
     /// | `endpoint_url`, `region` | the server, if it is not AWS, and the region to ask first |
+    /// | `virtual_hosted` | `true` puts the bucket in that server's host name, not in the path |
     /// | `key`, `secret`, `token` | fixed credentials |
     /// | `ca_bundle` | a PEM file of more authorities to trust |
     /// | `sse`, `sse_kms_key_id` | server-side encryption |
@@ -100,10 +106,8 @@ impl StoreOptions {
             "sse_kms_key_id" => self.sse_kms_key_id = text,
             "storage_class" => self.storage_class = text,
             "content_type" => self.content_type = text,
-            "single_writer" => {
-                let flag = value.to_ascii_lowercase().parse();
-                self.single_writer = flag.map_err(|_| "expected true or false")?;
-            }
+            "single_writer" => self.single_writer = flag(value)?,
+            "virtual_hosted" => self.virtual_hosted = flag(value)?,
             "retry_for" => self.retry_for = Some(time(value)?),
             "stall_timeout" => self.stall_timeout = Some(time(value)?),
             "bwlimit" => self.bwlimit = Some(quantity::rate(value)?),
@@ -135,6 +139,7 @@ impl StoreOptions {
         Ok(crate::s3::S3Options {
             endpoint: self.endpoint_url,
             region: self.region,
+            virtual_hosted: self.virtual_hosted,
             credentials,
             ca_bundle: self.ca_bundle,
             encryption: self.sse,

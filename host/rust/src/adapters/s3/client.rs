@@ -59,7 +59,7 @@ pub(super) async fn from_environment(options: S3Options) -> Result<(Client, Opti
     }
     if let Some(endpoint) = &endpoint {
         check_endpoint(endpoint)?;
-        config = config.endpoint_url(endpoint).force_path_style(true);
+        config = config.endpoint_url(endpoint).force_path_style(!options.virtual_hosted);
     }
     Ok((Client::from_conf(config.build()), endpoint))
 }
@@ -156,4 +156,27 @@ pub(super) fn tamed(client: &Client) -> (Client, bool) {
         .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
         .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
     (Client::from_conf(config.build()), checksums)
+}
+
+#[test]
+fn a_bucket_is_in_the_path_unless_it_is_to_be_in_the_host_name() {
+    use aws_sdk_s3::presigning::PresigningConfig;
+    // Signing a URL sends no request.
+    let url = async |endpoint: &str, virtual_hosted| {
+        let options = S3Options {
+            endpoint: Some(endpoint.into()),
+            credentials: Some(super::Credentials::new("key", "secret", None)),
+            virtual_hosted,
+            ..S3Options::default()
+        };
+        let (client, _) = from_environment(options).await.unwrap();
+        let lifetime = PresigningConfig::expires_in(CONNECT_TIMEOUT).unwrap();
+        let request = client.get_object().bucket("logs").key("a").presigned(lifetime).await;
+        request.unwrap().uri().split('?').next().unwrap().to_owned()
+    };
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        assert_eq!(url("http://localhost", false).await, "http://localhost/logs/a");
+        assert_eq!(url("http://localhost", true).await, "http://logs.localhost/a");
+        assert_eq!(url("http://127.0.0.1", true).await, "http://127.0.0.1/logs/a");
+    });
 }

@@ -15,6 +15,8 @@ pub(super) const MIN_PART: u32 = 5 << 20;
 pub struct S3Options {
     /// The URL of a server other than AWS, which is then addressed by path. Else `AWS_ENDPOINT_URL`.
     pub endpoint: Option<String>,
+    /// Puts the bucket in that server's host name instead, unless the host is an address.
+    pub virtual_hosted: bool,
     /// The region to ask first. Else the standard chain, and at last `us-east-1`.
     pub region: Option<String>,
     /// Fixed keys, in place of the standard credential chain.

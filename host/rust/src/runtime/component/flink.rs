@@ -21,8 +21,9 @@ impl Instance {
         Ok(Self(Arc::new(lease.into())))
     }
 
-    pub fn is_alive(&self) -> bool {
-        lock(&self.0).is_alive()
+    /// The size of its memory; `None` once it has trapped.
+    pub fn memory(&self) -> Option<usize> {
+        lock(&self.0).memory()
     }
 
     /// `call` gets a client on `store`.

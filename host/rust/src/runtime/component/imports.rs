@@ -229,18 +229,34 @@ impl wit::HostAppend for Imports {
     }
 }
 
-/// `file.write` once more, straight from the component's memory. The generated one copies the bytes first.
+/// `file.write` and `multipart.send` once more, straight from the component's memory. The generated ones
+/// copy the bytes first.
 pub(super) fn write_in_place<T: 'static>(
     linker: &mut Linker<T>,
     imports: fn(&T) -> &Imports,
+    imports_mut: fn(&mut T) -> &mut Imports,
 ) -> Result<()> {
     type Arguments = (Resource<OpenFile>, WasmList<u8>);
     let write = move |host: StoreContextMut<'_, T>, (file, bytes): Arguments| {
         let (disk, id) = imports(host.data()).file(&file)?;
         answer(disk.append(id, bytes.as_le_slice(&host))).map(|answer| (answer,))
     };
+
+    type Object = (Store, String, WasmList<u8>, u32, Option<String>, Option<wit::Condition>);
+    let send = move |mut host: StoreContextMut<'_, T>, object: Object| {
+        let (store, name, bytes, crc32, token, condition) = object;
+        let payload = Payload { bytes: bytes.as_le_slice(&host), crc32 };
+        let condition = condition.as_ref().map(Into::into);
+        let objects = imports(host.data()).objects(&store)?;
+        let request = objects.send(&name, payload, token.as_deref(), condition);
+        let transfer =
+            imports_mut(host.data_mut()).start(Box::new(|| request().map(|()| String::new())))?;
+        Ok((transfer,))
+    };
+
     let mut storage = linker.allow_shadowing(true).instance("onceward:core/storage@0.1.0")?;
-    storage.func_wrap("[method]file.write", write)
+    storage.func_wrap("[method]file.write", write)?;
+    storage.func_wrap("[method]multipart.send", send)
 }
 
 impl wit::HostFile for Imports {

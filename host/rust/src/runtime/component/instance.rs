@@ -63,7 +63,11 @@ fn link() -> wasmtime::Result<OncewardPre<State>> {
     let component = unsafe { Component::deserialize(&engine, MACHINE_CODE)? };
     let mut linker = Linker::new(&engine);
     embed::add_to_linker(&mut linker, |state: &mut State| &mut state.imports)?;
-    super::imports::write_in_place(&mut linker, |state| &state.imports)?;
+    super::imports::write_in_place(
+        &mut linker,
+        |state| &state.imports,
+        |state| &mut state.imports,
+    )?;
     OncewardPre::new(linker.instantiate_pre(&component)?)
 }
 
@@ -143,10 +147,10 @@ pub(super) struct Lease {
 pub(super) type Answer<T> = wasmtime::Result<Result<T, writer::Error>>;
 
 impl Lease {
-    /// Whether it has not trapped.
+    /// The size of its memory; `None` once it has trapped.
     #[cfg(feature = "flink")]
-    pub const fn is_alive(&self) -> bool {
-        self.instance.is_some()
+    pub fn memory(&self) -> Option<usize> {
+        self.instance.as_ref().map(|instance| instance.host.data().memory.size)
     }
 
     /// Makes calls on the component's exports and its `client`.

@@ -8,13 +8,10 @@ import onceward.internal.Native;
 
 /** A checkpoint being made. What is written to it is its state. It counts only once it is saved. */
 public final class Draft extends OutputStream {
-  private final long id;
   private final Gatherer gatherer;
 
   Draft(long id) {
-    this.id = id;
-    gatherer =
-        new Gatherer(0, (bytes, offset, length) -> Native.writeState(id, bytes, offset, length));
+    gatherer = new Gatherer(id, 0, Native::writeState);
   }
 
   @Override
@@ -33,7 +30,7 @@ public final class Draft extends OutputStream {
   public void addBlob(String name, InputStream source) throws IOException {
     Native.Source reader = new Native.Source(source);
     try {
-      Native.addBlob(id, name, reader);
+      gatherer.run(id -> Native.addBlob(id, name, reader));
     } catch (OncewardException failure) {
       reader.rethrow();
       throw failure;
@@ -42,17 +39,17 @@ public final class Draft extends OutputStream {
 
   /** Takes over an earlier checkpoint's blob without a copy. Returns false if there is none. */
   public boolean shareBlob(String name) throws IOException {
-    return Native.shareBlob(id, name);
+    return gatherer.call(id -> Native.shareBlob(id, name));
   }
 
   /** Adds the handle of a stream that goes on after this checkpoint. */
   public void addStream(Handle handle) throws IOException {
-    Native.addStream(id, handle.toBytes());
+    gatherer.run(id -> Native.addStream(id, handle.toBytes()));
   }
 
   /** Adds the handle of a sealed stream, which is published once this checkpoint is saved. */
   public void addFile(Handle handle) throws IOException {
-    Native.addFile(id, handle.toBytes());
+    gatherer.run(id -> Native.addFile(id, handle.toBytes()));
   }
 
   /**
@@ -62,13 +59,12 @@ public final class Draft extends OutputStream {
    */
   public String save() throws IOException {
     gatherer.finish();
-    return Native.save(id);
+    return gatherer.call(Native::save);
   }
 
   /** Gives the draft up, unless it has been saved. */
   @Override
   public void close() {
-    gatherer.abandon();
-    Native.close(id);
+    gatherer.close();
   }
 }

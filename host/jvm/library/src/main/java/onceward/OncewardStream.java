@@ -12,13 +12,10 @@ import onceward.internal.Native;
  * <p>After any failure of a write, recover from the last handle: each later call fails too.
  */
 public final class OncewardStream extends OutputStream {
-  private final long id;
   private final Gatherer gatherer;
 
   OncewardStream(long id, long position) {
-    this.id = id;
-    gatherer =
-        new Gatherer(position, (bytes, offset, length) -> Native.write(id, bytes, offset, length));
+    gatherer = new Gatherer(id, position, Native::write);
   }
 
   @Override
@@ -45,13 +42,13 @@ public final class OncewardStream extends OutputStream {
   /** Makes everything written durable, and returns the handle that resumes from here. */
   public Handle persist() throws IOException {
     gatherer.drain();
-    return Handle.fromBytes(Native.persist(id));
+    return Handle.fromBytes(gatherer.call(Native::persist));
   }
 
   /** Persists and ends the stream, without publishing it. Any process can commit the handle. */
   public Handle seal() throws IOException {
     gatherer.finish();
-    Native.seal(id);
+    gatherer.run(Native::seal);
     return persist();
   }
 
@@ -65,20 +62,18 @@ public final class OncewardStream extends OutputStream {
    */
   public boolean commit() throws IOException {
     gatherer.finish();
-    return Native.commitStream(id);
+    return gatherer.call(Native::commitStream);
   }
 
   /** Deletes everything that the stream has staged, and closes it. */
   public void discard() throws IOException {
-    gatherer.abandon();
-    Native.discardStream(id);
+    gatherer.run(Native::discardStream);
     close();
   }
 
   /** Lets go of the stream as a crash would: it publishes nothing, and deletes nothing. */
   @Override
   public void close() {
-    gatherer.abandon();
-    Native.close(id);
+    gatherer.close();
   }
 }

@@ -21,7 +21,7 @@ public final class LocalFactory implements FileSystemFactory {
   /** Above that of Flink's own factories. Before 2.3, the jar whose name sorts last wins. */
   static final int PRIORITY = 100;
 
-  private static final Logger LOG = LoggerFactory.getLogger("onceward");
+  static final Logger LOG = LoggerFactory.getLogger("onceward");
 
   private Settings settings;
 

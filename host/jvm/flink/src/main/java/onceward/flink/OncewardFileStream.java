@@ -11,7 +11,6 @@ import org.apache.flink.core.fs.RecoverableWriter.ResumeRecoverable;
 /** An open file. Flink makes three calls for each record, and none of them leaves Java. */
 final class OncewardFileStream extends RecoverableFsDataOutputStream {
   private final long writer;
-  private final long file;
   private final boolean isMetadata;
   private final Gatherer gatherer;
 
@@ -20,12 +19,8 @@ final class OncewardFileStream extends RecoverableFsDataOutputStream {
 
   OncewardFileStream(long writer, long file, boolean isMetadata) throws IOException {
     this.writer = writer;
-    this.file = file;
     this.isMetadata = isMetadata;
-    gatherer =
-        new Gatherer(
-            Native.flinkStart(file),
-            (bytes, offset, length) -> Native.flinkWrite(file, bytes, offset, length));
+    gatherer = new Gatherer(file, Native.flinkStart(file), Native::flinkWrite);
   }
 
   @Override
@@ -55,7 +50,7 @@ final class OncewardFileStream extends RecoverableFsDataOutputStream {
   @Override
   public ResumeRecoverable persist() throws IOException {
     gatherer.drain();
-    return new OncewardRecoverable(Native.flinkPersist(file));
+    return new OncewardRecoverable(gatherer.call(Native::flinkPersist));
   }
 
   @Override
@@ -69,15 +64,14 @@ final class OncewardFileStream extends RecoverableFsDataOutputStream {
   }
 
   private PendingFile seal() throws IOException {
-    return new PendingFile(writer, new OncewardRecoverable(Native.flinkSeal(file)));
+    return new PendingFile(writer, new OncewardRecoverable(gatherer.call(Native::flinkSeal)));
   }
 
   /** Publishes nothing. It deletes the file's bytes if no checkpoint can name them. */
   @Override
   public void close() {
-    gatherer.abandon();
     if (!isHandedOver) {
-      Native.close(file);
+      gatherer.close();
     }
   }
 
@@ -91,7 +85,7 @@ final class OncewardFileStream extends RecoverableFsDataOutputStream {
       if (sealed != null) {
         sealed.commit();
       } else if (!isPublished) {
-        Native.flinkPublish(file);
+        gatherer.run(Native::flinkPublish);
         isPublished = true;
       }
     }

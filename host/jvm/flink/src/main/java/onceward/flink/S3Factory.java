@@ -73,6 +73,8 @@ public class S3Factory implements FileSystemFactory {
     }
     FileSystem flinks = delegate.create(uri);
     long writer = settings.newWriter(s3.optionsFor(uri.getAuthority()));
+    // Before 2.3, a plugin in another folder may win the scheme. Only this shows that none has.
+    LocalFactory.LOG.info("onceward serves {}://{}", getScheme(), uri.getAuthority());
     if (hasCopyingInterface()) {
       return CopyingFileSystem.wrap(flinks, writer, settings);
     }

@@ -42,6 +42,24 @@ final class S3Settings {
           "(com\\.amazonaws\\.auth\\.)?DefaultAWSCredentialsProviderChain"
               + "|(software\\.amazon\\.awssdk\\.auth\\.credentials\\.)?DefaultCredentialsProvider");
 
+  /** Each line has the name that is used here, and then its others. */
+  private static final String[][] ALIASES = {
+    {"endpoint", "endpoint.value"},
+    {"region", "endpoint.region"},
+    {"ssl.enabled", "connection.ssl.enabled"},
+    {"storage.class", "create.storage.class"},
+    {"credentials.provider", "aws.credentials.provider"},
+    {"encryption.algorithm", "server.side.encryption.algorithm", "sse.type"},
+    {"encryption.key", "server.side.encryption.key", "sse.kms.key.id"},
+  };
+
+  private static final Pattern DELEGATION_TOKENS =
+      Pattern.compile("security\\.delegation\\.token\\.provider\\.s3[^.]*\\.access.key");
+
+  private static final String CREDENTIALS =
+      "It takes s3.access-key and s3.secret-key, or else the standard AWS variables, files, web"
+          + " identity and instance role";
+
   private static final String BUCKET = "bucket.";
 
   private static final class Setting {
@@ -66,8 +84,15 @@ final class S3Settings {
     for (Map.Entry<String, String> entry : configuration.toMap().entrySet()) {
       String key = entry.getKey();
       String value = configuration.getString(key, "").trim();
+      if (ignored.contains(key) || value.isEmpty()) {
+        continue;
+      }
+      if (DELEGATION_TOKENS.matcher(key).matches()) {
+        throw unsupported(
+            key, "Flink's delegation tokens do not reach its S3 client. " + CREDENTIALS);
+      }
       for (String prefix : prefixes) {
-        if (key.startsWith(prefix) && !ignored.contains(key) && !value.isEmpty()) {
+        if (key.startsWith(prefix)) {
           add(key.substring(prefix.length()), new Setting(key, value));
         }
       }
@@ -104,22 +129,22 @@ final class S3Settings {
     for (Map.Entry<String, Setting> entry : settings.entrySet()) {
       boolean isOff = entry.getValue().value.matches("(?i)false|private");
       if (UNSUPPORTED.matcher(entry.getKey()).matches() && !isOff) {
-        throw unsupported(entry.getValue(), "its S3 client has no such setting");
+        throw unsupported(entry.getValue().key, "its S3 client has no such setting");
       }
     }
 
     Map<String, String> options = new HashMap<>();
-    copy(options, "key", first(settings, "access.key"));
-    copy(options, "secret", first(settings, "secret.key"));
-    copy(options, "token", first(settings, "session.token"));
-    copy(options, "region", first(settings, "endpoint.region", "region"));
+    copy(options, "key", settings.get("access.key"));
+    copy(options, "secret", settings.get("secret.key"));
+    copy(options, "token", settings.get("session.token"));
+    copy(options, "region", settings.get("region"));
     addEndpoint(options, settings);
     addEncryption(options, settings);
-    Setting storageClass = first(settings, "create.storage.class", "storage.class");
+    Setting storageClass = settings.get("storage.class");
     if (storageClass != null) {
       options.put("storage_class", storageClass.value.toUpperCase(Locale.ROOT));
     }
-    checkProviders(options, first(settings, "aws.credentials.provider", "credentials.provider"));
+    checkProviders(options, settings.get("credentials.provider"));
 
     for (String key : configuration.keySet()) {
       if (key.startsWith(OWN_PREFIX) && !key.equals(IGNORE.key())) {
@@ -137,7 +162,7 @@ final class S3Settings {
       if (!entry.getKey().startsWith(prefix)) {
         continue;
       }
-      String name = entry.getKey().substring(prefix.length()).replace('-', '.');
+      String name = usualName(entry.getKey().substring(prefix.length()));
       Setting other = settings.put(name, entry.getValue());
       if (other != null && !other.value.equals(entry.getValue().value)) {
         throw differing(other, entry.getValue());
@@ -146,12 +171,14 @@ final class S3Settings {
     return settings;
   }
 
-  private static Setting first(Map<String, Setting> settings, String... names) {
-    return Arrays.stream(names)
-        .filter(settings::containsKey)
-        .map(settings::get)
-        .findFirst()
-        .orElse(null);
+  private static String usualName(String spelled) {
+    String name = spelled.replace('-', '.');
+    for (String[] aliases : ALIASES) {
+      if (Arrays.asList(aliases).contains(name)) {
+        return aliases[0];
+      }
+    }
+    return name;
   }
 
   private static void copy(Map<String, String> options, String name, Setting setting) {
@@ -161,20 +188,23 @@ final class S3Settings {
   }
 
   private static void addEndpoint(Map<String, String> options, Map<String, Setting> settings) {
-    Setting endpoint = first(settings, "endpoint.value", "endpoint");
+    Setting endpoint = settings.get("endpoint");
     if (endpoint == null || endpoint.value.matches("(https://)?s3\\.amazonaws\\.com/?")) {
       return;
     }
-    Setting tls = first(settings, "connection.ssl.enabled", "ssl.enabled");
+    Setting tls = settings.get("ssl.enabled");
     String scheme = tls != null && tls.value.equalsIgnoreCase("false") ? "http://" : "https://";
     options.put(
         "endpoint_url", endpoint.value.contains("://") ? endpoint.value : scheme + endpoint.value);
+
+    Setting pathStyle = settings.get("path.style.access");
+    boolean isByPath = pathStyle != null && pathStyle.value.equalsIgnoreCase("true");
+    options.put("virtual_hosted", String.valueOf(!isByPath));
   }
 
   private static void addEncryption(Map<String, String> options, Map<String, Setting> settings) {
-    Setting method =
-        first(settings, "encryption.algorithm", "server.side.encryption.algorithm", "sse.type");
-    Setting enabled = first(settings, "sse.enabled");
+    Setting method = settings.get("encryption.algorithm");
+    Setting enabled = settings.get("sse.enabled");
     if (enabled != null && enabled.value.equalsIgnoreCase("true") && method == null) {
       options.put("sse", "AES256");
     }
@@ -182,7 +212,7 @@ final class S3Settings {
       return;
     }
 
-    Setting key = first(settings, "encryption.key", "server.side.encryption.key", "sse.kms.key.id");
+    Setting key = settings.get("encryption.key");
     switch (method.value.toUpperCase(Locale.ROOT)) {
       case "NONE":
         break;
@@ -202,7 +232,8 @@ final class S3Settings {
         copy(options, "sse_kms_key_id", key);
         break;
       default:
-        throw unsupported(method, "it has only encryption by the server, with the server's keys");
+        throw unsupported(
+            method.key, "it has only encryption by the server, with the server's keys");
     }
   }
 
@@ -217,19 +248,16 @@ final class S3Settings {
     if (STANDARD_CHAIN.matcher(provider).matches()) {
       options.keySet().removeAll(Arrays.asList("key", "secret", "token"));
     } else if (!USES_KEYS.matcher(provider).matches() || !options.containsKey("key")) {
-      throw unsupported(
-          providers,
-          "its S3 client is not Java's. It takes s3.access-key and s3.secret-key, or else the"
-              + " standard AWS variables, files, web identity and instance role");
+      throw unsupported(providers.key, "its S3 client is not Java's. " + CREDENTIALS);
     }
   }
 
   // No message repeats a value, since some are secret.
 
-  private static IllegalConfigurationException unsupported(Setting setting, String why) {
+  private static IllegalConfigurationException unsupported(String key, String why) {
     return new IllegalConfigurationException(
         "onceward cannot honour "
-            + setting.key
+            + key
             + ": "
             + why
             + ". Next: remove that setting. If"

@@ -3,19 +3,30 @@ package onceward.internal;
 import java.io.IOException;
 import java.util.Arrays;
 
-/** Gathers small writes, since a call into the native library costs as much as many of them. */
+/**
+ * Gathers small writes, since a call into the native library costs as much as many of them. Once it
+ * is garbage, its native stream is closed.
+ */
 public final class Gatherer {
   private static final int FIRST_SIZE = 1 << 10;
   private static final int BLOCK = 64 << 10;
 
-  /** Large writes are cut to this size, since each is copied. */
-  private static final int LARGEST_CALL = 256 << 10;
-
   /** Where the bytes go. */
   public interface Sink {
-    void write(byte[] bytes, int offset, int length) throws IOException;
+    void write(long id, byte[] bytes, int offset, int length) throws IOException;
   }
 
+  /** A call on the native stream. */
+  public interface Call<T> {
+    T on(long id) throws IOException;
+  }
+
+  /** One with no answer. */
+  public interface Action {
+    void on(long id) throws IOException;
+  }
+
+  private final long id;
   private final Sink sink;
   private byte[] buffer = new byte[FIRST_SIZE];
   private int count;
@@ -25,9 +36,15 @@ public final class Gatherer {
   /** Whether bytes were lost, so that nothing after them may seem to succeed. */
   private boolean hasHole;
 
-  public Gatherer(long position, Sink sink) {
+  /** Written after each call, so that this is no garbage during one. */
+  @SuppressWarnings("UnusedVariable")
+  private volatile boolean isReachable;
+
+  public Gatherer(long id, long position, Sink sink) {
+    this.id = id;
     this.sink = sink;
     passedOn = position;
+    Abandoned.watch(this, id);
   }
 
   public long position() {
@@ -54,7 +71,7 @@ public final class Gatherer {
     drain();
     int done = 0;
     while (done < length) {
-      int step = Math.min(LARGEST_CALL, length - done);
+      int step = Math.min(BLOCK, length - done);
       passOn(bytes, offset + done, step);
       done += step;
     }
@@ -96,9 +113,23 @@ public final class Gatherer {
 
   private void passOn(byte[] bytes, int offset, int length) throws IOException {
     hasHole = true;
-    sink.write(bytes, offset, length);
+    sink.write(id, bytes, offset, length);
+    isReachable = true;
     hasHole = false;
     passedOn += length;
+  }
+
+  /** Makes any other call that has no answer. */
+  public void run(Action action) throws IOException {
+    action.on(id);
+    isReachable = true;
+  }
+
+  /** Makes any other call. */
+  public <T> T call(Call<T> call) throws IOException {
+    T answer = call.on(id);
+    isReachable = true;
+    return answer;
   }
 
   /** Passes on all that is gathered, and refuses more. */
@@ -107,8 +138,9 @@ public final class Gatherer {
     drain();
   }
 
-  /** Refuses more bytes. Any thread may call it. */
-  public void abandon() {
+  /** Ends the native stream, and a call that is under way. Any thread may call it. */
+  public void close() {
     isEnded = true;
+    Native.close(id);
   }
 }

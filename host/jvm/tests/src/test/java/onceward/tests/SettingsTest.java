@@ -38,6 +38,7 @@ class SettingsTest {
     "s3a.acl.default, BucketOwnerFullControl",
     "fs.s3a.proxy.host, SecretHost",
     "fs.s3a.access.key, SecretOtherKey",
+    "security.delegation.token.provider.s3-hadoop.access-key, SecretKey",
     "onceward.asume-published, true",
     "onceward.assume-published, perhaps",
     "onceward.memory, 16m",
@@ -69,6 +70,12 @@ class SettingsTest {
     String secret = System.getProperty("site.secret");
     Site.use("onceward", "s3.secret-key", "wrong", bucket + ".secret.key", secret);
     publish(file);
+
+    // Under any of its names.
+    String method = bucket + ".server-side-encryption-algorithm";
+    assertThatThrownBy(
+            () -> Site.use("onceward", "s3.encryption.algorithm", "AES256", method, "SSE-C"))
+        .hasMessageContaining(method);
   }
 
   @Test

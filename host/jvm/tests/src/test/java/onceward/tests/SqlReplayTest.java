@@ -10,6 +10,7 @@ import org.apache.flink.runtime.state.FunctionInitializationContext;
 import org.apache.flink.runtime.state.FunctionSnapshotContext;
 import org.apache.flink.streaming.api.checkpoint.CheckpointedFunction;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -61,13 +62,13 @@ class SqlReplayTest {
     StreamTableEnvironment tables = StreamTableEnvironment.create(environment);
     tables.createTemporaryView("lines", environment.fromSequence(1, 3).map(new FailsOnce(output)));
     tables.executeSql(
-        "CREATE TABLE output (line STRING, last_digit STRING) PARTITIONED BY (last_digit) WITH ("
+        "CREATE TABLE output (line STRING, a STRING, b STRING) PARTITIONED BY (a, b) WITH ("
             + "'connector' = 'filesystem', 'format' = 'csv', 'path' = '"
             + output
             + "')");
     tables
         .createStatementSet()
-        .addInsertSql("INSERT INTO output SELECT f0, SUBSTRING(f0 FROM 10) FROM lines")
+        .addInsertSql("INSERT INTO output SELECT f0, 'x', SUBSTRING(f0 FROM 10) FROM lines")
         .attachAsDataStream();
 
     JobID job =
@@ -75,5 +76,11 @@ class SqlReplayTest {
     assertThat(Jobs.failure(Jobs.result(job))).isEmpty();
     assertThat(FILES_BEFORE_FAILURE).hasValue(3);
     assertThat(Site.lines(output)).containsExactly("attempt1-1", "attempt1-2", "attempt1-3");
+
+    // A reader of two keys looks for partitions at the very depth of the receipts.
+    tables.toDataStream(tables.from("output")).sinkTo(new DiscardingSink<>());
+    JobID reader =
+        Jobs.cluster().submitJob(environment.getStreamGraph().getJobGraph()).get().getJobID();
+    assertThat(Jobs.failure(Jobs.result(reader))).isEmpty();
   }
 }

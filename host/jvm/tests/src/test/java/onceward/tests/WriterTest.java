@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.io.File;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -151,6 +152,33 @@ class WriterTest {
 
     Site.delete(new Path(checkpoint, ".onceward/bytes"));
     assertThat(fileSystem.delete(checkpoint, false)).isTrue();
+  }
+
+  @Test
+  void filesThatAFailedRestoreHasDroppedAreClosed() throws Exception {
+    Path file = new Path(Site.fresh("disk"), "part-0");
+    ResumeRecoverable saved = persistEach(file, "bytes").get(0);
+    RecoverableFsDataOutputStream kept = writer(file).recover(saved);
+    for (int restart = 0; restart < 20; restart++) {
+      writer(file).recover(saved);
+    }
+
+    for (int round = 0; openIn(file.getParent()) > 1; round++) {
+      assertThat(round).isLessThan(200);
+      System.gc();
+      Thread.sleep(10);
+      writer(file).recover(saved).close();
+    }
+    kept.closeForCommit().commit();
+    assertThat(Site.read(file)).asString(UTF_8).isEqualTo("bytes");
+  }
+
+  private static int openIn(Path directory) throws IOException {
+    int count = 0;
+    for (File descriptor : new File("/proc/self/fd").listFiles()) {
+      count += descriptor.getCanonicalPath().startsWith(directory.getPath()) ? 1 : 0;
+    }
+    return count;
   }
 
   @Test
