@@ -3,10 +3,10 @@
 use onceward::flink::{Failure, File, Policy, Recoverable, Writer};
 use onceward::report::Query;
 use onceward::{Code, StoreOptions};
-use onceward_tests::cli::Run;
+use onceward_tests::cli::{Run, repository};
 use onceward_tests::proxy::Action;
 use onceward_tests::servers::{self, MINIO, VERSIONED_BUCKET};
-use onceward_tests::site::Site;
+use onceward_tests::site::{Site, files_below};
 use onceward_tests::{data, on_sites};
 
 const PART: &str = "out/day=1/part-0f8fad5b-d9cb-469f-a165-70867728950e-0.csv";
@@ -82,6 +82,7 @@ on_sites!([component, minio]:
     of_two_jobs_from_one_savepoint_the_first_wins,
     gc_takes_a_stream_only_by_its_lineage,
     a_file_that_no_checkpoint_names_goes_when_it_is_closed,
+    what_version_3_stored_is_understood,
 );
 
 fn damage_stops_a_restore_and_each_remedy_works(site: &Site) {
@@ -273,14 +274,14 @@ fn receipts_are_bound_into_few_objects_and_none_is_lost() {
         [publish(0), other.join().unwrap()].concat()
     });
 
-    let book = || onceward_tests::site::files_below(&memory.path().join(BOOK));
+    let book = || files_below(&memory.path().join(BOOK));
     assert!(
         book().len() < 1000 && book().iter().any(|own| own.starts_with(".page-1-")),
         "{:?}",
         book()
     );
     saved.iter().step_by(7).for_each(|saved| writer.commit(saved).unwrap());
-    assert_eq!(onceward_tests::site::files_below(memory.path()).len(), book().len());
+    assert_eq!(files_below(memory.path()).len(), book().len());
 
     // A damaged page proves nothing.
     for own in book() {
@@ -447,4 +448,31 @@ fn tails_that_outgrow_the_memory_are_let_go_and_read_back() {
         writer.commit(&file.seal().unwrap()).unwrap();
         site.assert_holds(&name(number), &bytes);
     }
+}
+
+/// Each store has a stream in each state. On the disk, one more has its receipt in a page, and one is in a shard.
+fn what_version_3_stored_is_understood(site: &Site) {
+    let golden =
+        repository().join("tests/golden/v3").join(if site.is_disk() { "disk" } else { "objects" });
+    let mut recoverables = std::collections::BTreeMap::new();
+    for name in files_below(&golden) {
+        let bytes = std::fs::read(golden.join(&name)).unwrap();
+        match name.strip_suffix(".recoverable") {
+            Some(state) => {
+                let handle = Recoverable::from_bytes(&bytes).unwrap().handle;
+                recoverables
+                    .insert(state.to_owned(), Recoverable { root: site.url("out"), handle });
+            }
+            None => site.write(&name, &bytes),
+        }
+    }
+
+    let open = recoverables.remove("open").unwrap();
+    commit(site, &writer(site, STRICT).recover(&open).unwrap().seal().unwrap()).unwrap();
+    recoverables.values().for_each(|saved| commit(site, saved).unwrap());
+    let states =
+        if site.is_disk() { &["open", "pending", "sharded"][..] } else { &["open", "pending"] };
+    let targets: Vec<_> = states.iter().map(|state| format!("out/day=1/{state}")).collect();
+    assert_eq!(in_partition(site), targets);
+    targets.iter().for_each(|target| site.assert_holds(target, b"golden bytes"));
 }
