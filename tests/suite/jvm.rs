@@ -105,7 +105,14 @@ fn flinks_own_suites_pass() {
     selection.push("--select-package=onceward.tests.suites".into());
     selection.push("--config=junit.jupiter.extensions.autodetection.enabled=true".into());
     let jars = jvm::of_tests(&format!("suites-{}/*", flink().0));
-    junit(&site, &[], jars.to_str().unwrap(), &selection);
+    let ran = junit(&site, &[], jars.to_str().unwrap(), &selection);
+
+    // JUnit passes over a class in which it finds no test.
+    let ours = ["DiskBehaviorTest", "S3BehaviorTest", "DiskWriterTest", "S3WriterTest"];
+    let printed = String::from_utf8_lossy(&ran.stdout);
+    for name in sink_tests.into_iter().chain(ours) {
+        assert!(printed.contains(name.trim_start_matches("writer.")), "{name} has not run");
+    }
 }
 
 /// The program in the manual, with no temporary directory.

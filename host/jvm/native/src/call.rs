@@ -101,7 +101,7 @@ fn throw(
 ) -> jni::errors::Result<()> {
     let (message, remedy, error) = match thrown {
         Thrown::Host(error) => (error.to_string(), error.code().remedy(), error),
-        Thrown::Flink(failure) => (failure.to_string(), failure.remedy, failure.error),
+        Thrown::Flink(failure) => (failure.to_string(), failure.remedy, *failure.error),
         Thrown::Jni(jni::errors::Error::NullPtr(_)) => {
             return env.throw_new_void(jni_str!("java/lang/NullPointerException"));
         }

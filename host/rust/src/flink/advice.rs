@@ -7,7 +7,7 @@ use std::fmt;
 #[derive(Clone, Debug)]
 pub struct Failure {
     /// What happened.
-    pub error: Error,
+    pub error: Box<Error>,
     /// The next step.
     pub remedy: &'static str,
     file: String,
@@ -42,7 +42,7 @@ impl Failure {
             }
             code => code.remedy(),
         };
-        Self { error, remedy, file: file.into() }
+        Self { error: error.into(), remedy, file: file.into() }
     }
 
     pub(super) fn of_open_file(error: Error, file: &str) -> Self {
@@ -70,7 +70,7 @@ impl Failure {
             }
             _ => return Self::new(error, file),
         };
-        Self { error, remedy, file: file.into() }
+        Self { error: error.into(), remedy, file: file.into() }
     }
 }
 

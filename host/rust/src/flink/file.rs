@@ -29,7 +29,7 @@ pub struct File {
     /// Whether a recoverable of it has been given out, or it has been published.
     is_needed: bool,
     /// A failed write, which leaves a hole: nothing after it may seem to succeed.
-    failure: Option<Error>,
+    failure: Option<Box<Error>>,
 }
 
 impl File {

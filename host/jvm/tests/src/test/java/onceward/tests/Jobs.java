@@ -2,8 +2,11 @@ package onceward.tests;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.lang.reflect.Method;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.LongStream;
 import org.apache.flink.api.common.JobID;
@@ -98,7 +101,18 @@ final class Jobs {
     }
     Gate.TOTAL.set(0);
     Gate.allow(records / 2);
-    return cluster().submitJob(graph).get().getJobID();
+    return submit(graph);
+  }
+
+  /** The method's parameter has another type in each version. */
+  static JobID submit(JobGraph graph) throws Exception {
+    Method submit =
+        Arrays.stream(MiniCluster.class.getMethods())
+            .filter(method -> method.getName().equals("submitJob"))
+            .findFirst()
+            .orElseThrow();
+    ((Future<?>) submit.invoke(cluster(), graph)).get();
+    return graph.getJobID();
   }
 
   private static DataGeneratorSource<String> source() {

@@ -71,16 +71,14 @@ class SqlReplayTest {
         .addInsertSql("INSERT INTO output SELECT f0, 'x', SUBSTRING(f0 FROM 10) FROM lines")
         .attachAsDataStream();
 
-    JobID job =
-        Jobs.cluster().submitJob(environment.getStreamGraph().getJobGraph()).get().getJobID();
+    JobID job = Jobs.submit(environment.getStreamGraph().getJobGraph());
     assertThat(Jobs.failure(Jobs.result(job))).isEmpty();
     assertThat(FILES_BEFORE_FAILURE).hasValue(3);
     assertThat(Site.lines(output)).containsExactly("attempt1-1", "attempt1-2", "attempt1-3");
 
     // A reader of two keys looks for partitions at the very depth of the receipts.
     tables.toDataStream(tables.from("output")).sinkTo(new DiscardingSink<>());
-    JobID reader =
-        Jobs.cluster().submitJob(environment.getStreamGraph().getJobGraph()).get().getJobID();
+    JobID reader = Jobs.submit(environment.getStreamGraph().getJobGraph());
     assertThat(Jobs.failure(Jobs.result(reader))).isEmpty();
   }
 }

@@ -30,7 +30,7 @@ public final class FlinkSuites
       "it wants the name of Flink's tail object, which outlives the commit";
 
   /** WriterTest has an equivalent of each. */
-  private static final Map<String, String> EXCLUDED =
+  static final Map<String, String> EXCLUDED =
       Map.of(
           "AbstractRecoverableWriterTest.testCloseWithNoData", NAMES,
           "AbstractRecoverableWriterTest.testRecoverWithEmptyState", TRUNCATION,
@@ -67,14 +67,18 @@ public final class FlinkSuites
 
   @Override
   public void afterTestExecution(ExtensionContext context) throws IOException {
-    for (String store : new String[] {"disk", "s3"}) {
-      Object writer = Site.fresh(store).getFileSystem().createRecoverableWriter();
-      assertThat(writer.getClass().getName()).startsWith("onceward.");
-    }
+    requireOurWriter();
     // The one that is called just "test" has no sink.
     boolean isOfSink = context.getRequiredTestClass().getName().contains(".file.sink.");
     if (isOfSink && !context.getRequiredTestMethod().getName().equals("test")) {
       assertThat(receipts()).as("our receipts").anyMatch(name -> !receiptsBefore.contains(name));
+    }
+  }
+
+  static void requireOurWriter() throws IOException {
+    for (String store : new String[] {"disk", "s3"}) {
+      Object writer = Site.fresh(store).getFileSystem().createRecoverableWriter();
+      assertThat(writer.getClass().getName()).startsWith("onceward.");
     }
   }
 

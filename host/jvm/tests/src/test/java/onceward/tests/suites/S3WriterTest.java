@@ -1,14 +1,37 @@
 package onceward.tests.suites;
 
-import java.io.File;
+import static org.junit.Assume.assumeFalse;
+
 import onceward.tests.Site;
 import org.apache.flink.core.fs.RecoverableWriter.ResumeRecoverable;
 import org.apache.flink.runtime.fs.hdfs.AbstractHadoopRecoverableWriterITCase;
+import org.junit.BeforeClass;
+import org.junit.Rule;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.rules.TestRule;
+import org.junit.runners.model.Statement;
 
-class S3WriterTest extends AbstractHadoopRecoverableWriterITCase {
+/**
+ * In Flink 1.20 this suite is of JUnit 4, which knows no extensions, so a rule stands in for ours.
+ */
+public class S3WriterTest extends AbstractHadoopRecoverableWriterITCase {
+  @Rule
+  public final TestRule inJunit4 =
+      (test, description) ->
+          new Statement() {
+            @Override
+            public void evaluate() throws Throwable {
+              String name = "AbstractHadoopRecoverableWriterITCase." + description.getMethodName();
+              assumeFalse(FlinkSuites.EXCLUDED.get(name), FlinkSuites.EXCLUDED.containsKey(name));
+              test.evaluate();
+              FlinkSuites.requireOurWriter();
+            }
+          };
+
   @BeforeAll
-  static void prepareBucket() {
+  @BeforeClass
+  public static void prepareBucket() {
+    Site.use("onceward");
     basePath = Site.fresh("s3");
     bigDataChunk = createBigDataChunk(BIG_CHUNK_DATA_PATTERN, 7 << 20);
     skipped = false;
@@ -17,7 +40,7 @@ class S3WriterTest extends AbstractHadoopRecoverableWriterITCase {
   /** The suite checks that this stays empty. */
   @Override
   protected String getLocalTmpDir() {
-    return new File(tempFolder, "unused").toString();
+    return Site.fresh("disk").getPath();
   }
 
   @Override
