@@ -15,6 +15,8 @@ import org.junit.runners.model.Statement;
  * In Flink 1.20 this suite is of JUnit 4, which knows no extensions, so a rule stands in for ours.
  */
 public class S3WriterTest extends AbstractHadoopRecoverableWriterITCase {
+  private final String temporary = Site.fresh("disk").getPath();
+
   @Rule
   public final TestRule inJunit4 =
       (test, description) ->
@@ -40,7 +42,7 @@ public class S3WriterTest extends AbstractHadoopRecoverableWriterITCase {
   /** The suite checks that this stays empty. */
   @Override
   protected String getLocalTmpDir() {
-    return Site.fresh("disk").getPath();
+    return temporary;
   }
 
   @Override
