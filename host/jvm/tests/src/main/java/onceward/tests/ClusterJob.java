@@ -27,11 +27,13 @@ public final class ClusterJob {
     long records = Long.parseLong(arguments[1]);
     double rate = Double.parseDouble(arguments[2]);
     String[] outputs = arguments[3].split(",", -1);
+    // A run of any length then has some dozens of files in each output.
+    long rollSize = records / 6;
 
     StreamExecutionEnvironment environment = StreamExecutionEnvironment.getExecutionEnvironment();
     switch (kind) {
-      case "files" -> toFiles(numbers(environment, records, rate), outputs);
-      case "sql" -> toTables(numbers(environment, records, rate), outputs);
+      case "files" -> toFiles(numbers(environment, records, rate), outputs, rollSize);
+      case "sql" -> toTables(numbers(environment, records, rate), outputs, rollSize);
       default -> events(environment, records, outputs[0]);
     }
     environment.executeAsync(kind);
@@ -46,20 +48,20 @@ public final class ClusterJob {
     return environment.fromSource(source, WatermarkStrategy.noWatermarks(), "numbers").rebalance();
   }
 
-  private static void toFiles(DataStream<Long> numbers, String[] outputs) {
+  private static void toFiles(DataStream<Long> numbers, String[] outputs, long rollSize) {
     for (String output : outputs) {
       numbers.sinkTo(
           FileSink.forRowFormat(new Path(output), new SimpleStringEncoder<Long>())
               .withRollingPolicy(
                   DefaultRollingPolicy.builder()
-                      .withMaxPartSize(MemorySize.parse("24k"))
+                      .withMaxPartSize(new MemorySize(rollSize))
                       .withRolloverInterval(Duration.ofDays(1))
                       .build())
               .build());
     }
   }
 
-  private static void toTables(DataStream<Long> numbers, String[] outputs) {
+  private static void toTables(DataStream<Long> numbers, String[] outputs, long rollSize) {
     StreamTableEnvironment tables =
         StreamTableEnvironment.create(numbers.getExecutionEnvironment());
     tables.createTemporaryView("numbers", numbers);
@@ -69,8 +71,8 @@ public final class ClusterJob {
           String.format(
               "CREATE TABLE out%d (n BIGINT, half BIGINT) PARTITIONED BY (half) WITH ("
                   + "'connector' = 'filesystem', 'path' = '%s', 'format' = 'csv',"
-                  + " 'sink.rolling-policy.file-size' = '12kb')",
-              index, outputs[index]));
+                  + " 'sink.rolling-policy.file-size' = '%db')",
+              index, outputs[index], rollSize));
       inserts.addInsertSql("INSERT INTO out" + index + " SELECT f0, MOD(f0 / 7, 2) FROM numbers");
     }
     inserts.attachAsDataStream();
