@@ -37,8 +37,8 @@ heartbeat.rpc-failure-threshold: 1
 pekko.ask.timeout: 120 s
 web.refresh-interval: 100
 restart-strategy.type: fixed-delay
-restart-strategy.fixed-delay.attempts: 200
-restart-strategy.fixed-delay.delay: 200 ms
+restart-strategy.fixed-delay.attempts: 10000
+restart-strategy.fixed-delay.delay: 500 ms
 execution.checkpointing.interval: 1 s
 execution.checkpointing.externalized-checkpoint-retention: RETAIN_ON_CANCELLATION
 s3.path.style.access: true

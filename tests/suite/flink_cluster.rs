@@ -46,7 +46,8 @@ impl Trial {
         let before = self.jobs.each_ref().map(|job| self.count(job, "completed"));
         for (job, before) in self.jobs.iter().zip(before) {
             self.cluster.wait_until("it saves checkpoints", |cluster| {
-                assert!(!["FINISHED", "FAILED"].contains(&&*cluster.state(job)), "it ended early");
+                let state = cluster.state(job);
+                assert!(state != "FINISHED" && state != "FAILED", "it has {state} early");
                 self.count(job, "completed") >= before + 2
             });
         }
@@ -83,7 +84,7 @@ fn each_record_is_there_once(flink: Flink) {
     let records = scale("ONCEWARD_FLINK_RECORDS", 100_000);
     let kills = scale("ONCEWARD_FLINK_KILLS", 1);
     // So slow that the last kill still meets a running job.
-    let rate = records / (12 * kills + 60);
+    let rate = records / (40 * kills + 100);
 
     let disk = Site::component();
     let s3 = Site::minio();
