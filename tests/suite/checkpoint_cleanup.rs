@@ -406,4 +406,12 @@ fn gc_reports_the_bytes_that_a_versioned_bucket_still_bills() {
     let site = Site::on(&MINIO, VERSIONED_BUCKET);
     run_and_finish(&site);
     assert!(gc(&site.once).billed_bytes >= 6 * MIB as u64);
+
+    let mut stream = site.once.open("single/file", &Options::new()).unwrap();
+    stream.append(b"bytes").unwrap();
+    stream.persist().unwrap();
+    stream.commit().unwrap();
+    let billed = |location| site.once.gc(&Query::new(location)).unwrap().billed_bytes;
+    assert!(billed("single") >= 5);
+    assert_eq!(billed("single/file"), billed("single"));
 }

@@ -5,7 +5,8 @@ use super::wire::{Envelope, Flaw};
 use crate::Result;
 use alloc::{string::String, vec::Vec};
 
-const ENVELOPE: Envelope = Envelope { magic: Recoverable::MAGIC, version: 1 };
+/// None of Flink's own recoverables starts with this magic.
+const ENVELOPE: Envelope = Envelope { magic: *b"OWFR", version: 1 };
 
 /// A handle with its store's root.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,9 +18,6 @@ pub struct Recoverable {
 }
 
 impl Recoverable {
-    /// Its first bytes. None of Flink's own recoverables starts with them.
-    pub const MAGIC: [u8; 4] = *b"OWFR";
-
     /// The encoding.
     pub fn to_bytes(&self) -> Vec<u8> {
         let handle = self.handle.to_bytes();

@@ -65,13 +65,13 @@ const PUBLISHED: Judgement = (Verdict::Dead, "its stream is published");
 const RECEIPT: Judgement =
     (Verdict::Live, "it tells a holder of the stream's handle that it is published");
 
-fn is_flinks(objects: &[StagedObject]) -> bool {
-    objects.iter().any(|object| object.name.is_flink)
+/// A savepoint of any age may name a stream of Flink's, so it takes a user who asks for this very one.
+fn is_kept_for_flink(query: &Query, objects: &[StagedObject]) -> bool {
+    query.lineage.is_none() && objects.iter().any(|object| object.name.is_flink)
 }
 
 fn is_old(query: &Query, objects: &[StagedObject]) -> bool {
-    // A savepoint of any age may name it, so it takes a user who asks for this very stream.
-    if is_flinks(objects) && query.lineage.is_none() {
+    if is_kept_for_flink(query, objects) {
         return false;
     }
     let last_written = walk::last_written(objects);
@@ -147,7 +147,7 @@ fn judge(
         return Ok(PUBLISHED);
     }
     let reason = match query.abandoned_before {
-        _ if is_flinks(objects) && query.lineage.is_none() => {
+        _ if is_kept_for_flink(query, objects) => {
             "a checkpoint or savepoint of Flink may need its stream"
         }
         Some(_) => "its stream is younger than the age given",

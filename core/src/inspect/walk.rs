@@ -57,19 +57,15 @@ pub(super) fn walk(
         let place = Place::new(location, staging, 0);
         for directory in shards::for_target(store, place)? {
             for prefix in [place.of_flink().target_prefix(), place.target_prefix()] {
-                staging_directory(store, &directory, &prefix, location, visit)?;
+                staged_objects(store, &directory, &prefix, location, visit)?;
             }
+            visit(Item::Staging(&directory))?;
         }
     } else if staging.is_empty() {
         tree(store, location, nested, visit)?;
     } else {
-        staging_directory(
-            store,
-            staging,
-            "",
-            if location == staging { "" } else { location },
-            visit,
-        )?;
+        let within = if location == staging { "" } else { location };
+        staging_directory(store, staging, within, visit)?;
     }
     Ok(found.or_else(|| is_directory.then(|| Metadata::new(EntryKind::Directory, 0))))
 }
@@ -98,7 +94,7 @@ fn tree(store: &dyn Store, top: &str, nested: Nested, visit: &mut Visitor<'_>) -
         // A shard is not among them: its streams belong to whoever owns the directory above it.
         let listed = if matches!(name::split(&directory).1, STAGING_DIRECTORY | RECEIPTS_DIRECTORY)
         {
-            staging_directory(store, &directory, "", "", visit)
+            staging_directory(store, &directory, "", visit)
         } else {
             store.list(&directory, "", &mut note).at(&directory)
         };
@@ -134,8 +130,18 @@ fn is_store(directory: Directory<'_>, subdirectories: &[String]) -> Result<bool>
     Ok(found)
 }
 
-/// Passes over streams whose target lies outside `within`, or may: only a record or the prefix tells.
 fn staging_directory(
+    store: &dyn Store,
+    directory: &str,
+    within: &str,
+    visit: &mut Visitor<'_>,
+) -> Result<()> {
+    staged_objects(store, directory, "", within, visit)?;
+    visit(Item::Staging(directory))
+}
+
+/// Passes over streams whose target lies outside `within`, or may: only a record or the prefix tells.
+fn staged_objects(
     store: &dyn Store,
     directory: &str,
     prefix: &str,
@@ -149,7 +155,7 @@ fn staging_directory(
             None if found.kind == EntryKind::Directory
                 && (own == RECEIPTS_DIRECTORY || name::is_shard(&own)) =>
             {
-                staging_directory(store, &name::join(directory, &own), "", within, visit)?
+                staging_directory(store, &name::join(directory, &own), within, visit)?
             }
             None => visit(Item::Foreign(name::join(directory, &own), &found))?,
         }
@@ -173,7 +179,7 @@ fn staging_directory(
             latest => visit(Item::Stream(stream, latest))?,
         }
     }
-    visit(Item::Staging(directory))
+    Ok(())
 }
 
 /// When any of a stream's objects last changed; `None` if the store does not say for all.
