@@ -197,8 +197,11 @@ impl Cluster {
         answer["jobid"].as_str().unwrap_or_else(|| panic!("{answer}")).into()
     }
 
-    pub fn state(&self, job: &str) -> String {
-        self.get(&format!("jobs/{job}/status"))["status"].as_str().unwrap_or_default().into()
+    /// Panics if the job has failed for good.
+    pub fn has_finished(&self, job: &str) -> bool {
+        let state = &self.get(&format!("jobs/{job}/status"))["status"];
+        assert_ne!(state, "FAILED", "{}", self.get(&format!("jobs/{job}/exceptions")));
+        state == "FINISHED"
     }
 
     pub fn checkpoints(&self, job: &str) -> Value {
@@ -206,11 +209,7 @@ impl Cluster {
     }
 
     pub fn wait_for_end(&self, job: &str) {
-        self.wait_until("the job ends", |cluster| {
-            let state = cluster.state(job);
-            assert_ne!(state, "FAILED", "{}", cluster.get(&format!("jobs/{job}/exceptions")));
-            state == "FINISHED"
-        });
+        self.wait_until("the job ends", |cluster| cluster.has_finished(job));
     }
 
     /// Gives the savepoint's URL. The job's files stay open.

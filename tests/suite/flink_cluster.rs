@@ -46,8 +46,7 @@ impl Trial {
         let before = self.jobs.each_ref().map(|job| self.count(job, "completed"));
         for (job, before) in self.jobs.iter().zip(before) {
             self.cluster.wait_until("it saves checkpoints", |cluster| {
-                let state = cluster.state(job);
-                assert!(state != "FINISHED" && state != "FAILED", "it has {state} early");
+                assert!(!cluster.has_finished(job), "it has run out of records");
                 self.count(job, "completed") >= before + 2
             });
         }

@@ -56,6 +56,16 @@ fn published_later(site: &Site, name: &str) -> Recoverable {
     open
 }
 
+/// A file that a consumer has taken, and whose staged bytes have come back.
+fn taken_and_staged_again(site: &Site) -> Recoverable {
+    let saved = pending(site, PART, b"bytes");
+    let staged = site.staged().remove(0);
+    commit(site, &saved).unwrap();
+    site.remove(PART);
+    site.write(&staged, b"bytes");
+    saved
+}
+
 #[track_caller]
 fn refuses<T>(result: Result<T, Failure>, code: Code, words: &[&str]) {
     let Err(failure) = result else { panic!("expected {code:?}, but the call succeeded") };
@@ -296,11 +306,7 @@ fn receipts_are_bound_into_few_objects_and_none_is_lost() {
 #[test]
 fn a_partition_that_is_put_back_from_a_backup_is_published_again() {
     let site = Site::component();
-    let saved = pending(&site, PART, b"bytes");
-    let staged = site.staged().remove(0);
-    commit(&site, &saved).unwrap();
-    site.remove(PART);
-    site.write(&staged, b"bytes");
+    let saved = taken_and_staged_again(&site);
     commit(&site, &saved).unwrap();
     site.assert_holds(PART, b"bytes");
 }
@@ -308,11 +314,7 @@ fn a_partition_that_is_put_back_from_a_backup_is_published_again() {
 #[test]
 fn a_piece_that_lands_after_the_commit_publishes_nothing() {
     let site = Site::minio();
-    let saved = pending(&site, PART, b"bytes");
-    let staged = site.staged().remove(0);
-    commit(&site, &saved).unwrap();
-    site.remove(PART);
-    site.write(&staged, b"bytes");
+    let saved = taken_and_staged_again(&site);
     commit(&site, &saved).unwrap();
     assert_eq!(in_partition(&site), [""; 0]);
 }
@@ -320,11 +322,7 @@ fn a_piece_that_lands_after_the_commit_publishes_nothing() {
 #[test]
 fn nor_does_it_once_the_receipt_is_bound() {
     let site = Site::minio();
-    let saved = pending(&site, PART, b"bytes");
-    let staged = site.staged().remove(0);
-    commit(&site, &saved).unwrap();
-    site.remove(PART);
-    site.write(&staged, b"bytes");
+    let saved = taken_and_staged_again(&site);
 
     let [receipt] = &site.names_ending(".receipt")[..] else { panic!() };
     for number in 0..200 {

@@ -1,7 +1,7 @@
 //! Calling the host without the GIL, and turning what comes of it into a value or an exception.
 
 use onceward::binding::invalid;
-use onceward::{Code, Error, Handle};
+use onceward::{Error, Handle};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use std::cell::{Cell, RefCell};
@@ -93,11 +93,4 @@ pub fn handle(bytes: &[u8]) -> PyResult<Handle> {
 
 pub fn json(report: &impl serde::Serialize) -> PyResult<String> {
     serde_json::to_string(report).map_err(|error| raise(invalid(&error.to_string())))
-}
-
-/// The error inside one of the host's `io::Error`s.
-pub fn unwrap_io(error: std::io::Error) -> Error {
-    error
-        .downcast()
-        .unwrap_or_else(|other| Error::new(Code::StoreFailed, "").with_cause(&other.to_string()))
 }

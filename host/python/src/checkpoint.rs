@@ -1,10 +1,10 @@
 //! The owner of a checkpoint store, its drafts, and the readers of blobs.
 
 use crate::buffer::with_bytes;
-use crate::call::{handle, json, note_raised, raise, settings, unwrap_io};
+use crate::call::{handle, json, note_raised, raise, settings};
 use crate::held::Held;
 use crate::stream::Stream;
-use onceward::binding::{StreamSettings, StreamState};
+use onceward::binding::{StreamSettings, StreamState, unwrap_io};
 use onceward::checkpoint::{self, CheckpointId};
 use pyo3::prelude::*;
 use std::io::{self, Read};

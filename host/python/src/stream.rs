@@ -1,10 +1,10 @@
 //! A stream, behind the package's file objects.
 
 use crate::buffer::with_bytes;
-use crate::call::{raise, unwrap_io};
+use crate::call::raise;
 use crate::held::Held;
 use onceward::Outcome;
-use onceward::binding::StreamState;
+use onceward::binding::{StreamState, unwrap_io};
 use pyo3::prelude::*;
 use std::io::Write;
 

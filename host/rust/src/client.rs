@@ -3,7 +3,7 @@
 use crate::report::{Check, Diagnosis, GcReport, Query, Status, Verification};
 use crate::runtime::Core;
 use crate::store::Store;
-use crate::{Error, Handle, Options, Outcome, Result, Runtime, SharedStore, Stream};
+use crate::{Handle, Options, Outcome, Result, Runtime, SharedStore, Stream};
 use onceward_core::Side;
 use onceward_core::stream::Resumable;
 use std::sync::Arc;
@@ -186,18 +186,12 @@ impl Onceward {
 
     /// The full path or URL of a name in the store, for messages.
     pub(crate) fn location_of(&self, name: &str) -> String {
-        let root = self.store.location();
-        let slash =
-            if root.is_empty() || name.is_empty() || root.ends_with('/') { "" } else { "/" };
-        [root, slash, name].concat()
+        crate::location::join(self.store.location(), name)
     }
 
     /// Gives an error the full location of its object.
     pub(crate) fn locate<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error: Error| {
-            let object = self.location_of(error.object());
-            error.with_object(&object)
-        })
+        crate::location::locate(self.store.location(), result)
     }
 
     /// The same, for a call that was given the store of `other` too.

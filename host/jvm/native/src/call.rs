@@ -3,6 +3,7 @@
 use jni::objects::{JClass, JThrowable};
 use jni::sys::jclass;
 use jni::{Env, EnvUnowned, JValue, JavaVM, jni_sig, jni_str};
+use onceward::report::Finding;
 use onceward::{Code, Error, Event, Level};
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -107,18 +108,11 @@ fn throw(
         }
         Thrown::Jni(error) => return Err(error),
     };
-    let code = error.code();
-    let fields = serde_json::json!({
-        "kind": code.kind().as_str(),
-        "code": code.as_str(),
-        "object": error.object(),
-        "expected": error.expected(),
-        "found": error.found(),
-        "message": message,
-        "remedy": remedy,
-    });
+    let mut finding = Finding::from(&error);
+    finding.message = message;
+    finding.remedy = remedy.into();
 
-    let fields = crate::values::to_java(env, &fields)?;
+    let fields = crate::values::to_java(env, &serde_json::json!(finding))?;
     let exception = env.call_static_method(
         class,
         jni_str!("failure"),

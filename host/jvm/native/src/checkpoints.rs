@@ -7,10 +7,10 @@ use crate::streams::{keep, options};
 use crate::values::{handle, optional_text, region, report, text};
 use jni::objects::{JByteArray, JClass, JObject, JString};
 use jni::{Env, EnvUnowned, JValue, jni_sig, jni_str};
+use onceward::binding::unwrap_io;
 use onceward::checkpoint::{
     Blob, CheckpointId, CheckpointStore, ClaimMode, Draft, Job, JobOptions, Reader,
 };
-use onceward::{Code, Error};
 use std::io::{self, Read};
 
 /// Calls on the store in `directory` of the client with this number.
@@ -182,10 +182,7 @@ extern "system" fn Java_onceward_internal_Native_readBlob<'a>(
     enter(&mut env, &class, |env| {
         let mut bytes = Vec::new();
         objects::with(id, |reader: &mut Reader| {
-            let read = reader.take(most as u64).read_to_end(&mut bytes);
-            let other =
-                |error: io::Error| Error::new(Code::StoreFailed, "").with_cause(&error.to_string());
-            Ok(read.map_err(|error| error.downcast().unwrap_or_else(other))?)
+            Ok(reader.take(most as u64).read_to_end(&mut bytes).map_err(unwrap_io)?)
         })?;
         Ok(env.byte_array_from_slice(&bytes)?)
     })

@@ -22,6 +22,13 @@ pub fn invalid(cause: &str) -> Error {
     Error::new(Code::BadArgument, "").with_cause(cause)
 }
 
+/// The error inside one of this crate's `io::Error`s.
+pub fn unwrap_io(error: std::io::Error) -> Error {
+    error
+        .downcast()
+        .unwrap_or_else(|other| Error::new(Code::StoreFailed, "").with_cause(&other.to_string()))
+}
+
 /// The full path or URL of a name in the client's store.
 pub fn location_of(once: &Onceward, name: &str) -> String {
     once.location_of(name)

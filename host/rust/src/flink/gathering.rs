@@ -62,7 +62,7 @@ impl Entry {
 }
 
 /// Bytes on their way to the store. Dropping it gives their room back.
-struct Send {
+struct Sending {
     id: u64,
     store: SharedStore,
     parked: Parked,
@@ -86,12 +86,12 @@ impl Files {
     }
 
     /// Takes `count` new bytes of an entry that is not sending. The answer must not be dropped under the lock.
-    fn take(&mut self, id: u64, count: usize) -> Result<Send> {
+    fn take(&mut self, id: u64, count: usize) -> Result<Sending> {
         let entry = self.entry(id)?;
         let rest = entry.bytes.split_off(entry.kept + count);
         entry.is_sending = true;
         entry.has_sent = true;
-        let send = Send {
+        let send = Sending {
             id,
             store: entry.store.clone(),
             parked: entry.parked.clone(),
@@ -141,8 +141,8 @@ fn send_in_background(mut files: MutexGuard<'_, Files>, id: u64, count: usize) -
     thread.spawn(run).map(drop).map_err(|error| crate::no_thread(&error))
 }
 
-impl Send {
-    /// Writes the bytes in a new instance, and then calls `end`.
+impl Sending {
+    /// Writes the bytes in an instance, and then calls `end`.
     fn run<T>(&self, end: impl FnOnce(&Stream) -> Result<T>) -> Result<T> {
         let (kept, new) = self.bytes.split_at(self.kept);
         let mut work = Work::to_send(self.tail, new.len(), self.chunk)?;
@@ -154,7 +154,7 @@ impl Send {
     }
 }
 
-impl Drop for Send {
+impl Drop for Sending {
     fn drop(&mut self) {
         let mut bytes = std::mem::take(&mut self.bytes);
         let mut files = lock(&FILES);
@@ -254,7 +254,7 @@ impl Gathering {
         Ok(files)
     }
 
-    fn take_all(&self) -> Result<Send> {
+    fn take_all(&self) -> Result<Sending> {
         let mut files = self.idle()?;
         let count = files.entry(self.0)?.new_bytes();
         files.take(self.0, count)

@@ -89,7 +89,7 @@ impl Writer {
 
 /// The path or URL of a recoverable's file.
 pub fn location_of(saved: &Recoverable) -> String {
-    roots::join(&saved.root, saved.handle.target())
+    crate::location::join(&saved.root, saved.handle.target())
 }
 
 fn log(location: &str, notice: &Notice) {

@@ -1,7 +1,7 @@
 //! From a file's path to the store that holds both it and its receipts.
 
 use crate::adapters::local::system;
-use crate::location::resolve;
+use crate::location::{join, locate, resolve};
 use crate::s3::{S3Options, S3Store};
 use crate::store::Fault;
 use crate::{Code, Error, LocalStore, Location, Result, SharedStore, lock};
@@ -27,16 +27,8 @@ pub(super) struct Root {
 impl Root {
     /// Gives an error the full location of its object.
     pub fn locate<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| {
-            let object = join(&self.location, error.object());
-            error.with_object(&object)
-        })
+        locate(&self.location, result)
     }
-}
-
-pub(super) fn join(directory: &str, name: &str) -> String {
-    let slash = if name.is_empty() || directory.ends_with('/') { "" } else { "/" };
-    [directory, slash, name].concat()
 }
 
 /// The top of a filesystem or a bucket, and a name from there.

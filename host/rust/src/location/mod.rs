@@ -13,4 +13,4 @@ pub use options::StoreOptions;
 pub(crate) use place::Place;
 pub use stores::Stores;
 pub use url::Location;
-pub(crate) use url::resolve;
+pub(crate) use url::{join, locate, resolve};

@@ -7,6 +7,20 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+/// The path or URL of `name`, which lies below `root`.
+pub(crate) fn join(root: &str, name: &str) -> String {
+    let slash = if root.is_empty() || name.is_empty() || root.ends_with('/') { "" } else { "/" };
+    [root, slash, name].concat()
+}
+
+/// Gives an error the full location of its object, which lies below `root`.
+pub(crate) fn locate<T>(root: &str, result: Result<T>) -> Result<T> {
+    result.map_err(|error| {
+        let object = join(root, error.object());
+        error.with_object(&object)
+    })
+}
+
 /// A path or a URL that has been read.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Location {

@@ -132,11 +132,10 @@ impl S3Store {
     #[cfg(feature = "flink")]
     pub(crate) fn below(&self, directory: &str) -> Self {
         let slash = if directory.is_empty() { "" } else { "/" };
-        let separator = if self.location.ends_with('/') { "" } else { slash };
         Self {
             bucket: self.bucket.clone(),
             threads: self.threads.clone(),
-            location: [&self.location, separator, directory].concat(),
+            location: crate::location::join(&self.location, directory),
             proven: self.proven.clone(),
             directory: [&self.directory, directory, slash].concat(),
         }
