@@ -249,6 +249,7 @@ fn gc_takes_a_stream_only_by_its_lineage(site: &Site) {
     }
     commit(site, &sealed).unwrap();
     assert_eq!(site.staged().len(), 1);
+    site.cli(&["status", &site.url("out")]).run().exits(0).says("savepoint of Flink may need");
 
     let lineage = format!("{:016x}", open.handle.lineage());
     site.cli(&["gc", &site.url("out"), "--older-than", "0s", "--lineage", &lineage]).run().exits(0);

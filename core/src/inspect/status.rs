@@ -40,6 +40,8 @@ pub struct StreamStatus {
     pub durable_bytes: Option<u64>,
     /// Whether that record is of a sealed stream, which only waits to be committed.
     pub sealed: bool,
+    /// Whether it is a file of Flink's, which a checkpoint or savepoint of any age may need.
+    pub flink: bool,
     /// The directory that holds its objects.
     pub staging: String,
     /// The space that they take.
@@ -61,6 +63,7 @@ pub fn status(store: &dyn Store, query: &Query) -> Result<Status> {
                     target: handle.as_ref().map(|handle| handle.target().into()),
                     durable_bytes: handle.as_ref().map(|handle| handle.length()),
                     sealed: handle.is_some_and(|handle| handle.is_sealed()),
+                    flink: first.name.is_flink,
                     staging: first.directory().into(),
                     staged_bytes: objects
                         .iter()

@@ -116,6 +116,7 @@ export interface StreamStatus {
   target: string | null;
   durable_bytes: number | null;
   sealed: boolean;
+  flink: boolean;
   staging: string;
   staged_bytes: number;
   modified_ms: number | null;

@@ -85,6 +85,11 @@ pub fn status(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8>
                     place.once.location_of(target),
                     bytes(durable)
                 )?,
+                _ if stream.flink => writeln!(
+                    out,
+                    "{state:11} a stream that a checkpoint or savepoint of Flink may need, in {:?}",
+                    place.once.location_of(&stream.staging)
+                )?,
                 _ => writeln!(
                     out,
                     "{state:11} a stream with no resume record, in {:?}",

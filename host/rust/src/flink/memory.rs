@@ -38,8 +38,8 @@ struct Calls {
 pub(super) fn set_limit(bytes: usize, part_size: usize) -> Result<()> {
     let least = 2 * (CALL + COPIES * part_size);
     if bytes < least {
-        let cause =
-            format!("with this part size, `onceward.memory` is at least {}m", least.div_ceil(MIB));
+        let least = least.div_ceil(MIB);
+        let cause = format!("with this part size, `onceward.memory` must be at least {least}m");
         return Err(Error::new(Code::BadArgument, "").with_cause(&cause));
     }
     LIMIT.store(bytes, Relaxed);

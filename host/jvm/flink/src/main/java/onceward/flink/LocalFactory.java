@@ -39,7 +39,17 @@ public final class LocalFactory implements FileSystemFactory {
   public void configure(Configuration configuration) {
     settings = new Settings(configuration);
     Native.logTo(LocalFactory::log);
-    LOG.info(describe());
+
+    List<String> schemes = new ArrayList<>();
+    schemes.add("file://");
+    for (S3Factory factory : new S3Factory[] {new S3Factory(), new S3aFactory()}) {
+      if (factory.hasDelegate()) {
+        // Flink may configure it after this one, and the line must not come before a refusal.
+        factory.checkedSettings(configuration, settings);
+        schemes.add(factory.getScheme() + "://");
+      }
+    }
+    LOG.info(describe(schemes));
   }
 
   private static void log(boolean isWarning, String message) {
@@ -50,15 +60,7 @@ public final class LocalFactory implements FileSystemFactory {
     }
   }
 
-  private String describe() {
-    List<String> schemes = new ArrayList<>();
-    schemes.add("file://");
-    for (S3Factory factory : new S3Factory[] {new S3Factory(), new S3aFactory()}) {
-      if (factory.hasDelegate()) {
-        schemes.add(factory.getScheme() + "://");
-      }
-    }
-
+  private String describe(List<String> schemes) {
     StringBuilder line = new StringBuilder("onceward ");
     line.append(settings.isPassThrough() ? "passes new files to Flink's writer" : "is active");
     line.append(" for ").append(String.join(", ", schemes));

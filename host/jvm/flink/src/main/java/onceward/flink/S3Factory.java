@@ -49,10 +49,16 @@ public class S3Factory implements FileSystemFactory {
     }
     delegate.configure(configuration);
     settings = new Settings(configuration);
-    s3 = new S3Settings(configuration, prefixes());
-    for (String bucket : s3.buckets()) {
-      settings.check(s3.optionsFor(bucket));
+    s3 = checkedSettings(configuration, settings);
+  }
+
+  /** Throws if one cannot be honoured. */
+  final S3Settings checkedSettings(Configuration configuration, Settings own) {
+    S3Settings checked = new S3Settings(configuration, prefixes());
+    for (String bucket : checked.buckets()) {
+      own.check(checked.optionsFor(bucket));
     }
+    return checked;
   }
 
   private List<String> prefixes() {

@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
 import onceward.internal.Native;
@@ -48,8 +49,8 @@ final class Settings {
     this.configuration = configuration.clone();
     List<String> known = ALL.stream().map(ConfigOption::key).collect(Collectors.toList());
     for (String name : configuration.keySet()) {
-      boolean isOurs = name.startsWith("onceward.") && !name.startsWith(S3Settings.OWN_PREFIX);
-      if (isOurs && !known.contains(name)) {
+      boolean isOurs = name.toLowerCase(Locale.ROOT).startsWith("onceward.");
+      if (isOurs && !known.contains(name) && !name.startsWith(S3Settings.OWN_PREFIX)) {
         throw new IllegalConfigurationException(
             "onceward has no setting "
                 + name

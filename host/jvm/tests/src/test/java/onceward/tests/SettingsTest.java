@@ -42,7 +42,11 @@ class SettingsTest {
     "onceward.asume-published, true",
     "onceward.assume-published, perhaps",
     "onceward.memory, 16m",
+    "Onceward.Pass-Through, true",
     "onceward.outputs, relative/out",
+    "onceward.outputs, '/data/a,/data/b'",
+    "onceward.outputs, '/data/a, s3://lake/b'",
+    "onceward.outputs, /data/a /data/b",
   })
   void aSettingThatCannotBeHonouredStopsTheStart(String name, String value) {
     assertThatThrownBy(() -> Site.use("onceward", name, value))
