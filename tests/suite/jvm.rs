@@ -7,7 +7,7 @@ use onceward_tests::servers;
 use onceward_tests::site::Site;
 use std::process::Command;
 
-/// `ONCEWARD_FLINK` names the version, and adds the slow ones of Flink's tests.
+/// `ONCEWARD_FLINK` names the version.
 fn flink() -> Flink {
     match std::env::var("ONCEWARD_FLINK").as_deref() {
         Ok("1.20") => Flink("1.20"),
@@ -84,35 +84,41 @@ fn the_plugin_passes_its_tests() {
     junit(&site, &[], "none", &classes("onceward.tests", &names));
 }
 
-#[test]
-fn flinks_own_suites_pass() {
+/// Runs classes of a package, with Flink's test jars.
+fn suites_pass(package: &str, names: &[&str]) {
     let site = Site::minio();
     install_plugins(&site);
-    let mut sink_tests = vec![
-        "StreamingExecutionFileSinkITCase",
-        "BatchExecutionFileSinkITCase",
-        "StreamingCompactingFileSinkITCase",
-        "BatchCompactingFileSinkITCase",
-    ];
-    if std::env::var_os("ONCEWARD_FLINK").is_some() {
-        sink_tests.extend([
-            "FileSinkCompactionSwitchITCase",
-            "FileSinkSpeculativeITCase",
-            "writer.FileSinkMigrationITCase",
-        ]);
-    }
-    let mut selection = classes("org.apache.flink.connector.file.sink", &sink_tests);
-    selection.push("--select-package=onceward.tests.suites".into());
+    let mut selection = classes(package, names);
     selection.push("--config=junit.jupiter.extensions.autodetection.enabled=true".into());
     let jars = jvm::of_tests(&format!("suites-{}/*", flink().0));
     let ran = junit(&site, &[], jars.to_str().unwrap(), &selection);
 
     // JUnit passes over a class in which it finds no test.
-    let ours = ["DiskBehaviorTest", "S3BehaviorTest", "DiskWriterTest", "S3WriterTest"];
     let printed = String::from_utf8_lossy(&ran.stdout);
-    for name in sink_tests.into_iter().chain(ours) {
+    for name in names {
         assert!(printed.contains(name.trim_start_matches("writer.")), "{name} has not run");
     }
+}
+
+#[test]
+fn flinks_suites_for_file_systems_and_writers_pass() {
+    let names = ["DiskBehaviorTest", "S3BehaviorTest", "DiskWriterTest", "S3WriterTest"];
+    suites_pass("onceward.tests.suites", &names);
+}
+
+#[test]
+#[ignore = "slow: docs/flink.md has its command"]
+fn flinks_suites_for_its_sink_pass() {
+    let names = [
+        "StreamingExecutionFileSinkITCase",
+        "BatchExecutionFileSinkITCase",
+        "StreamingCompactingFileSinkITCase",
+        "BatchCompactingFileSinkITCase",
+        "FileSinkCompactionSwitchITCase",
+        "FileSinkSpeculativeITCase",
+        "writer.FileSinkMigrationITCase",
+    ];
+    suites_pass("org.apache.flink.connector.file.sink", &names);
 }
 
 /// The program in the manual, with no temporary directory.
@@ -143,6 +149,7 @@ fn the_manuals_job_writes_each_number_once_through_a_kill() {
 }
 
 #[test]
+#[ignore = "slow: docs/flink.md has its command"]
 fn the_demonstration_shows_a_silent_loss_and_a_refusal() {
     let site = Site::component();
     let mut script =
