@@ -59,6 +59,9 @@ pub const BATCH: usize = 2 * RECORD;
 /// Bytes in a sink's source position.
 pub const POSITION: usize = 8 << 20;
 
+/// Bytes in the key of an entry of a sink's ledger. Its value may be as large as a position.
+pub const ENTRY_KEY: usize = 16 << 10;
+
 /// Bytes in a sink's state, which has a position for each prepared checkpoint too.
 pub const SINK_STATE: usize = 32 << 20;
 

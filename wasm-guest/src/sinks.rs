@@ -94,6 +94,27 @@ impl wit::GuestSink for SharedSink {
         Ok(self.borrow_mut().write(&partition, &bytes, &ends, now)?)
     }
 
+    fn write_from(
+        &self,
+        partition: String,
+        bytes: Vec<u8>,
+        ends: Vec<u32>,
+        spans: Vec<wit::Span>,
+        now: u64,
+    ) -> Answer<u32> {
+        let span = |wit::Span { source, start, end, upto }| sink::Span { source, start, end, upto };
+        let spans: Vec<_> = spans.into_iter().map(span).collect();
+        Ok(self.borrow_mut().write_from(&partition, &bytes, &ends, &spans, now)?)
+    }
+
+    fn set_entry(&self, key: String, value: Option<Vec<u8>>) -> Answer<()> {
+        Ok(self.borrow_mut().set_entry(&key, value.as_deref())?)
+    }
+
+    fn read_entries(&self) -> Answer<Vec<(String, Vec<u8>)>> {
+        Ok(self.borrow_mut().read_entries()?)
+    }
+
     fn touch(&self, partition: String, now: u64) {
         self.borrow_mut().touch(&partition, now);
     }

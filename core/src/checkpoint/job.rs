@@ -3,8 +3,8 @@
 use super::draft::{Draft, Purpose, within};
 use super::load::{self, Checkpoint};
 use super::owner::{Owner, check_root};
-use super::{CheckpointId, Directory, FileSummary, JobOptions, OwnerKind, admin, room};
-use crate::format::manifest::{Manifest, OpenStream};
+use super::{Blob, CheckpointId, Directory, FileSummary, JobOptions, OwnerKind, admin, room};
+use crate::format::manifest::{BlobRef, Manifest, OpenStream};
 use crate::format::{Handle, layout, name};
 use crate::report::Finding;
 use crate::stream::staging::staged::check_store;
@@ -149,6 +149,11 @@ impl<S: StoreRef + Clone> Job<S> {
         Ok(())
     }
 
+    /// For a caller that writes blobs ahead of the rest of its checkpoint.
+    pub(crate) fn begin_unless_begun(&mut self) -> Result<()> {
+        if self.draft.is_some() { Ok(()) } else { self.begin() }
+    }
+
     /// Drops a checkpoint that was begun and not saved, and gives back the room that it took on a disk.
     pub fn give_up(&mut self) {
         if let Some(draft) = self.draft.take() {
@@ -208,10 +213,18 @@ impl<S: StoreRef + Clone> Job<S> {
     /// Includes the blob that the newest retained checkpoint with this name has, without writing
     /// it again. Returns `false`, and does nothing, if none has it.
     pub fn share_blob(&mut self, name: &str) -> Result<bool> {
-        let found =
-            self.owner.contents.values().rev().flatten().find_map(|content| content.blob(name));
+        let found = self.find_blob(name);
         self.edit(|draft| found.map_or(Ok(()), |blob| draft.share(name, blob)))
             .map(|()| found.is_some())
+    }
+
+    fn find_blob(&self, name: &str) -> Option<BlobRef> {
+        self.owner.contents.values().rev().flatten().find_map(|content| content.blob(name))
+    }
+
+    /// The blob that [`share_blob`](Self::share_blob) would include.
+    pub(crate) fn saved_blob(&self, name: &str) -> Option<Blob> {
+        self.find_blob(name).map(|blob| Blob::of(self.owner.directory(), &blob))
     }
 
     /// Includes a stream that goes on after this checkpoint.

@@ -12,6 +12,8 @@ pub(crate) mod digest;
 pub(crate) mod handle;
 pub(crate) mod layout;
 #[cfg(feature = "alloc")]
+pub(crate) mod ledger;
+#[cfg(feature = "alloc")]
 pub(crate) mod manifest;
 pub(crate) mod name;
 #[cfg(feature = "alloc")]

@@ -4,13 +4,18 @@
 //! cleanup and `verify` see them.
 
 use super::Handle;
+use super::ledger::LedgerState;
 use super::manifest::{emit_list, parse_list};
 use super::name;
 use super::wire::{Envelope, Flaw, Reader, Writer};
 use crate::limits;
 use alloc::{format, string::String, vec::Vec};
 
-const ENVELOPE: Envelope = Envelope { magic: *b"OWSK", version: 1 };
+const ENVELOPE: Envelope = Envelope { magic: *b"OWSK", version: 2 };
+
+/// A state with no ledger stays at the version that every release reads.
+const WITHOUT_LEDGER: Envelope = Envelope { version: 1, ..ENVELOPE };
+
 const STATE_DIRECTORY: &str = ".onceward-sink";
 const DIGITS: usize = 20;
 
@@ -90,6 +95,7 @@ pub(crate) struct SinkCheckpoint {
     pub open: Vec<(Handle, Times)>,
     /// Since the checkpoint before.
     pub sealed: Vec<Handle>,
+    pub ledger: LedgerState,
 }
 
 /// When a file got its first and its last record, in milliseconds since 1970.
@@ -101,8 +107,8 @@ pub(crate) struct Times {
 
 impl Default for SinkCheckpoint {
     fn default() -> Self {
-        let (open, sealed) = Default::default();
-        Self { number: 0, position: None, next: 1, lowest: 1, format: 0, open, sealed }
+        let (open, sealed, ledger) = Default::default();
+        Self { number: 0, position: None, next: 1, lowest: 1, format: 0, open, sealed, ledger }
     }
 }
 
@@ -110,6 +116,7 @@ impl SinkCheckpoint {
     fn parse(
         body: &mut Reader<'_>,
         streams: &mut dyn Iterator<Item = Handle>,
+        has_ledger: bool,
     ) -> Result<Self, Flaw> {
         let mut take = || streams.next().ok_or(Flaw::Malformed);
         let checkpoint = Self {
@@ -122,13 +129,14 @@ impl SinkCheckpoint {
                 Ok((take()?, Times { opened: body.u64()?, written: body.u64()? }))
             })?,
             sealed: parse_list(body, limits::HANDLES, |_| take())?,
+            ledger: if has_ledger { LedgerState::parse(body)? } else { LedgerState::default() },
         };
         let sound =
             (1..=checkpoint.next).contains(&checkpoint.lowest) && checkpoint.next <= LAST_NUMBER;
         if sound { Ok(checkpoint) } else { Err(Flaw::Malformed) }
     }
 
-    fn emit(&self, out: &mut Writer<'_>) {
+    fn emit(&self, out: &mut Writer<'_>, has_ledger: bool) {
         out.u64(self.number);
         out.u8(self.position.is_some().into());
         self.position.iter().for_each(|position| out.bytes(position));
@@ -140,20 +148,24 @@ impl SinkCheckpoint {
             out.u64(times.written);
         });
         out.u32(self.sealed.len() as u32);
+        if has_ledger {
+            self.ledger.emit(out);
+        }
     }
 }
 
 impl SinkState {
     pub fn parse(bytes: &[u8], streams: Vec<Handle>) -> Result<Self, Flaw> {
         let (body, streams) = (&mut ENVELOPE.open(bytes)?, &mut streams.into_iter());
+        let has_ledger = ENVELOPE.is_version_of(bytes);
         let state = Self {
             directory: body.text()?.into(),
             rewound: body.u32()?,
             files: body.u64()?,
             bytes: body.u64()?,
-            committed: SinkCheckpoint::parse(body, streams)?,
+            committed: SinkCheckpoint::parse(body, streams, has_ledger)?,
             prepared: parse_list(body, limits::PREPARED, |body| {
-                SinkCheckpoint::parse(body, streams)
+                SinkCheckpoint::parse(body, streams, has_ledger)
             })?,
         };
         body.clone().finish()?;
@@ -164,17 +176,21 @@ impl SinkState {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        ENVELOPE.to_vec(&|out| {
+        let has_ledger = self.checkpoints().any(|each| each.ledger != LedgerState::default());
+        let envelope = if has_ledger { ENVELOPE } else { WITHOUT_LEDGER };
+        envelope.to_vec(&|out| {
             out.text(&self.directory);
             out.u32(self.rewound);
             out.u64(self.files);
             out.u64(self.bytes);
-            self.committed.emit(out);
-            emit_list(out, self.prepared.iter(), |out, checkpoint| checkpoint.emit(out));
+            self.committed.emit(out, has_ledger);
+            emit_list(out, self.prepared.iter(), |out, checkpoint| {
+                checkpoint.emit(out, has_ledger)
+            });
         })
     }
 
-    fn checkpoints(&self) -> impl Iterator<Item = &SinkCheckpoint> {
+    pub fn checkpoints(&self) -> impl Iterator<Item = &SinkCheckpoint> {
         [&self.committed].into_iter().chain(&self.prepared)
     }
 

@@ -104,14 +104,13 @@ impl Envelope {
         out: &'a mut [u8],
         body: &dyn Fn(&mut Writer<'_>),
     ) -> Result<&'a [u8], usize> {
-        let mut counter = Writer { out: &mut [], at: 0 };
-        body(&mut counter);
-        let total = HEADER + counter.at + TRAILER;
+        let length = Writer::count(body);
+        let total = HEADER + length + TRAILER;
         let out = out.get_mut(..total).ok_or(total)?;
         let mut writer = Writer { out, at: 0 };
         writer.raw(&self.magic);
         writer.u16(self.version);
-        writer.u32(counter.at as u32);
+        writer.u32(length as u32);
         body(&mut writer);
         let crc = crc::update(0, writer.out.get(..writer.at).unwrap_or_default());
         writer.u32(crc);
@@ -196,6 +195,21 @@ impl<'a> Reader<'a> {
 }
 
 impl Writer<'_> {
+    /// How many bytes `fields` emits.
+    pub fn count(fields: &dyn Fn(&mut Writer<'_>)) -> usize {
+        let mut counter = Writer { out: &mut [], at: 0 };
+        fields(&mut counter);
+        counter.at
+    }
+
+    /// Emits `fields` at the end of `bytes`, with no envelope.
+    #[cfg(feature = "alloc")]
+    pub fn append(bytes: &mut alloc::vec::Vec<u8>, fields: &dyn Fn(&mut Writer<'_>)) {
+        let at = bytes.len();
+        bytes.resize(at + Self::count(fields), 0);
+        fields(&mut Writer { out: bytes, at });
+    }
+
     pub fn raw(&mut self, bytes: &[u8]) {
         if let Some(slot) = self.out.get_mut(self.at..self.at + bytes.len()) {
             slot.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);

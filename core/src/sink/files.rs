@@ -1,7 +1,9 @@
 //! The files that a sink is filling: opening, rolling and resuming them, within its bounds.
 
 use super::SinkOptions;
+use super::ledger::{Ledger, Span};
 use crate::checkpoint::Job;
+use crate::format::ledger::Key;
 use crate::format::sink::{SinkCheckpoint, SinkNames, Times};
 use crate::format::{Handle, name};
 use crate::stream::occupant::{self, Occupant};
@@ -14,9 +16,15 @@ struct OpenFile<S: StoreRef> {
     times: Times,
     /// Orders the files by their last write, where the clock cannot.
     turn: u64,
+    /// For each source, where the range starts that this run has added.
+    starts: BTreeMap<u64, u64>,
 }
 
 impl<S: StoreRef> OpenFile<S> {
+    const fn new(stream: Stream<S>, times: Times) -> Self {
+        Self { stream, times, turn: 0, starts: BTreeMap::new() }
+    }
+
     /// A clock that steps back must not put a roll off for longer than its time.
     fn is_due(&mut self, options: &SinkOptions, now: u64) -> bool {
         self.times =
@@ -27,6 +35,7 @@ impl<S: StoreRef> OpenFile<S> {
 
 pub(super) struct Files<S: StoreRef> {
     pub job: Job<S>,
+    pub ledger: Ledger<S>,
     pub options: SinkOptions,
     store: S,
     directory: String,
@@ -50,9 +59,17 @@ pub(super) struct Files<S: StoreRef> {
 }
 
 impl<S: StoreRef + Clone> Files<S> {
-    pub fn new(job: Job<S>, store: S, directory: &str, options: &SinkOptions, seed: Seed) -> Self {
+    pub fn new(
+        job: Job<S>,
+        ledger: Ledger<S>,
+        store: S,
+        directory: &str,
+        options: &SinkOptions,
+        seed: Seed,
+    ) -> Self {
         Self {
             job,
+            ledger,
             options: options.clone(),
             store,
             directory: directory.into(),
@@ -83,6 +100,7 @@ impl<S: StoreRef + Clone> Files<S> {
     pub fn resume(&mut self, checkpoint: &mut SinkCheckpoint, rewound: bool) -> Result<()> {
         self.next = checkpoint.next;
         self.format = checkpoint.format;
+        self.ledger.resume(checkpoint.ledger.clone());
         for (handle, times) in core::mem::take(&mut checkpoint.open) {
             let target = handle.target();
             let mut occupant =
@@ -98,7 +116,7 @@ impl<S: StoreRef + Clone> Files<S> {
                 recovered => recovered?,
             };
             let partition = name::below(&self.directory, name::split(target).0);
-            self.open.insert(partition.into(), OpenFile { stream, times, turn: 0 });
+            self.open.insert(partition.into(), OpenFile::new(stream, times));
             checkpoint.open.push((handle, times));
         }
         Ok(())
@@ -116,6 +134,7 @@ impl<S: StoreRef + Clone> Files<S> {
         partition: &str,
         bytes: &[u8],
         mut ends: &[u32],
+        spans: &[Span],
         now: u64,
     ) -> Result<()> {
         if self.format != self.wanted_format {
@@ -138,6 +157,7 @@ impl<S: StoreRef + Clone> Files<S> {
             let count = ends.partition_point(|end| u64::from(end - start) <= room).max(1);
             let end = ends[count - 1];
             self.append(partition, &mut file.stream, &bytes[start as usize..end as usize])?;
+            self.record_ranges(&mut file, spans, start, end)?;
             (start, ends) = (end, &ends[count..]);
             if file.stream.position() >= size {
                 self.seal(file.stream)?;
@@ -148,6 +168,37 @@ impl<S: StoreRef + Clone> Files<S> {
             }
         }
         self.bound_memory()
+    }
+
+    /// `file` has got the bytes of a write from `from` to `to`.
+    fn record_ranges(
+        &mut self,
+        file: &mut OpenFile<S>,
+        spans: &[Span],
+        from: u32,
+        to: u32,
+    ) -> Result<()> {
+        let first = spans.partition_point(|span| span.upto <= from);
+        let mut begins = spans[..first].last().map_or(0, |before| before.upto);
+        for span in &spans[first..] {
+            if begins >= to && span.upto > to {
+                break;
+            }
+            let offset_at = |at: u32| span.end.saturating_sub((span.upto - at).into());
+            let start = if begins < from { offset_at(from) } else { span.start };
+            let end = offset_at(to.min(span.upto));
+            begins = span.upto;
+
+            let key = Key::Range {
+                file: self.names().number(file.stream.handle().target()).unwrap_or_default(),
+                source: span.source,
+                start: *file.starts.entry(span.source).or_insert(start),
+            };
+            self.ledger
+                .set(&mut self.job, key, Some(end.to_le_bytes().into()))
+                .map_err(on_state)?;
+        }
+        Ok(())
     }
 
     pub fn touch(&mut self, partition: &str, now: u64) {
@@ -190,7 +241,7 @@ impl<S: StoreRef + Clone> Files<S> {
         let options = Options::new().ticket(&ticket)?;
         let mut stream = Stream::open(self.store.clone(), &target, &options, self.seed.fork())?;
         stream.write(&self.options.header)?;
-        Ok(OpenFile { stream, times: Times { opened: now, written: now }, turn: 0 })
+        Ok(OpenFile::new(stream, Times { opened: now, written: now }))
     }
 
     fn admit(&mut self, partition: &str, suffix: &str) -> Result<(String, Ticket)> {
@@ -267,6 +318,7 @@ impl<S: StoreRef + Clone> Files<S> {
             format,
             open,
             sealed,
+            ledger: self.ledger.snapshot(&mut self.job).map_err(on_state)?,
         })
     }
 }

@@ -7,27 +7,31 @@
 //! files roll.
 
 mod files;
+mod ledger;
 mod numbers;
 pub(crate) mod options;
 mod partition;
 mod status;
 
+pub use ledger::{LedgerItem, Span};
 pub use options::{Pace, SinkOptions};
 pub use partition::{DEFAULT_PARTITION, check_partition, partition_name};
-pub use status::SinkStatus;
 pub(crate) use status::status;
+pub use status::{SinkStatus, read_ledger};
 
 use crate::checkpoint::{
     self, Checkpoint, Directory, FileSummary, Job, JobOptions, OwnerKind, within,
 };
+use crate::format::ledger::{Key, page_name};
 use crate::format::sink::{SinkNames, SinkState};
 use crate::format::{Handle, name};
 use crate::report::Finding;
 use crate::store::{At, EntryKind, Metadata, Store};
 use crate::stream::{StoreRef, Ticket};
 use crate::{Code, Error, Result, Seed, Side, limits};
-use alloc::{format, string::String, vec::Vec};
+use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
 use files::{Files, on_state};
+use ledger::{Ledger, LedgerReader};
 use serde::{Deserialize, Serialize};
 
 /// After a rollback the numbers jump to a multiple of this, past all that were used before it.
@@ -58,6 +62,8 @@ pub struct Sink<S: StoreRef> {
     files: Files<S>,
     /// As last saved.
     state: SinkState,
+    /// Until all the entries that it was opened with are read.
+    unread: Option<LedgerReader>,
     cleanup_failures: Vec<Finding>,
     failure: Option<Error>,
 }
@@ -106,13 +112,19 @@ impl<S: StoreRef + Clone> Sink<S> {
         )
         .map_err(on_state)?;
         let state = state_of(latest);
+        let ledger = Ledger::new(state_store.clone(), seed.fork());
         let mut sink = Self {
-            files: Files::new(job, store, directory, options, seed),
+            unread: None,
+            files: Files::new(job, ledger, store, directory, options, seed),
             state: SinkState::default(),
             cleanup_failures: Vec::new(),
             failure: None,
         };
         sink.work(|sink| sink.resume(state?, directory))?;
+
+        let Files { job, ledger, .. } = &sink.files;
+        let unread = ledger.reader(job, &sink.state.committed.ledger, home.path);
+        sink.unread = Some(unread.map_err(on_state)?);
         Ok(sink)
     }
 
@@ -139,6 +151,42 @@ impl<S: StoreRef + Clone> Sink<S> {
         self.state.committed.position.as_deref()
     }
 
+    /// Some more of the ledger's entries as of that checkpoint, in the order of their keys; none once
+    /// all are read. Read them before the next checkpoint, and trust none before the end.
+    pub fn read_entries(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
+        self.check_sound()?;
+        let Some(mut unread) = self.unread.take() else {
+            return Err(Error::new(Code::BadArgument, &self.state.directory)
+                .with_cause("a sink's entries are read before its first checkpoint"));
+        };
+        self.work(|sink| {
+            let (mut entries, mut size) = (Vec::new(), 0);
+            let store = sink.files.ledger.store().store();
+            while size < limits::BUFFER
+                && let Some(item) = unread.next(store).map_err(on_state)?
+            {
+                if let LedgerItem::Entry(key, value) = item {
+                    size += key.len() + value.len();
+                    entries.push((key, value));
+                }
+            }
+            sink.unread = Some(unread);
+            Ok(entries)
+        })
+    }
+
+    /// Sets an entry of the ledger, or removes it. The next checkpoint saves that with its position,
+    /// and writes no entry that has not changed.
+    pub fn set_entry(&mut self, key: &str, value: Option<&[u8]>) -> Result<()> {
+        let (size, directory) = (value.unwrap_or_default().len(), &self.state.directory);
+        within(limits::ENTRY_KEY, key.len(), directory, "the entry's key is too long")?;
+        within(limits::POSITION, size, directory, "the entry is too large")?;
+        self.work(|sink| {
+            let Files { job, ledger, .. } = &mut sink.files;
+            ledger.set(job, Key::Entry(key.into()), value.map(Into::into)).map_err(on_state)
+        })
+    }
+
     /// How much a host may gather, and when it should checkpoint.
     pub fn pace(&self) -> Pace {
         self.files.options.pace()
@@ -149,6 +197,18 @@ impl<S: StoreRef + Clone> Sink<S> {
     /// `ends` says where in `bytes` each record ends, and files roll only there; with none, `bytes`
     /// is one record. Returns how many rolled files wait for a checkpoint.
     pub fn write(&mut self, partition: &str, bytes: &[u8], ends: &[u32], now: u64) -> Result<u32> {
+        self.write_from(partition, bytes, ends, &[], now)
+    }
+
+    /// As [`write`](Self::write), and the ledger records which ranges of the source each file holds.
+    pub fn write_from(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        ends: &[u32],
+        spans: &[Span],
+        now: u64,
+    ) -> Result<u32> {
         check_partition(partition)?;
         within(limits::BATCH, bytes.len(), &self.state.directory, "the batch is too large")?;
         let whole = [bytes.len() as u32];
@@ -158,7 +218,12 @@ impl<S: StoreRef + Clone> Sink<S> {
             return Err(Error::new(Code::BadArgument, &self.state.directory)
                 .with_cause("the ends of the records must rise, up to the length of the batch"));
         }
-        self.work(|sink| sink.files.write(partition, bytes, ends, now))?;
+        let fits = |span: &Span| span.start <= span.end && (1..=whole[0]).contains(&span.upto);
+        if !spans.iter().all(fits) || !spans.is_sorted_by_key(|span| span.upto) {
+            return Err(Error::new(Code::BadArgument, &self.state.directory)
+                .with_cause("the spans must be in order, and end within the batch"));
+        }
+        self.work(|sink| sink.files.write(partition, bytes, ends, spans, now))?;
         Ok(self.files.sealed.len() as u32)
     }
 
@@ -286,9 +351,15 @@ impl<S: StoreRef + Clone> Sink<S> {
     }
 
     fn save_checkpoint(&mut self, state: &[u8], files: &[Handle]) -> Result<()> {
-        let job = &mut self.files.job;
-        job.begin()?;
+        self.unread = None;
+        let Files { job, ledger, .. } = &mut self.files;
+        job.begin_unless_begun()?;
         job.write_state(state)?;
+        // A page that no earlier checkpoint has is in this one already.
+        let ledgers = self.state.checkpoints().map(|each| &each.ledger).chain([&ledger.state]);
+        for page in BTreeSet::from_iter(ledgers.flat_map(|ledger| &ledger.pages)) {
+            job.share_blob(&page_name(*page))?;
+        }
         self.state.streams().try_for_each(|stream| job.add_stream(stream))?;
         files.iter().try_for_each(|file| job.add_file(file))?;
         self.cleanup_failures = job.save()?.cleanup_failures;
@@ -296,9 +367,11 @@ impl<S: StoreRef + Clone> Sink<S> {
     }
 
     fn report(&mut self) -> Progress {
+        let watermark = self.state.watermark(self.files.names(), self.files.job.pending().iter());
+        self.files.ledger.watermark = watermark;
         Progress {
             published: self.files.job.take_published(),
-            watermark: self.state.watermark(self.files.names(), self.files.job.pending().iter()),
+            watermark,
             evicted: core::mem::take(&mut self.files.evicted),
             cleanup_failures: core::mem::take(&mut self.cleanup_failures),
         }

@@ -1,10 +1,11 @@
 //! Reading a sink's state. Nothing here writes.
 
+use super::ledger::{self, LedgerItem};
 use crate::checkpoint::{self, Checkpoint, CheckpointId, Directory, FileSummary};
 use crate::format::layout::Stored;
 use crate::format::sink::{SinkNames, SinkState};
 use crate::format::{Handle, name};
-use crate::store::At;
+use crate::store::{At, Store};
 use crate::{Kind, Result};
 use alloc::{string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
@@ -88,5 +89,24 @@ pub(crate) fn status(directory: Directory<'_>) -> Result<Option<SinkStatus>> {
                 .fold(state.bytes, u64::saturating_sub),
             prepared: state.prepared.iter().map(|checkpoint| checkpoint.number).collect(),
         }))
+    })
+}
+
+/// All that the ledger holds as of a sink's last committed checkpoint. `state` is that of its [`SinkStatus`].
+pub fn read_ledger(store: &dyn Store, state: &str) -> Result<Vec<LedgerItem>> {
+    let directory = Directory::new(store, state)?;
+    directory.with_stable_head(|head| {
+        let latest = head.and_then(|head| Some((head, *head.index.retained.last()?)));
+        let (Some(names), Some((head, id))) = (SinkNames::of_state(state), latest) else {
+            return Ok(Vec::new());
+        };
+        let checkpoint = checkpoint::read(directory, id)?;
+        let blobs = checkpoint.blobs.clone();
+        let saved = read_state(directory, checkpoint)?;
+
+        let watermark = saved.watermark(names, head.pending());
+        let find = |name: &str| blobs.get(name).cloned();
+        let mut reader = ledger::reader(&saved.committed.ledger, watermark, state, find)?;
+        core::iter::from_fn(|| reader.next(store).transpose()).collect()
     })
 }

@@ -55,7 +55,8 @@ pub fn status(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8>
     let location = Location::parse(&args.location)?;
     let place = stores.place(&location)?;
     let status = place.once.status(&place.query())?;
-    let sources: Vec<_> = status.sinks.iter().map(SourceStatus::of).collect();
+    let sources: Vec<_> =
+        status.sinks.iter().map(|sink| SourceStatus::of(&place.once, sink)).collect();
     let mut report = serde_json::json!(status);
     for (at, source) in sources.iter().enumerate() {
         report["sinks"][at]["source"] = serde_json::json!(source);

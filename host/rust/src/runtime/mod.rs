@@ -10,7 +10,7 @@ use onceward_core::batch::{Batch, Committed};
 use onceward_core::checkpoint::{
     Blob, Checkpoint, CheckpointId, ClaimMode, JobOptions, RollbackPlan, Saved,
 };
-use onceward_core::sink::{Progress, SinkOptions};
+use onceward_core::sink::{Progress, SinkOptions, Span};
 use onceward_core::stream::{Resumable, Ticket};
 use std::sync::Arc;
 
@@ -163,7 +163,16 @@ pub(crate) type OpenedSink = (Box<dyn CoreSink>, Option<Vec<u8>>);
 
 /// The WIT's `sink`.
 pub(crate) trait CoreSink: Send {
-    fn write(&mut self, partition: &str, bytes: &[u8], ends: &[u32], now: u64) -> Result<u32>;
+    fn write(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        ends: &[u32],
+        spans: &[Span],
+        now: u64,
+    ) -> Result<u32>;
+    fn set_entry(&mut self, key: &str, value: Option<&[u8]>) -> Result<()>;
+    fn read_entries(&mut self) -> Result<Vec<(String, Vec<u8>)>>;
     fn touch(&mut self, partition: &str, now: u64) -> Result<()>;
     fn set_header(&mut self, header: &[u8]) -> Result<()>;
     fn roll(&mut self) -> Result<()>;

@@ -3,18 +3,21 @@
 use super::ShipOptions;
 use super::partition::Partitioner;
 use super::position::Position;
-use super::records::Records;
+use super::records::{End, Records, Syntax};
 use crate::Location;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 fn records(options: &ShipOptions, input: &[u8], block: usize) -> Vec<Vec<u8>> {
-    let mut records = Records::new(options);
+    let syntax = Syntax::new(options).unwrap();
+    let mut records = Records::new(&syntax);
     let mut all = Vec::new();
     for block in input.chunks(block).chain([&[][..]]) {
         records.space()[..block.len()].copy_from_slice(block);
         records.filled(block.len());
-        while let Ok(Some(group)) = records.next(false, block.is_empty()) {
+        while let Ok(Some(group)) =
+            records.next(false, if block.is_empty() { End::Final } else { End::Open })
+        {
             all.extend(group.records().map(Vec::from));
         }
     }
@@ -46,10 +49,6 @@ pub fn run(input: &[u8]) {
         let bytes = position.to_bytes();
         assert_eq!(Position::parse(Some(&bytes), "").unwrap().to_bytes(), bytes);
     }
-    assert!(
-        super::sources::files::origins(input)
-            .all(|(origin, stamp)| origin.len() + stamp.len() < input.len())
-    );
     let _ = Location::parse(OsStr::from_bytes(input))
         .map(|location| location.as_directory().to_string());
     let _ = crate::copy::fingerprint::Note::parse(input);

@@ -16,6 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod envelope;
 #[cfg(all(feature = "copy", any(test, fuzzing)))]
 pub(crate) mod fuzz;
 pub(crate) mod options;
@@ -28,21 +29,25 @@ mod shipper;
 mod sources;
 #[cfg(feature = "cli")]
 pub(crate) mod status;
+mod time;
 
 pub use options::ShipOptions;
 pub use shipper::Shipped;
 
 use crate::location::privacy::Privacy;
 use crate::location::{Location, Place, Stores};
-use crate::sink::SinkOptions;
-use crate::{Code, Error, Level, Result};
+use crate::sink::{SinkOptions, SinkStatus};
+use crate::{Code, Error, Level, Onceward, Result};
+use onceward_core::sink::{LedgerItem, read_ledger};
+use options::refuse_if;
 use output::Output;
 use partition::Partitioner;
 use position::Position;
 use privacy::SourcePrivacy;
+use records::Syntax;
 use serde_json::json;
 use shipper::Shipper;
-use sources::files::{Files, Sources};
+use sources::files::{Files, Ledger, Sources};
 use sources::stdin::Stdin;
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
@@ -89,8 +94,12 @@ fn ship(
     }
 
     // Whatever can be refused is, before a running sink is fenced.
-    let files = files_to_read(options, named, directory)?;
+    let sources = files_to_read(options, named, directory)?;
     let partitioner = Partitioner::new(options)?;
+    let syntax = &Syntax::new(options)?;
+    refuse_if(options.host.is_some() && !options.envelope, "--host needs --envelope")?;
+    let files = sources.map(|sources| Files::new(sources, options, syntax)).transpose()?;
+    files.iter().for_each(Files::hold_files_meanwhile);
     let state = match state_apart(options, directory)? {
         Some(state) => Some(stores.place_with(&state, &privacy.rights)?),
         None => None,
@@ -111,11 +120,11 @@ fn ship(
 
     let seconds = if matches!(directory, Location::Local(_)) { 1 } else { 10 };
     let interval = options.checkpoint_every.unwrap_or(Duration::from_secs(seconds));
-    let output = Output::new(options, sink, place.once, partitioner, privacy);
+    let output = Output::new(options, syntax, sink, place.once, partitioner, privacy);
     let shipper = Shipper::new(options, output, position, interval);
     match files {
-        Some(files) => shipper.run(&mut Files::new(files, options), directory),
-        None => shipper.run(&mut Stdin::new(options)?, directory),
+        Some(mut files) => shipper.run(&mut files, directory),
+        None => shipper.run(&mut Stdin::new(syntax)?, directory),
     }
 }
 
@@ -126,32 +135,46 @@ fn files_to_read(
     directory: &Location,
 ) -> Result<Option<Sources>> {
     let bad = |cause| Err(Error::new(Code::BadArgument, "").with_cause(cause));
+    let is_for_files =
+        options.start_at_end || !options.exclude.is_empty() || !options.rotated.is_empty();
     match named {
         [] => bad("give at least one file to ship"),
         _ if options.follow && options.is_final => bad("files that are followed cannot be --final"),
+        [only] if only == "-" && is_for_files => {
+            bad("--exclude, --rotated and --start-at are for files")
+        }
         [only] if only == "-" => Ok(None),
         all if all.iter().any(|source| source == "-") => {
             bad("standard input cannot be mixed with files")
         }
         _ if options.can_resend() => bad("--ack and --resume-at are for standard input"),
-        all => Sources::parse(all, directory).map(Some),
+        all => Sources::parse(all, &options.rotated, &options.exclude, directory).map(Some),
     }
 }
 
 /// A source that is not there must not pass for an empty one, unless a sink here has read it before.
-fn refuse_mistyped(sources: &Sources, state: &Place) -> Result<()> {
-    let mut absent = sources.absent()?;
+fn refuse_mistyped(files: &Files<'_>, state: &Place) -> Result<()> {
+    let mut absent = files.absent();
     if absent.is_empty() {
         return Ok(());
     }
     for sink in state.once.status(&state.query())?.sinks {
-        let known = Position::parse(Some(&sink.position), "").unwrap_or_default().sources;
-        absent.retain(|path| !known.iter().any(|known| known.0 == *path));
+        let known = read_saved(&state.once, &sink).unwrap_or_default().1.sources;
+        absent.retain(|(path, _)| !known.contains(path));
     }
-    match absent.first() {
-        Some(path) => Err(Location::Local(path.into()).error(Code::NotFound, "")),
-        None => Ok(()),
-    }
+    absent.into_iter().next().map_or(Ok(()), |(_, why)| Err(why))
+}
+
+/// What a shipper has saved, read without taking its sink over. `client` has the sink's state.
+fn read_saved(client: &Onceward, sink: &SinkStatus) -> Result<(Position, Ledger)> {
+    let mut position = Position::parse(Some(&sink.position), &sink.state)?;
+    let entries =
+        read_ledger(&**client.store(), &sink.state)?.into_iter().filter_map(|item| match item {
+            LedgerItem::Entry(key, value) => Some((key, value)),
+            LedgerItem::Range { .. } => None,
+        });
+    let ledger = Ledger::load(entries.collect(), &mut position, &sink.state)?;
+    Ok((position, ledger))
 }
 
 /// `None` if the state is kept in the sink's own directory.

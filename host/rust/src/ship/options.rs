@@ -1,7 +1,8 @@
 //! How lines are read, and where they go.
 
 use crate::sink::SinkOptions;
-use crate::{Result, Watch};
+use crate::{Code, Error, Result, Watch};
+use regex_lite::Regex;
 use std::ffi::OsString;
 use std::fmt;
 use std::sync::Arc;
@@ -16,18 +17,47 @@ pub struct ShipOptions {
     pub follow: bool,
     /// The files are complete, so a last line that has no newline is shipped too.
     pub is_final: bool,
-    /// Goes on although some of the source can no longer be read.
+    /// Goes on although some of the source can no longer be read, as `--on-gap continue` does.
     pub accept_gap: bool,
-    /// A quoted newline does not end a record, and the first record is a header for each file.
+    /// Globs for files and directories that are never read. One with no `/` is for a name alone.
+    pub exclude: Vec<String>,
+    /// Globs for the generations of the sources, where their names cannot be learned.
+    pub rotated: Vec<OsString>,
+    /// Of a source that is new to the sink, ships only what is written from now on.
+    pub start_at_end: bool,
+    /// Ships a last line that has no newline, once its file has been quiet for so long.
+    pub unended_after: Option<Duration>,
+    /// The sources are in this encoding, such as `utf-16le`, and are shipped as UTF-8.
+    pub encoding: Option<String>,
+    /// A regular expression for the first line of a record. Other lines belong to the record before.
+    pub multiline: Option<String>,
+    /// After so long, such a record gets no further line. The default is 2 seconds.
+    pub multiline_timeout: Option<Duration>,
+    /// The lines are in Kubernetes' CRI format: ships what the container wrote, with partial lines joined.
+    pub cri: bool,
+    /// Ships each record as a JSON object with its host, file and offset.
+    pub envelope: bool,
+    /// The host in that object. The default is this machine's name.
+    pub host: Option<String>,
+    /// A quoted newline does not end a record, and a source's header starts each file.
     pub csv: bool,
+    /// The header is on this line of each source, counted from 1. By default it is looked for.
+    pub header_line: Option<u32>,
     /// The source is CSV with no header: each file starts with this line, or with none if it is empty.
     pub header: Option<String>,
     /// Cuts a record that is longer than 16 MiB into several, and does not stop at it.
     pub split_long: bool,
-    /// One level of directories for each: a JSON field, or a UTC time pattern such as `dt=%Y-%m-%d`.
+    /// One level of directories for each: a JSON field or CSV column, a UTC time pattern such as
+    /// `dt=%Y-%m-%d`, or `key=value`, in which `{name}` is a group of `path_pattern`.
     pub partition: Vec<String>,
-    /// The JSON field that time patterns use. The default is the time of arrival.
+    /// A regular expression whose named groups pick parts of a source's path.
+    pub path_pattern: Option<String>,
+    /// The JSON field or CSV column that time patterns use. The default is the time of arrival.
     pub time_field: Option<String>,
+    /// `iso8601` or a `strptime` format: for that field, or else to find a time in each line.
+    pub time_format: Option<String>,
+    /// The zone of a time that has no offset, such as `Europe/Berlin`. The default is UTC.
+    pub time_zone: Option<String>,
     /// On a disk, the mode of the files and the state. By default they are no more open than the source.
     pub mode: Option<u32>,
     /// How often the records so far are made durable. The default is 1 second, and 10 on S3.
@@ -63,7 +93,7 @@ impl ShipOptions {
         self.csv || self.header.is_some()
     }
 
-    /// Whether the first record of each source is a header.
+    /// Whether each source has a header.
     pub(super) const fn reads_header(&self) -> bool {
         self.csv && self.header.is_none()
     }
@@ -72,4 +102,16 @@ impl ShipOptions {
     pub(super) const fn can_resend(&self) -> bool {
         self.acknowledge.is_some() || self.resume_at.is_some()
     }
+}
+
+/// For options that do not go together.
+pub(super) fn refuse_if(is_wrong: bool, cause: &str) -> Result<()> {
+    if is_wrong { Err(Error::new(Code::BadArgument, "").with_cause(cause)) } else { Ok(()) }
+}
+
+pub(super) fn regex(pattern: &str) -> Result<Regex> {
+    Regex::new(pattern).map_err(|error| {
+        Error::new(Code::BadArgument, pattern)
+            .with_cause(&format!("it is no regular expression: {error}"))
+    })
 }

@@ -1,20 +1,57 @@
 //! A shipper's sink: headers, partitions and rights on the way in, and events on the way out.
 
 use super::ShipOptions;
-use super::partition::Partitioner;
+use super::envelope::{self, Envelope};
+use super::partition::{Flaw, Partitioner};
 use super::privacy::SourcePrivacy;
-use super::records::{self, Group, unended_hint};
-use crate::sink::{DEFAULT_PARTITION, Progress, Sink};
-use crate::{Code, Error, Event, Level, Onceward, Result};
-use encoding_rs::{Encoding, UTF_8};
+use super::records::joining::{self, Message};
+use super::records::{Charset, Group, Syntax};
+use crate::sink::{Progress, Sink};
+use crate::{Event, Level, Onceward, Result};
 use jiff::Timestamp;
+use onceward_core::sink::Span;
 use serde_json::{Value, json};
 use std::collections::HashSet;
-use std::fs::File;
+use std::fs::Metadata;
 use std::path::Path;
+
+/// Where some records start.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub name: &'a str,
+    /// Its number in the ledger, or 0 for standard input.
+    pub id: u64,
+    pub offset: u64,
+}
+
+impl Origin<'_> {
+    const fn span(self, bytes: &[u8]) -> Span {
+        let end = self.offset + bytes.len() as u64;
+        Span { source: self.id, start: self.offset, end, upto: bytes.len() as u32 }
+    }
+}
+
+/// What has gone out of a group.
+#[derive(Default)]
+struct Tally {
+    records: u64,
+    bytes: u64,
+    has_newline: bool,
+}
+
+impl Tally {
+    fn add(&mut self, records: usize, bytes: &[u8]) {
+        self.records += records as u64;
+        self.bytes += bytes.len() as u64;
+        self.has_newline = bytes.ends_with(b"\n");
+    }
+}
 
 pub struct Output<'a> {
     options: &'a ShipOptions,
+    syntax: &'a Syntax,
+    /// For envelopes.
+    host: Option<String>,
     sink: Sink,
     client: Onceward,
     partitioner: Partitioner,
@@ -29,13 +66,27 @@ pub struct Output<'a> {
 impl<'a> Output<'a> {
     pub fn new(
         options: &'a ShipOptions,
+        syntax: &'a Syntax,
         sink: Sink,
         client: Onceward,
         partitioner: Partitioner,
         privacy: Option<SourcePrivacy>,
     ) -> Self {
         let warned = HashSet::new();
-        Self { options, sink, client, partitioner, privacy, header: None, warned, is_sound: true }
+        let host =
+            options.envelope.then(|| options.host.clone().unwrap_or_else(envelope::this_host));
+        Self {
+            options,
+            syntax,
+            host,
+            sink,
+            client,
+            partitioner,
+            privacy,
+            header: None,
+            warned,
+            is_sound: true,
+        }
     }
 
     fn call<T>(&mut self, call: impl FnOnce(&mut Sink) -> Result<T>) -> Result<T> {
@@ -43,7 +94,7 @@ impl<'a> Output<'a> {
     }
 
     /// Before records of `source` are shipped: starts files that are no more open than it is.
-    pub fn keep_private(&mut self, source: &File, path: &Path) -> Result<()> {
+    pub fn keep_private(&mut self, source: &Metadata, path: &Path) -> Result<()> {
         let needed = self.privacy.as_ref().and_then(|privacy| privacy.needed_by(source, path));
         let Some(rights) = needed else {
             return Ok(());
@@ -62,95 +113,151 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    /// Says whether it is one. A source that ends inside its header has no records, and may get the rest later.
-    pub fn set_header(&mut self, header: &[u8], source: &str) -> Result<bool> {
-        let refusal = |cause: &str| Err(Error::new(Code::BadArgument, source).with_cause(cause));
-        let (text, encoding, _) = UTF_8.decode(&header[..header.len().min(200)]);
-        if encoding != UTF_8 {
-            return refusal(
-                "it is UTF-16, so its records cannot be told apart; convert it to UTF-8",
-            );
-        }
-        if !records::is_whole_csv(header) {
-            let Some(hint) = unended_hint(header) else { return Ok(false) };
-            return refusal(&format!(
-                "its header does not end ({hint}), so it would take the records with it"
-            ));
-        }
-        if self.header.as_deref() == Some(header) {
-            return Ok(true);
+    /// `header` is as its source has it. `above` is what stands before it there, when that is first read.
+    pub fn set_header(
+        &mut self,
+        header: &[u8],
+        above: &[u8],
+        charset: Charset,
+        source: &str,
+    ) -> Result<()> {
+        let shown = |bytes: &[u8]| {
+            let (text, _) = charset.decode(bytes);
+            String::from_utf8_lossy(&text[..text.len().min(200)]).trim().to_owned()
+        };
+        let (watch, fields) = (&self.options.watch, json!({ "source": source }));
+        let title = shown(above);
+        if !title.is_empty() {
+            let message = format!("left out what {source:?} has above its header: {title:?}");
+            watch.notice(Level::Warning, "title", &message, fields.clone());
         }
 
-        let text = text.trim_end();
-        let mut level = Level::Info;
-        let mut message = format!("each file starts with the first record of {source:?}, {text:?}");
-        if text.is_empty() || text.starts_with("sep=") {
-            level = Level::Warning;
-            message += ", which names no columns; see --header";
+        let (decoded, _) = charset.decode(header);
+        if self.header.as_deref() == Some(&decoded) {
+            return Ok(());
         }
-        self.options.watch.notice(level, "header", &message, json!({ "source": source }));
+        self.partitioner.set_header(&decoded, source)?;
+        let message =
+            format!("each file starts with the header of {source:?}, {:?}", shown(header));
+        watch.notice(Level::Info, "header", &message, fields);
 
-        self.call(|sink| sink.set_header(header))?;
-        self.header = Some(header.into());
-        Ok(true)
+        self.call(|sink| sink.set_header(&decoded))?;
+        self.header = Some(decoded.into());
+        Ok(())
     }
 
-    /// `offset` is where the group starts in `source`.
-    pub fn write(&mut self, group: &Group<'_>, source: &str, mut offset: u64) -> Result<()> {
-        if offset == 0 && Encoding::for_bom(group.bytes).is_some_and(|(found, _)| found != UTF_8) {
+    pub fn say_headless(&self, source: &str) {
+        let message = format!(
+            "{source:?} names no columns, or has no row below them; nothing of it is shipped so far"
+        );
+        self.options.watch.notice(Level::Warning, "header", &message, json!({ "source": source }));
+    }
+
+    /// Says how many records went out, and how many bytes.
+    pub fn write(&mut self, group: &Group<'_>, origin: Origin<'_>) -> Result<(u64, u64)> {
+        let source = origin.name;
+        if origin.offset == 0 && group.charset.misses_utf16(group.bytes) {
             let message = format!(
-                "{source:?} looks like UTF-16: its bytes are kept, but a file may end inside a character"
+                "{source:?} looks like UTF-16: its bytes are kept, but a file may end inside a character; see --encoding"
             );
             self.warn_once("utf-16", &message, json!({ "source": source }));
         }
+        if !self.partitioner.set_source(source) {
+            let message = format!(
+                "{source:?} does not fit --path-pattern; such files go to the default partition"
+            );
+            self.warn_once("unfit-path", &message, json!({ "source": source }));
+        }
 
         let arrival = Timestamp::now();
-        if !self.partitioner.reads_records() {
-            let partition = self.partitioner.for_arrival(arrival);
-            return self.call(|sink| sink.write_batch(&partition, group.bytes, group.ends));
-        }
-        for record in group.records() {
-            let (partition, refusal) = self.partitioner.choose(record, arrival);
-            if let Some(cause) = refusal {
-                self.warn_of_record(
-                    "not-json",
-                    &format_args!("is no JSON object ({cause})"),
-                    source,
-                    offset,
-                    &partition,
-                );
-            } else if partition.contains(DEFAULT_PARTITION) {
-                self.warn_of_record(
-                    "default-partition",
-                    &"lacks a value to partition by",
-                    source,
-                    offset,
-                    &partition,
-                );
+        let rewrites = self.syntax.is_cri || self.syntax.encoding.is_some() || self.host.is_some();
+        let mut tally = Tally::default();
+        if rewrites || self.partitioner.reads_records() {
+            let mut origin = origin;
+            for record in group.records() {
+                self.write_record(record, group.charset, origin, arrival, &mut tally)?;
+                origin.offset += record.len() as u64;
             }
-            self.call(|sink| sink.write_to(&partition, record))?;
-            offset += record.len() as u64;
+        } else {
+            let (partition, _) = self.partitioner.choose(b"", arrival);
+            let span = origin.span(group.bytes);
+            self.call(|sink| sink.write_from(&partition, group.bytes, group.ends, Some(span)))?;
+            tally.add(group.ends.len(), group.bytes);
+        }
+
+        // One checkpoint must have both an unended record and the end of its file.
+        if group.is_last && !tally.has_newline {
+            self.roll()?;
+        }
+        Ok((tally.records, tally.bytes))
+    }
+
+    fn write_record(
+        &mut self,
+        record: &[u8],
+        charset: Charset,
+        origin: Origin<'_>,
+        arrival: Timestamp,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        let (text, has_flaws) = charset.decode(record);
+        if has_flaws {
+            let flaw = "has bytes that --encoding does not fit; each becomes U+FFFD";
+            self.warn_of_record("undecodable", flaw, origin);
+        }
+        let messages = match self.syntax.is_cri {
+            true => joining::messages(&text, self.syntax),
+            false => vec![Message { text: text.to_vec(), stamp: None, offset: 0 }],
+        };
+        for Message { text, stamp, offset } in messages {
+            let written = stamp.map_or(arrival, |stamp| stamp.time);
+            let (partition, flaw) = self.partitioner.choose(&text, written);
+            flaw.into_iter().for_each(|flaw| self.warn_of_flaw(&flaw, origin, &partition));
+
+            let offset = origin.offset + offset as u64;
+            let bytes = match &self.host {
+                Some(host) => Envelope::new(host, origin.name, offset, stamp, &text).to_line(),
+                None => text,
+            };
+            self.call(|sink| sink.write_record_from(&partition, &bytes, origin.span(record)))?;
+            tally.add(1, &bytes);
         }
         Ok(())
     }
 
-    fn warn_of_record(
-        &mut self,
-        name: &'static str,
-        flaw: &dyn std::fmt::Display,
-        source: &str,
-        offset: u64,
-        partition: &str,
-    ) {
+    fn warn_of_flaw(&mut self, flaw: &Flaw, origin: Origin<'_>, partition: &str) {
+        let (name, flaw) = match flaw {
+            Flaw::NotJson(cause) => ("not-json", format!("is no JSON object ({cause})")),
+            Flaw::NoValue => ("default-partition", "lacks a value to partition by".into()),
+            Flaw::UnreadableTime(text) => {
+                let expected = match &self.options.time_format {
+                    Some(format) => format!("it does not fit --time-format {format:?}"),
+                    None => {
+                        "it is not RFC 3339 or a count since 1970, so give --time-format".into()
+                    }
+                };
+                ("unreadable-time", format!("has a time that cannot be read, {text:?}: {expected}"))
+            }
+        };
+        self.warn_of_record(name, &format!("{flaw}; such records go to {partition:?}"), origin);
+    }
+
+    fn warn_of_record(&mut self, name: &'static str, flaw: &str, origin: Origin<'_>) {
         if !self.warned.contains(name) {
-            let message = format!(
-                "the record at offset {offset} of {source:?} {flaw}; such records go to {partition:?}"
-            );
+            let Origin { name: source, offset, .. } = origin;
+            let message = format!("the record at offset {offset} of {source:?} {flaw}");
             self.warn_once(name, &message, json!({ "source": source, "offset": offset }));
         }
     }
 
-    /// Ends the open files after a record with no newline, so that the next is not joined to it.
+    pub fn read_entries(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
+        self.call(Sink::read_entries)
+    }
+
+    pub fn set_entry(&mut self, key: &str, value: Option<&[u8]>) -> Result<()> {
+        self.call(|sink| sink.set_entry(key, value))
+    }
+
     pub fn roll(&mut self) -> Result<()> {
         self.call(Sink::roll)
     }

@@ -3,87 +3,42 @@
 use crate::{Code, Error, Result};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
+/// What it knows of each file is in the sink's ledger.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Position {
     /// Also tells it from a position that a program of the user's gave.
     onceward_source: u64,
+    /// Whether the last run read standard input.
+    pub is_stdin: bool,
     /// The bytes of standard input, in all runs, that are in the sink.
     pub stdin_offset: u64,
     #[serde(with = "bytes")]
     pub stdin_header: Vec<u8>,
-    /// The files and globs of the last run; none if it read standard input.
+    #[serde(with = "bytes")]
+    pub stdin_bom: Vec<u8>,
+    /// How many gaps all runs have gone past.
+    pub gaps: u64,
+    /// The options of the last run that say which files count.
+    pub exclude: Vec<SourcePath>,
+    pub rotated: Vec<SourcePath>,
+    /// What version 1 had in place of a ledger, until a run that reads files moves it there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourcePath>,
-    /// Within a family, oldest first.
-    pub files: Vec<Entry>,
-    /// When this run last looked at them.
-    #[serde(skip)]
-    pub looked_at: Option<std::time::Instant>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Box<RawValue>>,
 }
 
 /// An absolute path, which need not be UTF-8.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct SourcePath(#[serde(with = "path")] pub PathBuf);
-
-/// One source file, whatever its name is by now.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
-    /// The name that it was written under. Its family are the generations of that name.
-    pub family: SourcePath,
-    /// Where it was last seen.
-    pub path: SourcePath,
-    /// Only a hint at which file it is: its bytes decide.
-    pub inode: Inode,
-    /// What is in the sink.
-    pub shipped: Mark,
-    /// Its first bytes, to know it by until some are shipped.
-    pub peeked: Mark,
-    /// Once all of a compressed file is shipped, that file as it is stored.
-    pub packed: Option<Mark>,
-    /// How long it was when it was last seen.
-    pub size: u64,
-    /// All of it is shipped, and nobody writes it any more. It may be deleted.
-    pub complete: bool,
-    /// The highest number that a rotated generation had while this one was being written.
-    pub after: Option<u64>,
-    /// Its size, its time and whether it was finished, when this run last read it.
-    #[serde(skip)]
-    pub read_as: Option<(u64, i128, bool)>,
-    /// The last look did not find it.
-    #[serde(skip)]
-    pub was_missed: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Inode {
-    pub number: u64,
-    /// In nanoseconds, where the filesystem keeps it. It tells a reused number apart.
-    pub born: Option<u64>,
-}
-
-/// The start of a file, up to an offset, known by the hashes of its first and last bytes.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark {
-    pub offset: u64,
-    pub head: String,
-    pub tail: String,
-}
-
-impl Entry {
-    /// What a file must start with to be this one.
-    pub const fn identity(&self) -> &Mark {
-        if self.shipped.offset > 0 { &self.shipped } else { &self.peeked }
-    }
-
-    pub fn is_rotated(&self) -> bool {
-        self.path != self.family
-    }
-}
+pub struct SourcePath(#[serde(with = "path")] pub PathBuf);
 
 impl Position {
     /// `object` is the sink, for errors.
@@ -100,10 +55,13 @@ impl Position {
                 "another program keeps this sink, and its position is not ours; give a --name",
             )
         };
-        match serde_json::from_slice::<Versioned>(bytes).map_err(foreign)?.onceward_source {
-            ..=VERSION => serde_json::from_slice(bytes).map_err(foreign),
-            later => Err(Error::new(Code::LaterVersion, object).with_values(VERSION, later)),
+        let version = serde_json::from_slice::<Versioned>(bytes).map_err(foreign)?.onceward_source;
+        if version > VERSION {
+            return Err(Error::new(Code::LaterVersion, object).with_values(VERSION, version));
         }
+        let stored: Self = serde_json::from_slice(bytes).map_err(foreign)?;
+        let is_stdin = if version < 2 { stored.sources.is_empty() } else { stored.is_stdin };
+        Ok(Self { onceward_source: VERSION, is_stdin, ..stored })
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -112,7 +70,7 @@ impl Position {
 }
 
 /// Any bytes, as percent-encoded text.
-mod bytes {
+pub mod bytes {
     use super::*;
 
     const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
@@ -126,7 +84,7 @@ mod bytes {
     }
 }
 
-mod path {
+pub mod path {
     use super::*;
 
     pub fn serialize<S: Serializer>(

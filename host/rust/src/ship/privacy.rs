@@ -1,11 +1,11 @@
 //! Keeping a sink's files and state no more open than any source whose records they hold.
 
 use super::ShipOptions;
-use super::sources::files::{self, Sources};
+use super::sources::files::Files;
 use crate::adapters::local::rights::Rights;
 use crate::location::privacy::{Privacy, STDIN};
 use crate::{Location, Result};
-use std::fs::File;
+use std::fs::Metadata;
 use std::path::Path;
 
 pub struct SourcePrivacy {
@@ -20,7 +20,7 @@ impl SourcePrivacy {
         options: &ShipOptions,
         privacy: Privacy,
         directory: &Location,
-        sources: Option<&Sources>,
+        files: Option<&Files<'_>>,
     ) -> Result<Option<Self>> {
         let output = match (directory, &options.state) {
             (Location::S3 { .. }, Some(state)) => Location::parse(state)?.as_directory(),
@@ -29,16 +29,15 @@ impl SourcePrivacy {
         if let Some(mode) = options.mode {
             return privacy.set(mode, &output).map(|()| None);
         }
-        for source in sources.map_or_else(|| vec![STDIN.into()], files::plain_paths) {
+        for source in files.map_or_else(|| vec![STDIN.into()], Files::plain_paths) {
             privacy.follow(&source, &output);
         }
         Ok(Some(Self { privacy, output }))
     }
 
     /// The rights that the records of `source` need, if those of the open files are too wide for them.
-    pub fn needed_by(&self, source: &File, path: &Path) -> Option<Rights> {
-        // By its descriptor: its name may be the next generation's by now.
-        self.privacy.narrowed_to(path, &source.metadata().ok()?, &self.output)
+    pub fn needed_by(&self, source: &Metadata, path: &Path) -> Option<Rights> {
+        self.privacy.narrowed_to(path, source, &self.output)
     }
 
     pub fn apply(&self, rights: Rights) {

@@ -1,7 +1,7 @@
 //! The loop between a source and its sink, with the position and the checkpoint timer.
 
 use super::ShipOptions;
-use super::output::Output;
+use super::output::{Origin, Output};
 use super::position::Position;
 use super::records::{Group, unended_hint};
 use super::sources::{Source, Step};
@@ -23,6 +23,8 @@ pub struct Shipped {
     pub records: u64,
     /// How many bytes they have, before compression.
     pub bytes: u64,
+    /// How many gaps it has gone past.
+    pub gaps: u64,
 }
 
 /// Why the loop has ended.
@@ -70,8 +72,10 @@ impl<'a> Shipper<'a> {
     }
 
     /// `directory` is the sink's, for errors.
-    pub fn run(mut self, source: &mut dyn Source, directory: &Location) -> Result<Shipped> {
-        match self.read(source) {
+    pub fn run(mut self, source: &mut dyn Source<'a>, directory: &Location) -> Result<Shipped> {
+        let ending = self.read(source);
+        let saved = if self.output.is_sound { source.save(&mut self) } else { Ok(()) };
+        match saved.and(ending) {
             Ok(Ending::Finished) => self.stop(true),
             Ok(Ending::Cancelled) if self.options.follow => self.stop(false),
             Ok(Ending::Cancelled) => {
@@ -90,38 +94,39 @@ impl<'a> Shipper<'a> {
         }
     }
 
-    fn read(&mut self, source: &mut dyn Source) -> Result<Ending> {
+    fn read(&mut self, source: &mut dyn Source<'a>) -> Result<Ending> {
         source.start(self)?;
         while !self.watch.is_cancelled() {
             let Step::Again(pause) = source.step(self)? else {
                 return Ok(Ending::Finished);
             };
             let until = Instant::now() + pause;
-            self.tick()?;
+            self.tick(source)?;
             while Instant::now() < until && !self.watch.is_cancelled() {
                 std::thread::sleep(NAP);
-                self.tick()?;
+                self.tick(source)?;
             }
         }
         source.cancelled(self);
         Ok(Ending::Cancelled)
     }
 
-    /// `offset` is where the group starts in `source`.
-    pub fn ship(&mut self, group: &Group<'_>, source: &str, offset: u64) -> Result<()> {
-        self.output.write(group, source, offset)?;
-        self.shipped.records += group.ends.len() as u64;
-        self.shipped.bytes += group.bytes.len() as u64;
+    pub fn ship(&mut self, group: &Group<'_>, origin: Origin<'_>) -> Result<()> {
+        let (records, bytes) = self.output.write(group, origin)?;
+        self.shipped.records += records;
+        self.shipped.bytes += bytes;
         Ok(())
     }
 
-    /// Checkpoints if one is due.
-    pub fn tick(&mut self) -> Result<()> {
-        let is_due =
-            self.last_checkpoint.elapsed() >= self.interval || self.output.wants_checkpoint();
-        if is_due { self.checkpoint() } else { Ok(()) }
+    pub fn is_due(&self) -> bool {
+        self.last_checkpoint.elapsed() >= self.interval || self.output.wants_checkpoint()
     }
 
+    fn tick(&mut self, source: &mut dyn Source<'a>) -> Result<()> {
+        if self.is_due() { source.checkpoint(self) } else { Ok(()) }
+    }
+
+    /// The source must have [saved](Source::save) what it keeps beside the position.
     pub fn checkpoint(&mut self) -> Result<()> {
         let progress = self.output.checkpoint(&self.position.to_bytes())?;
         // From its end, so that a slow store still leaves time for records.
@@ -129,7 +134,7 @@ impl<'a> Shipper<'a> {
 
         if self.durable != self.shipped || !progress.published.is_empty() {
             self.durable = self.shipped;
-            let Shipped { records, bytes } = self.shipped;
+            let Shipped { records, bytes, .. } = self.shipped;
             self.watch.tell(Event {
                 level: Level::Debug,
                 message: "all records so far are durable".into(),
@@ -149,7 +154,7 @@ impl<'a> Shipper<'a> {
             self.output.abandon();
             return Err(error);
         }
-        let Shipped { records, bytes: size } = self.shipped;
+        let Shipped { records, bytes: size, .. } = self.shipped;
         let message = format!("stopped; this run shipped {records} records, {}", bytes(size));
         self.watch.notice(Level::Info, "stopped", &message, json!(self.shipped));
         Ok(self.shipped)
@@ -168,10 +173,12 @@ impl<'a> Shipper<'a> {
     }
 
     /// Passes over a gap if that was allowed, and never in silence.
-    pub fn meet_gap(&self, gap: Error) -> Result<()> {
+    pub fn meet_gap(&mut self, gap: Error) -> Result<()> {
         if !self.options.accept_gap {
-            return Err(gap.with_more_cause("--accept-gap goes on without it"));
+            return Err(gap.with_more_cause("--accept-gap or --on-gap continue goes on without it"));
         }
+        self.shipped.gaps += 1;
+        self.position.gaps += 1;
         let message = format!("accepted a gap at {:?}: {}", gap.object(), gap.cause());
         self.watch.notice(Level::Warning, "gap", &message, json!({ "source": gap.object() }));
         Ok(())

@@ -1,7 +1,7 @@
 //! How far a shipper has got, and how far it lags behind its source.
 
-use super::position::{Entry, Position};
-use super::sources::files;
+use super::sources::files::status::{lag, offsets};
+use crate::Onceward;
 use crate::sink::SinkStatus;
 use serde::Serialize;
 
@@ -14,6 +14,8 @@ pub struct SourceStatus {
     pub files: Vec<FilePosition>,
     /// The bytes, as they are stored, that are not in the sink. `None` if that cannot be seen from here.
     pub lag_bytes: Option<u64>,
+    /// How many gaps all its runs have gone past.
+    pub gaps: u64,
 }
 
 #[derive(Serialize)]
@@ -23,17 +25,18 @@ pub struct FilePosition {
 }
 
 impl SourceStatus {
-    pub fn of(sink: &SinkStatus) -> Option<Self> {
-        let position = Position::parse(Some(&sink.position), "").ok()?;
-        let growing = position.files.iter().filter(|entry| !entry.complete || !entry.is_rotated());
-        let file = |entry: &Entry| FilePosition {
-            path: entry.path.0.to_string_lossy().into(),
-            offset: entry.shipped.offset,
+    /// `client` has the sink's state.
+    pub fn of(client: &Onceward, sink: &SinkStatus) -> Option<Self> {
+        let (position, ledger) = super::read_saved(client, sink).ok()?;
+        let file = |(path, offset): (&std::path::Path, u64)| FilePosition {
+            path: path.to_string_lossy().into(),
+            offset,
         };
         Some(Self {
-            stdin_offset: position.sources.is_empty().then_some(position.stdin_offset),
-            files: growing.map(file).collect(),
-            lag_bytes: files::lag(&position),
+            stdin_offset: position.is_stdin.then_some(position.stdin_offset),
+            files: offsets(&ledger).map(file).collect(),
+            gaps: position.gaps,
+            lag_bytes: if position.is_stdin { None } else { lag(ledger, &position) },
         })
     }
 }

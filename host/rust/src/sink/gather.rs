@@ -1,6 +1,6 @@
 //! Gathering records by partition, so that the core gets few calls and a compressor large frames.
 
-use onceward_core::sink::Pace;
+use onceward_core::sink::{Pace, Span};
 use std::collections::BTreeMap;
 
 /// When the first and the last of some records came, in milliseconds since 1970.
@@ -15,7 +15,27 @@ pub(super) struct Arrival {
 pub(super) struct Batch {
     pub bytes: Vec<u8>,
     pub ends: Vec<u32>,
+    pub spans: Vec<Span>,
     pub arrival: Arrival,
+}
+
+impl Batch {
+    /// Notes where its last record, of `length` bytes, came from.
+    fn add_span(&mut self, span: Span, length: usize) {
+        let begins = self.spans.iter().rev().nth(1).map_or(0, |before| before.upto);
+        let is_verbatim = |span: &Span, length: u64| span.end - span.start == length;
+        let upto = self.bytes.len() as u32;
+        match self.spans.last_mut() {
+            Some(last)
+                if (last.source, last.end) == (span.source, span.start)
+                    && is_verbatim(last, (last.upto - begins).into())
+                    && is_verbatim(&span, length as u64) =>
+            {
+                (last.end, last.upto) = (span.end, upto);
+            }
+            _ => self.spans.push(Span { upto, ..span }),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -30,7 +50,7 @@ impl Gathered {
         self.batches.get(partition).map(|batch| batch.bytes.len())
     }
 
-    pub fn push(&mut self, partition: &str, record: &[u8], now: u64) {
+    pub fn push(&mut self, partition: &str, record: &[u8], span: Option<Span>, now: u64) {
         let batch = match self.batches.get_mut(partition) {
             Some(batch) => batch,
             None => self.batches.entry(partition.into()).or_default(),
@@ -41,6 +61,7 @@ impl Gathered {
         batch.arrival.last = now;
         batch.bytes.extend_from_slice(record);
         batch.ends.push(batch.bytes.len() as u32);
+        span.into_iter().for_each(|span| batch.add_span(span, record.len()));
         self.bytes += record.len();
     }
 

@@ -34,7 +34,7 @@ use crate::runtime::CoreSink;
 use crate::stream::BLOCK;
 use crate::{Code, Error, Onceward, Result, limits, log};
 use gather::{Arrival, Batch, Gathered};
-use onceward_core::sink::Pace;
+use onceward_core::sink::{Pace, Span};
 use std::fmt;
 use whole::Ended;
 
@@ -168,10 +168,26 @@ impl Sink {
     /// Adds one record to a partition: a directory such as `dt=2030-01-31/level=info`.
     /// [`partition_name`] makes a part of one from any text.
     pub fn write_to(&mut self, partition: &str, record: &[u8]) -> Result<()> {
-        self.gather(partition, record, now())
+        self.gather(partition, record, None, now())
     }
 
-    fn gather(&mut self, partition: &str, record: &[u8], now: u64) -> Result<()> {
+    #[cfg(feature = "ship")]
+    pub(crate) fn write_record_from(
+        &mut self,
+        partition: &str,
+        record: &[u8],
+        span: Span,
+    ) -> Result<()> {
+        self.gather(partition, record, Some(span), now())
+    }
+
+    fn gather(
+        &mut self,
+        partition: &str,
+        record: &[u8],
+        span: Option<Span>,
+        now: u64,
+    ) -> Result<()> {
         self.check_sound()?;
         check_record(record)?;
         match self.gathered.size_of(partition) {
@@ -180,7 +196,7 @@ impl Sink {
             Some(_) => {}
         }
         if !record.is_empty() {
-            self.gathered.push(partition, record, now);
+            self.gathered.push(partition, record, span, now);
             self.has_unsaved = true;
         }
         if self.gathered.has_room(0, self.pace) { Ok(()) } else { self.flush_all() }
@@ -196,6 +212,17 @@ impl Sink {
     /// Adds records that lie side by side in `bytes`, each up to the next of `ends`. Without
     /// compression a large batch is not copied on its way.
     pub fn write_batch(&mut self, partition: &str, bytes: &[u8], ends: &[u32]) -> Result<()> {
+        self.write_from(partition, bytes, ends, None)
+    }
+
+    /// `span` is for all of `bytes`.
+    pub(crate) fn write_from(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        ends: &[u32],
+        span: Option<Span>,
+    ) -> Result<()> {
         let starts = [0].into_iter().chain(ends.iter().map(|end| *end as usize));
         let ranges = starts.zip(ends).map(|(start, end)| start..*end as usize);
         let misfit = || {
@@ -213,13 +240,43 @@ impl Sink {
         if self.compression != Compression::None
             || !(BLOCK / 4..=limits::BATCH).contains(&bytes.len())
         {
-            return ranges
-                .into_iter()
-                .try_for_each(|range| self.gather(partition, &bytes[range], now));
+            for range in ranges {
+                let span = span.map(|all| Span {
+                    start: all.start + range.start as u64,
+                    end: all.end - (bytes.len() - range.end) as u64,
+                    ..all
+                });
+                self.gather(partition, &bytes[range], span, now)?;
+            }
+            return Ok(());
         }
         self.flush(partition)?;
         self.has_unsaved = true;
-        self.send(partition, bytes, ends, Arrival { first: now, last: now })
+        self.send(partition, bytes, ends, span.as_slice(), Arrival { first: now, last: now })
+    }
+
+    /// The entries of the ledger, as of the position that the sink was opened with.
+    ///
+    /// # Errors
+    /// [`BadArgument`](Code::BadArgument) once it has saved a checkpoint.
+    pub fn read_entries(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
+        let mut all = Vec::new();
+        loop {
+            let entries = self.places.locate(self.core.read_entries())?;
+            if entries.is_empty() {
+                return Ok(all);
+            }
+            all.extend(entries);
+        }
+    }
+
+    /// Sets or removes an entry of the ledger, which holds what is too large for a position. The next
+    /// checkpoint saves that with its position, and writes no entry that has not changed.
+    ///
+    /// # Errors
+    /// [`TooLarge`](Code::TooLarge) past [`limits::ENTRY_KEY`] or [`limits::POSITION`]. Any other ends the sink.
+    pub fn set_entry(&mut self, key: &str, value: Option<&[u8]>) -> Result<()> {
+        self.places.locate(self.core.set_entry(key, value))
     }
 
     /// Sets the header for the records that follow. If it is another, they start new files.
@@ -350,11 +407,13 @@ impl Sink {
 
     fn pass_on(&mut self, partition: &str, batch: &Batch) -> Result<()> {
         if self.compression == Compression::None {
-            return self.send(partition, &batch.bytes, &batch.ends, batch.arrival);
+            return self.send(partition, &batch.bytes, &batch.ends, &batch.spans, batch.arrival);
         }
         let frame = frame(self.compression, &batch.bytes);
         let frame = frame.inspect_err(|error| self.failure = Some(error.clone()))?;
-        self.send(partition, &frame, &[], batch.arrival)
+        let upto = frame.len() as u32;
+        let spans: Vec<_> = batch.spans.iter().map(|span| Span { upto, ..*span }).collect();
+        self.send(partition, &frame, &[], &spans, batch.arrival)
     }
 
     fn send(
@@ -362,10 +421,11 @@ impl Sink {
         partition: &str,
         bytes: &[u8],
         ends: &[u32],
+        spans: &[Span],
         arrival: Arrival,
     ) -> Result<()> {
         let mut write = || {
-            let rolled = self.core.write(partition, bytes, ends, arrival.first)?;
+            let rolled = self.core.write(partition, bytes, ends, spans, arrival.first)?;
             if arrival.last != arrival.first {
                 self.core.touch(partition, arrival.last)?;
             }

@@ -71,6 +71,11 @@ impl SinkOptions {
         self
     }
 
+    #[cfg(feature = "ship")]
+    pub(crate) const fn most_open(&self) -> u32 {
+        self.core.max_open
+    }
+
     /// Keeps the state below `directory` of any store, and not beside the files.
     pub fn state(mut self, store: &Onceward, directory: &str) -> Self {
         self.state = Some((store.clone(), directory.into()));

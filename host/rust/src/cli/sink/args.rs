@@ -18,24 +18,61 @@ pub struct SinkArgs {
     /// The files are complete: ship a last line that has no newline too
     #[arg(long = "final", conflicts_with = "follow", help_heading = "Source")]
     pub is_final: bool,
-    /// Go on although some of the source can no longer be read
-    #[arg(long, help_heading = "Source")]
+    /// What to do when some of the source can no longer be read
+    #[arg(long, value_name = "ACTION", default_value = "stop", help_heading = "Source")]
+    pub on_gap: OnGap,
+    /// The same as --on-gap continue
+    #[arg(long, conflicts_with = "on_gap", help_heading = "Source")]
     pub accept_gap: bool,
-    /// A quoted newline does not end a record, and the first record is a header for each file
-    #[arg(long, help_heading = "Source")]
-    pub csv: bool,
-    /// The source is CSV with no header: start each file with this line, or with none if it is empty
-    #[arg(long, value_name = "LINE", help_heading = "Source")]
-    pub header: Option<String>,
-    /// Cut a record that is longer than 16 MiB into several, and do not stop at it
-    #[arg(long, help_heading = "Source")]
-    pub split_long: bool,
+    /// Never read these files or directories; a glob with no / is for a name alone. Repeat it for more
+    #[arg(long, value_name = "GLOB", help_heading = "Source")]
+    pub exclude: Vec<String>,
+    /// These are generations of the sources, as in another directory. Repeat it for more
+    #[arg(long, value_name = "GLOB", value_hint = ValueHint::AnyPath, help_heading = "Source")]
+    pub rotated: Vec<OsString>,
+    /// Where to start in the files that are there when the sink first gets a source
+    #[arg(long, value_name = "PLACE", default_value = "start", help_heading = "Source")]
+    pub start_at: StartAt,
+    /// Ship a last line that has no newline, once its source has been quiet this long
+    #[arg(long, value_name = "TIME", value_parser = time, help_heading = "Source")]
+    pub unended_after: Option<Duration>,
     /// Standard input: print the durable offset at the start, and each time that it moves
     #[arg(long, help_heading = "Source")]
     pub ack: bool,
     /// Standard input: it starts at offset N, so drop what is durable already
     #[arg(long, value_name = "N", value_parser = size, help_heading = "Source")]
     pub resume_at: Option<u64>,
+
+    /// The source is in this encoding, such as utf-16le or windows-1252; ship it as UTF-8
+    #[arg(long, value_name = "NAME", help_heading = "Records")]
+    pub encoding: Option<String>,
+    /// A record starts at a line that matches this regular expression, and has the lines up to the next
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = "Records")]
+    pub multiline: Option<String>,
+    /// Such a record ends when no line has come for this long [default: 2s]
+    #[arg(long, value_name = "TIME", value_parser = time, help_heading = "Records")]
+    pub multiline_timeout: Option<Duration>,
+    /// The lines are in Kubernetes' CRI format: ship what the container wrote, with partial lines joined
+    #[arg(long, help_heading = "Records")]
+    pub cri: bool,
+    /// Ship each record as a JSON object with host, file, offset and message
+    #[arg(long, help_heading = "Records")]
+    pub envelope: bool,
+    /// The host in that object [default: this machine's name]
+    #[arg(long, value_name = "NAME", help_heading = "Records")]
+    pub host: Option<String>,
+    /// A quoted newline does not end a record, and the source's header starts each file
+    #[arg(long, help_heading = "Records")]
+    pub csv: bool,
+    /// The header is on line N, and what is above it is left out [default: it is looked for]
+    #[arg(long, value_name = "N", help_heading = "Records")]
+    pub header_line: Option<u32>,
+    /// The source is CSV with no header: start each file with this line, or with none if it is empty
+    #[arg(long, value_name = "LINE", help_heading = "Records")]
+    pub header: Option<String>,
+    /// Cut a record that is longer than 16 MiB into several, and do not stop at it
+    #[arg(long, help_heading = "Records")]
+    pub split_long: bool,
 
     /// Start a new file before one passes this size [default: 128MiB]
     #[arg(long, value_name = "SIZE", value_parser = positive_size, help_heading = "Files")]
@@ -52,13 +89,22 @@ pub struct SinkArgs {
     /// Compress the files, and add .gz or .zst to their names
     #[arg(long, value_name = "FORMAT", help_heading = "Files")]
     pub compress: Option<Format>,
-    /// Sort records into directories, by a JSON field or by a UTC time pattern such as dt=%Y-%m-%d;
-    /// repeat it for more levels
-    #[arg(long, value_name = "FIELD|PATTERN", help_heading = "Files")]
+    /// Sort records into directories, by a JSON field or CSV column, by a UTC time pattern such as
+    /// dt=%Y-%m-%d, or by KEY=VALUE; repeat it for more levels
+    #[arg(long, value_name = "LEVEL", help_heading = "Files")]
     pub partition: Vec<String>,
-    /// The JSON field that time patterns use [default: the time of arrival]
+    /// A regular expression for a source's path. In --partition KEY=VALUE, a group's name in braces stands for its part
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = "Files")]
+    pub path_pattern: Option<String>,
+    /// The JSON field or CSV column that time patterns use [default: the time of arrival]
     #[arg(long, value_name = "FIELD", requires = "partition", help_heading = "Files")]
     pub time_field: Option<String>,
+    /// iso8601 or a strptime format: for that field, or else to find a time in each line
+    #[arg(long, value_name = "FORMAT", help_heading = "Files")]
+    pub time_format: Option<String>,
+    /// The zone of a time that has no offset, such as Europe/Berlin or +02:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = "Files")]
+    pub time_zone: Option<String>,
     /// Files open at once; give at least the number of partitions in use at a time [default: 128]
     #[arg(long, value_name = "N", help_heading = "Files")]
     pub max_open: Option<u32>,
@@ -94,4 +140,18 @@ pub enum Format {
 pub enum LogFormat {
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum OnGap {
+    /// Ship all other files, and exit with 5
+    Stop,
+    /// Log it, count it, and go on
+    Continue,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum StartAt {
+    Start,
+    End,
 }

@@ -10,17 +10,34 @@ use crate::ship::ShipOptions;
 use crate::ship::options::Acknowledge;
 use crate::sink::{Compression, SinkOptions};
 use crate::{Result, Stores, Watch};
-use args::{Format, SinkArgs};
+use args::{Format, OnGap, SinkArgs, StartAt};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::sync::Arc;
 
 pub fn run(args: &SinkArgs, stores: &Stores, output: &Output) -> Result<()> {
     let token = signals::catch();
     let (sources, directory) = split_paths(&args.paths)?;
+    allow_more_descriptors();
     let log = output.clone();
     let options = ShipOptions {
         follow: args.follow,
         is_final: args.is_final,
-        accept_gap: args.accept_gap,
+        accept_gap: args.accept_gap || args.on_gap == OnGap::Continue,
+        start_at_end: args.start_at == StartAt::End,
+        exclude: args.exclude.clone(),
+        rotated: args.rotated.clone(),
+        encoding: args.encoding.clone(),
+        multiline: args.multiline.clone(),
+        host: args.host.clone(),
+        path_pattern: args.path_pattern.clone(),
+        time_format: args.time_format.clone(),
+        time_zone: args.time_zone.clone(),
+        unended_after: args.unended_after,
+        multiline_timeout: args.multiline_timeout,
+        cri: args.cri,
+        envelope: args.envelope,
+        header_line: args.header_line,
+
         csv: args.csv,
         header: args.header.clone(),
         split_long: args.split_long,
@@ -35,6 +52,12 @@ pub fn run(args: &SinkArgs, stores: &Stores, output: &Output) -> Result<()> {
         acknowledge: args.ack.then(|| print_offsets(output.clone())),
     };
     stores.ship(sources, directory, &options).map(drop)
+}
+
+/// Each followed file that is held open takes one.
+fn allow_more_descriptors() {
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 fn print_offsets(output: Output) -> Acknowledge {

@@ -37,6 +37,9 @@ pub fn print(
             writeln!(out, "  lag       {}", source.lag_bytes.map_or(unknown.into(), bytes))?;
         }
     }
+    if let Some(SourceStatus { gaps: gaps @ 1.., .. }) = source {
+        writeln!(out, "  gaps      {gaps} accepted")?;
+    }
     writeln!(out, "  published files: {}, {}", sink.published_files, bytes(sink.published_bytes))?;
     match sink.watermark {
         0 => writeln!(out, "  watermark 0: no file is on record as published yet")?,

@@ -5,7 +5,7 @@ use super::embed::sinks as wit;
 use super::instance::{Pool, Remote, new_client, parse, use_once};
 use crate::runtime::{CoreSink, Elsewhere, OpenedSink};
 use crate::{Handle, Result, limits};
-use onceward_core::sink::{Progress, SinkOptions};
+use onceward_core::sink::{Progress, SinkOptions, Span};
 use onceward_core::stream::Ticket;
 
 fn sink(exports: &Onceward) -> wit::GuestSink<'_> {
@@ -42,10 +42,27 @@ pub(super) fn open(
 }
 
 impl CoreSink for Remote {
-    fn write(&mut self, partition: &str, bytes: &[u8], ends: &[u32], now: u64) -> Result<u32> {
+    fn write(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        ends: &[u32],
+        spans: &[Span],
+        now: u64,
+    ) -> Result<u32> {
+        let span = |&Span { source, start, end, upto }| wit::Span { source, start, end, upto };
+        let spans: Vec<_> = spans.iter().map(span).collect();
         self.call(|exports, host, this| {
-            sink(exports).call_write(host, this, partition, bytes, ends, now)
+            sink(exports).call_write_from(host, this, partition, bytes, ends, &spans, now)
         })
+    }
+
+    fn set_entry(&mut self, key: &str, value: Option<&[u8]>) -> Result<()> {
+        self.call(|exports, host, this| sink(exports).call_set_entry(host, this, key, value))
+    }
+
+    fn read_entries(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
+        self.call(|exports, host, this| sink(exports).call_read_entries(host, this))
     }
 
     fn touch(&mut self, partition: &str, now: u64) -> Result<()> {

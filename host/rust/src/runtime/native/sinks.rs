@@ -2,12 +2,27 @@
 
 use crate::runtime::CoreSink;
 use crate::{Handle, Result, SharedStore};
-use onceward_core::sink::{Progress, Sink};
+use onceward_core::sink::{Progress, Sink, Span};
 use onceward_core::stream::Ticket;
 
 impl CoreSink for Sink<SharedStore> {
-    fn write(&mut self, partition: &str, bytes: &[u8], ends: &[u32], now: u64) -> Result<u32> {
-        self.write(partition, bytes, ends, now)
+    fn write(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        ends: &[u32],
+        spans: &[Span],
+        now: u64,
+    ) -> Result<u32> {
+        self.write_from(partition, bytes, ends, spans, now)
+    }
+
+    fn set_entry(&mut self, key: &str, value: Option<&[u8]>) -> Result<()> {
+        self.set_entry(key, value)
+    }
+
+    fn read_entries(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
+        self.read_entries()
     }
 
     fn touch(&mut self, partition: &str, now: u64) -> Result<()> {

@@ -18,13 +18,23 @@ pub enum Step {
 /// The shipper calls `start`, then `step` until that has finished or the work is cancelled, and in
 /// the second case `cancelled`.
 ///
-/// A source hands its records to the shipper, and then moves the shipper's position past them. In a
-/// long step it lets the shipper [tick](Shipper::tick).
-pub trait Source {
-    fn start(&mut self, shipper: &mut Shipper<'_>) -> Result<()>;
+/// A source hands its records to the shipper, and then moves the shipper's position past them. It
+/// ends a step, or checkpoints, once that [is due](Shipper::is_due).
+pub trait Source<'a> {
+    fn start(&mut self, shipper: &mut Shipper<'a>) -> Result<()>;
 
     /// Ships what there is now.
-    fn step(&mut self, shipper: &mut Shipper<'_>) -> Result<Step>;
+    fn step(&mut self, shipper: &mut Shipper<'a>) -> Result<Step>;
+
+    /// Gives the sink what the next checkpoint must keep beside the position.
+    fn save(&mut self, _: &mut Shipper<'a>) -> Result<()> {
+        Ok(())
+    }
+
+    fn checkpoint(&mut self, shipper: &mut Shipper<'a>) -> Result<()> {
+        self.save(shipper)?;
+        shipper.checkpoint()
+    }
 
     /// Tells what it has read and could not ship.
     fn cancelled(&self, shipper: &Shipper<'_>);

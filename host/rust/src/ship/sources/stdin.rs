@@ -2,33 +2,35 @@
 
 use super::{Source, Step};
 use crate::input::Input;
-use crate::ship::ShipOptions;
+use crate::ship::output::Origin;
 use crate::ship::position::Position;
-use crate::ship::records::{Records, TooLong, too_long};
+use crate::ship::records::{BLOCK, End, Records, Syntax, bom};
 use crate::ship::shipper::Shipper;
 use crate::{Code, Error, Result};
-use std::io::Read;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const NAME: &str = "standard input";
 
-pub struct Stdin {
+pub struct Stdin<'a> {
     input: Input,
-    cutter: Cutter,
+    cutter: Cutter<'a>,
     /// How many of its next bytes are durable already.
     repeated: u64,
+    /// When bytes last came.
+    heard: Instant,
 }
 
 /// Cuts the input into records, and ships them.
-struct Cutter {
-    records: Records,
-    wants_header: bool,
+struct Cutter<'a> {
+    records: Records<'a>,
+    /// Until a record or the header is cut, the bytes at hand are the first of the input.
+    is_at_start: bool,
 }
 
-impl Stdin {
-    pub fn new(options: &ShipOptions) -> Result<Self> {
-        let cutter = Cutter { records: Records::new(options), wants_header: false };
-        Ok(Self { input: Input::start(&[], 0, true)?, cutter, repeated: 0 })
+impl<'a> Stdin<'a> {
+    pub fn new(syntax: &'a Syntax) -> Result<Self> {
+        let cutter = Cutter { records: Records::new(syntax), is_at_start: true };
+        Ok(Self { input: Input::start(&[], 0, true)?, cutter, repeated: 0, heard: Instant::now() })
     }
 
     fn say_held_back(&self, shipper: &Shipper<'_>) {
@@ -42,7 +44,7 @@ impl Stdin {
     }
 }
 
-impl Source for Stdin {
+impl Source<'_> for Stdin<'_> {
     fn start(&mut self, shipper: &mut Shipper<'_>) -> Result<()> {
         let options = shipper.options;
         if let Some(acknowledge) = &options.acknowledge {
@@ -64,16 +66,18 @@ impl Source for Stdin {
         }
         self.repeated = durable.saturating_sub(start);
 
-        // An input that goes on from an offset has no header of its own.
-        let header = &shipper.position.stdin_header;
-        if options.reads_header() {
-            self.cutter.wants_header = options.resume_at.is_none() || header.is_empty();
-            if !self.cutter.wants_header {
-                shipper.output.set_header(header, NAME)?;
+        // An input that goes on from an offset has no header or BOM of its own.
+        let Position { stdin_header: header, stdin_bom: bom, .. } = &shipper.position;
+        let lacks_header = options.reads_header() && header.is_empty();
+        if options.resume_at.is_some() && shipper.position.stdin_offset > 0 && !lacks_header {
+            self.cutter.is_at_start = false;
+            self.cutter.records.learn_charset(bom);
+            if options.reads_header() {
+                shipper.output.set_header(header, b"", self.cutter.records.charset, NAME)?;
             }
         }
 
-        shipper.position.sources.clear();
+        shipper.position.is_stdin = true;
         shipper.checkpoint()
     }
 
@@ -85,15 +89,20 @@ impl Source for Stdin {
         let at_end = has_ended && (shipper.options.is_final || !shipper.options.can_resend());
 
         let block = block.unwrap_or_default();
-        let (old, mut new) = block.split_at(self.repeated.min(block.len() as u64) as usize);
+        if !block.is_empty() {
+            self.heard = Instant::now();
+        }
+        let (old, new) = block.split_at(self.repeated.min(block.len() as u64) as usize);
         self.repeated -= old.len() as u64;
-        loop {
-            let count = new.read(self.cutter.records.space()).unwrap_or(0);
-            self.cutter.records.filled(count);
-            self.cutter.drain(shipper, at_end)?;
-            if new.is_empty() {
-                break;
-            }
+        for block in new.chunks(BLOCK) {
+            self.cutter.records.extend(block);
+            self.cutter.drain(shipper, End::Open)?;
+        }
+        let quiet = self.heard.elapsed();
+        if at_end || shipper.options.unended_after.is_some_and(|time| quiet >= time) {
+            self.cutter.drain(shipper, End::Final)?;
+        } else if has_ended || quiet >= self.cutter.patience(shipper) {
+            self.cutter.drain(shipper, End::Quiet)?;
         }
 
         if has_ended {
@@ -108,31 +117,60 @@ impl Source for Stdin {
     }
 }
 
-impl Cutter {
-    fn drain(&mut self, shipper: &mut Shipper<'_>, at_end: bool) -> Result<()> {
-        loop {
-            let offset = shipper.position.stdin_offset;
-            let next = self.records.next(self.wants_header, at_end);
-            let next = next.map_err(|TooLong| too_long(NAME, offset, shipper.options.is_csv()))?;
-            let Some(group) = next else {
-                return Ok(());
-            };
-
-            if std::mem::take(&mut self.wants_header) {
-                if !shipper.output.set_header(group.bytes, NAME)? {
-                    return Ok(());
-                }
-                shipper.position.stdin_header = group.bytes.into();
-            } else {
-                shipper.ship(&group, NAME, offset)?;
-            }
-            shipper.position.stdin_offset += group.bytes.len() as u64;
-
-            // One checkpoint must have both an unended record and the end of its file.
-            if at_end && !group.bytes.ends_with(b"\n") {
-                shipper.output.roll()?;
-            }
-            shipper.tick()?;
+impl Cutter<'_> {
+    /// A producer may wait for its first rows to be acknowledged, so a header is not waited for long.
+    fn patience(&self, shipper: &Shipper<'_>) -> Duration {
+        match shipper.options.reads_header() {
+            true => Duration::from_millis(200),
+            false => self.records.syntax.timeout,
         }
+    }
+
+    fn drain(&mut self, shipper: &mut Shipper<'_>, end: End) -> Result<()> {
+        if self.is_at_start && !self.read_start(shipper, end)? {
+            return Ok(());
+        }
+        loop {
+            let origin = Origin { name: NAME, id: 0, offset: shipper.position.stdin_offset };
+            let group = match self.records.next(false, end) {
+                Ok(Some(group)) => group,
+                Ok(None) => return Ok(()),
+                Err(_) => return Err(self.records.too_long(NAME, origin.offset)),
+            };
+            shipper.ship(&group, origin)?;
+            shipper.position.stdin_offset += group.bytes.len() as u64;
+            self.is_at_start = false;
+            if shipper.is_due() {
+                shipper.checkpoint()?;
+            }
+        }
+    }
+
+    /// Takes the encoding and the header from the first bytes, and says whether records can follow.
+    fn read_start(&mut self, shipper: &mut Shipper<'_>, end: End) -> Result<bool> {
+        let bytes = self.records.unfinished();
+        if bytes.len() < 2 && !bytes.ends_with(b"\n") && end != End::Final {
+            return Ok(false);
+        }
+        shipper.position.stdin_bom = bom(bytes).into();
+        self.records.learn_charset(&shipper.position.stdin_bom);
+        if !shipper.options.reads_header() {
+            return Ok(true);
+        }
+
+        let bytes = self.records.unfinished();
+        let Some(place) = self.records.find_header(NAME, end)? else {
+            if end == End::Final && !bytes.is_empty() {
+                shipper.output.say_headless(NAME);
+            }
+            return Ok(false);
+        };
+        let (above, header) = (&bytes[..place.start], &bytes[place.clone()]);
+        shipper.output.set_header(header, above, self.records.charset, NAME)?;
+        shipper.position.stdin_header = header.into();
+        shipper.position.stdin_offset += place.end as u64;
+        self.records.skip(place.end);
+        self.is_at_start = false;
+        Ok(true)
     }
 }

@@ -1,150 +1,119 @@
-//! A source file's bytes, decompressed if need be, and the marks by which it is known.
+//! A file's content: its bytes, decompressed if they start as a compressed file does.
 
-use super::unreadable;
-use crate::ship::position::{Inode, Mark};
-use crate::{Code, Result};
-use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::path::Path;
-use twox_hash::XxHash3_128;
+use super::disk::File;
+use super::mark::{HEAD, Mark, TAIL, Trail};
+use super::snapshot::{Found, Stat};
+use crate::ship::records::{BLOCK, Syntax};
+use std::io::{self, BufReader, Chain, Cursor, Read};
+use std::sync::Arc;
 
-/// How many first and last bytes a mark covers. They are part of the stored format.
-pub const HEAD: usize = 1024;
-const TAIL: usize = 4096;
+/// So many NULs in a row are a hole, and no text in any encoding.
+pub const HOLE: &[u8] = &[0; 4];
 
-/// The endings of compressed files. Those that cannot be read are known too, so that none is passed over.
-const ENDINGS: [(&str, Packing); 8] = [
-    (".gz", Packing::Gzip),
-    (".zst", Packing::Zstd),
-    (".xz", Packing::Unknown),
-    (".bz2", Packing::Unknown),
-    (".lz4", Packing::Unknown),
-    (".br", Packing::Unknown),
-    (".zip", Packing::Unknown),
-    (".Z", Packing::Unknown),
-];
+pub const OPAQUE: &str = "this build cannot read its format, so decompress it";
 
-/// A name without the ending of a compressed file, if it has one.
-pub fn unpacked_name(name: &[u8]) -> Option<&[u8]> {
-    ENDINGS.iter().find_map(|(ending, _)| name.strip_suffix(ending.as_bytes()))
-}
+/// A file from its start.
+struct Stored(Arc<File>, u64);
 
-fn packing(path: &Path) -> Option<Packing> {
-    let fits = |(ending, _): &(&str, _)| path.as_os_str().as_bytes().ends_with(ending.as_bytes());
-    ENDINGS.into_iter().find(fits).map(|(_, packing)| packing)
-}
-
-pub fn is_packed(path: &Path) -> bool {
-    packing(path).is_some()
-}
-
-/// Whether it is compressed in a way that we cannot read.
-pub fn is_opaque(path: &Path) -> bool {
-    matches!(packing(path), Some(Packing::Unknown))
-}
-
-pub fn inode(found: &Metadata) -> Inode {
-    let born =
-        found.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-    Inode { number: found.ino(), born: born.map(|born| born.as_nanos() as u64) }
-}
-
-fn hash(bytes: &[u8]) -> String {
-    format!("{:032x}", XxHash3_128::oneshot(bytes))
-}
-
-/// The bytes that a mark is made from, kept up to date as a file is read.
-#[derive(Clone, Default)]
-pub struct Trail {
-    pub offset: u64,
-    head: Vec<u8>,
-    tail: Vec<u8>,
-}
-
-impl Trail {
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.offset += bytes.len() as u64;
-        self.head.extend(&bytes[..bytes.len().min(HEAD - self.head.len())]);
-        self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+impl Read for Stored {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read_at(buffer, self.1).inspect(|count| self.1 += *count as u64)
     }
+}
 
-    /// Whether their first bytes agree, as far as both go.
-    pub fn may_equal(&self, other: &Self) -> bool {
-        self.head.iter().zip(&other.head).all(|(ours, theirs)| ours == theirs)
-    }
+type Unpack = fn(BufReader<Stored>) -> io::Result<Box<dyn Read>>;
 
-    pub fn mark(&self) -> Mark {
-        match self.offset {
-            0 => Mark::default(),
-            offset => Mark { offset, head: hash(&self.head), tail: hash(&self.tail) },
+/// Formats that cannot be read are known too, so that their bytes are not shipped as lines.
+fn unpacker(start: &[u8]) -> Option<Unpack> {
+    Some(match start {
+        [0x1f, 0x8b, 8, ..] => |file| Ok(Box::new(flate2::bufread::MultiGzDecoder::new(file))),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            |file| Ok(Box::new(lzma_rust2::XzReader::new_mem_limit(file, true, 1 << 18)))
         }
-    }
+        [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, 0x59, ..]
+        | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, ..] => {
+            |file| Ok(Box::new(bzip2::bufread::MultiBzDecoder::new(file)))
+        }
+        #[cfg(feature = "zstd")]
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            |file| Ok(Box::new(zstd::Decoder::with_buffer(file)?))
+        }
+        #[cfg(not(feature = "zstd"))]
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => |_| Err(io::Error::other(OPAQUE)),
+        [0x04, 0x22, 0x4d, 0x18, ..]
+        | [b'P', b'K', 3, 4, ..]
+        | [0x1f, 0x9d, ..]
+        | [b'L', b'Z', b'I', b'P', 1, ..] => |_| Err(io::Error::other(OPAQUE)),
+        _ => return None,
+    })
 }
 
 pub struct Content {
-    file: File,
-    packing: Option<Packing>,
-    /// With the offset that it has reached.
-    decoder: Option<(Box<dyn Read>, u64)>,
+    pub file: Arc<File>,
+    /// As it was opened.
+    pub stat: Stat,
+    unpack: Option<Unpack>,
+    /// It gives the bytes that were put back first. With the offset that it has reached.
+    decoder: Option<(Decoder, u64)>,
+    /// Why a compressed file has ended early, once that was met.
+    pub flaw: Option<String>,
 }
 
-#[derive(Clone, Copy)]
-enum Packing {
-    Gzip,
-    Zstd,
-    Unknown,
-}
+type Decoder = Chain<Cursor<Vec<u8>>, Box<dyn Read>>;
 
 impl Content {
-    /// As it is stored. Opening does not wait, even if a pipe has taken the name.
-    pub fn raw(path: &Path) -> io::Result<Self> {
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-        Ok(Self::of(file))
-    }
-
-    pub const fn of(file: File) -> Self {
-        Self { file, packing: None, decoder: None }
-    }
-
-    pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { packing: packing(path), ..Self::raw(path)? })
-    }
-
-    pub const fn file(&self) -> &File {
-        &self.file
-    }
-
-    fn start_decoder(&self, packing: Packing) -> io::Result<Box<dyn Read>> {
-        let mut file = self.file.try_clone()?;
-        file.rewind()?;
-        match packing {
-            Packing::Gzip => Ok(Box::new(flate2::read::MultiGzDecoder::new(file))),
-            #[cfg(feature = "zstd")]
-            Packing::Zstd => Ok(Box::new(zstd::Decoder::new(file)?)),
-            #[cfg(not(feature = "zstd"))]
-            Packing::Zstd => Err(io::Error::other("this build has no zstd")),
-            Packing::Unknown => {
-                Err(io::Error::other("only gzip and zstd are read, so decompress it"))
-            }
+    /// Fails with `NotFound` if the name has gone to another file.
+    pub fn open(found: &Found) -> io::Result<Self> {
+        let file = found.held.clone().map_or_else(|| File::open(&found.path).map(Arc::new), Ok)?;
+        let stat = file.stat()?;
+        if stat.inode != found.stat.inode {
+            return Err(io::ErrorKind::NotFound.into());
         }
+        let mut content = Self { file, stat, unpack: None, decoder: None, flaw: None };
+        content.unpack = unpacker(&content.bytes(0, 8)?);
+        Ok(content)
     }
 
-    /// Some bytes from `offset`; none at the end.
+    pub const fn is_packed(&self) -> bool {
+        self.unpack.is_some()
+    }
+
+    /// Some bytes from `offset`; none at the end, or at a flaw.
     pub fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        let Some(packing) = self.packing else {
+        let Some(unpack) = self.unpack else {
             return self.file.read_at(buffer, offset);
         };
-        let (mut decoder, mut at) = match self.decoder.take() {
-            Some((decoder, at)) if at <= offset => (decoder, at),
-            _ => (self.start_decoder(packing)?, 0),
+        let mut decode = || {
+            let (mut decoder, mut at) = match self.decoder.take() {
+                Some((decoder, at)) if at <= offset => (decoder, at),
+                _ => (
+                    Cursor::new(Vec::new())
+                        .chain(unpack(BufReader::new(Stored(self.file.clone(), 0)))?),
+                    0,
+                ),
+            };
+            at += io::copy(&mut decoder.by_ref().take(offset - at), &mut io::sink())?;
+            let count = decoder.read(buffer)?;
+            self.decoder = Some((decoder, at + count as u64));
+            Ok(count)
         };
-        at += io::copy(&mut decoder.by_ref().take(offset - at), &mut io::sink())?;
-        let count = decoder.read(buffer)?;
-        self.decoder = Some((decoder, at + count as u64));
-        Ok(count)
+        decode().or_else(|error: io::Error| match error.raw_os_error() {
+            Some(_) => Err(error),
+            None => {
+                self.flaw = Some(format!("it does not decompress to its end: {error}"));
+                Ok(0)
+            }
+        })
+    }
+
+    /// Takes back the last bytes that were read, so that reading them again decodes nothing.
+    pub fn put_back(&mut self, bytes: &[u8]) {
+        if let Some((decoder, at)) = &mut self.decoder {
+            let (front, _) = decoder.get_mut();
+            let all = [bytes, &front.get_ref()[front.position() as usize..]].concat();
+            let rest = std::mem::replace(decoder.get_mut().1, Box::new(io::empty()));
+            (*decoder, *at) = (Cursor::new(all).chain(rest), *at - bytes.len() as u64);
+        }
     }
 
     /// Up to `length` bytes from `offset`: fewer only at the end.
@@ -159,75 +128,102 @@ impl Content {
         Ok(bytes)
     }
 
-    /// Its first bytes, as far as there are any.
-    pub fn peek(&mut self) -> io::Result<Trail> {
-        let mut trail = Trail::default();
-        trail.push(&self.bytes(0, HEAD)?);
-        Ok(trail)
+    /// Its first bytes, as far as they are written.
+    pub fn head(&mut self) -> io::Result<Vec<u8>> {
+        let mut head = self.bytes(0, HEAD)?;
+        head.truncate(memchr::memmem::find(&head, HOLE).unwrap_or(HEAD));
+        Ok(head)
     }
 
-    /// Whether it starts as the file of this mark did.
-    pub fn starts_as(start: &Trail, mark: &Mark) -> bool {
-        let head = start.head.get(..mark.offset.min(HEAD as u64) as usize);
-        mark.offset == 0 || head.is_some_and(|head| hash(head) == mark.head)
+    /// Its trail at `end`, or at its own end if that comes first. Only a `thorough` one reads all before.
+    pub fn trail_to(&mut self, end: u64, is_thorough: bool) -> io::Result<Trail> {
+        if !is_thorough && !self.is_packed() && end > TAIL as u64 {
+            let end = end.min(self.file.stat()?.version.size);
+            let start = end.saturating_sub(TAIL as u64);
+            let tail = self.bytes(start, (end - start) as usize)?;
+            return Ok(Trail::of_ends(
+                start + tail.len() as u64,
+                self.bytes(0, HEAD.min(tail.len()))?,
+                tail,
+            ));
+        }
+        let (mut trail, mut buffer) = (Trail::new(), vec![0; end.min(BLOCK as u64) as usize]);
+        loop {
+            let wanted = (end - trail.offset).min(BLOCK as u64) as usize;
+            match if wanted > 0 { self.read_at(trail.offset, &mut buffer[..wanted])? } else { 0 } {
+                0 => return Ok(trail),
+                count => trail.push(&buffer[..count]),
+            }
+        }
     }
 
     /// The trail at a mark; `None` if these are other bytes.
-    pub fn trail_at(&mut self, mark: &Mark) -> io::Result<Option<Trail>> {
-        let mut trail = self.peek()?;
-        if !Self::starts_as(&trail, mark) {
+    pub fn trail_at(&mut self, mark: &Mark, is_thorough: bool) -> io::Result<Option<Trail>> {
+        if !mark.starts(&self.bytes(0, HEAD)?) {
             return Ok(None);
         }
-        let length = mark.offset.min(TAIL as u64);
-        trail.head.truncate(length as usize);
-        (trail.offset, trail.tail) =
-            (mark.offset, self.bytes(mark.offset - length, length as usize)?);
-        Ok(Some(trail).filter(|trail| trail.mark() == *mark))
+        Ok(self.trail_to(mark.offset, is_thorough && mark.whole.is_some())?.meeting(mark))
     }
 
-    pub fn has(&mut self, mark: &Mark) -> io::Result<bool> {
-        Ok(self.trail_at(mark)?.is_some())
+    /// Its length, which is at least `offset`.
+    pub fn length_from(&mut self, mut offset: u64) -> io::Result<u64> {
+        if !self.is_packed() {
+            return Ok(self.file.stat()?.version.size);
+        }
+        let mut buffer = vec![0; BLOCK];
+        while let count @ 1.. = self.read_at(offset, &mut buffer)? {
+            offset += count as u64;
+        }
+        Ok(offset)
     }
 
     /// Whether what was just read follows the trail still: a plain file may be cut and written anew.
     pub fn still_has(&mut self, trail: &Trail) -> io::Result<bool> {
         let start = trail.offset - trail.tail.len() as u64;
-        Ok(self.packing.is_some() || self.bytes(start, trail.tail.len())? == trail.tail)
+        Ok(self.is_packed() || self.bytes(start, trail.tail.len())? == trail.tail)
     }
 
-    /// The mark of all of it.
-    pub fn end(&mut self) -> io::Result<Mark> {
-        let mut trail = self.peek()?;
-        if self.packing.is_none() {
-            let start = self.file.metadata()?.len().saturating_sub(TAIL as u64);
-            trail.tail = self.bytes(start, TAIL)?;
-            trail.offset = start + trail.tail.len() as u64;
-            return Ok(trail.mark());
+    /// Whether `other` starts with all of it.
+    pub fn repeats(&mut self, other: &mut Self) -> io::Result<bool> {
+        let (mut offset, mut buffer) = (0, vec![0; TAIL]);
+        while let count @ 1.. = self.read_at(offset, &mut buffer)? {
+            if other.bytes(offset, count)? != buffer[..count] {
+                return Ok(false);
+            }
+            offset += count as u64;
+            buffer.resize(BLOCK.min(2 * buffer.len()), 0);
         }
-        let buffer = &mut vec![0; 1 << 16];
-        while let count @ 1.. = self.read_at(trail.offset, buffer)? {
-            trail.push(&buffer[..count]);
-        }
-        Ok(trail.mark())
+        Ok(true)
     }
-}
 
-/// Asks something of a file's bytes. One that has gone, or does not decompress, gives `None`.
-pub fn ask<T>(
-    path: &Path,
-    question: impl FnOnce(&mut Content) -> io::Result<T>,
-) -> Result<Option<T>> {
-    answer(path, Content::open(path).and_then(|mut content| question(&mut content)))
-}
+    /// Where the last whole line of a plain file ends.
+    pub fn last_line_end(&mut self, syntax: &Syntax) -> io::Result<u64> {
+        let charset = syntax.charset(&self.head()?);
+        for start in (0..self.stat.version.size.div_ceil(BLOCK as u64))
+            .rev()
+            .map(|block| block * BLOCK as u64)
+        {
+            if let Some(end) = charset.last_line_end(&self.bytes(start, BLOCK)?) {
+                return Ok(start + end as u64);
+            }
+        }
+        Ok(0)
+    }
 
-/// The mark of a file as it is stored.
-pub fn stored_mark(path: &Path) -> Result<Option<Mark>> {
-    answer(path, Content::raw(path).and_then(|mut content| content.end()))
-}
-
-fn answer<T>(path: &Path, asked: io::Result<T>) -> Result<Option<T>> {
-    match asked.map_err(|error| unreadable(path, &error)) {
-        Err(error) if matches!(error.code(), Code::NotFound | Code::SourceGap) => Ok(None),
-        answered => answered.map(Some),
+    /// The first byte from `offset` on that is not NUL.
+    pub fn data_from(&mut self, mut offset: u64) -> io::Result<Option<u64>> {
+        static NULS: [u8; TAIL] = [0; TAIL];
+        let mut buffer = vec![0; BLOCK];
+        while let count @ 1.. = self.read_at(offset, &mut buffer)? {
+            for page in buffer[..count].chunks(TAIL) {
+                if *page != NULS[..page.len()] {
+                    return Ok(Some(
+                        offset + page.iter().take_while(|byte| **byte == 0).count() as u64,
+                    ));
+                }
+                offset += page.len() as u64;
+            }
+        }
+        Ok(None)
     }
 }

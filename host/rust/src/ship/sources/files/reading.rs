@@ -1,228 +1,372 @@
 //! Shipping what is new in one file.
 
-use super::content::{Content, Trail, inode, is_packed};
-use super::plan::{Held, Work};
-use super::unreadable;
-use crate::Level;
-use crate::ship::records::{Records, TooLong, too_long};
+use super::content::{Content, HOLE};
+use super::decide::PATIENCE;
+use super::disk;
+use super::ledger::{Entry, Rest};
+use super::mark::{TAIL, Trail};
+use super::notes;
+use crate::quantity::bytes;
+use crate::ship::output::Origin;
+use crate::ship::records::{BLOCK, End, Records, bom};
 use crate::ship::shipper::Shipper;
-use crate::{Code, Result};
-use serde_json::json;
+use crate::{Code, Error, Result};
 use std::io;
 use std::time::Duration;
 
-/// Descriptors that are kept for files which may lose their names.
-const MOST_HELD: usize = 256;
+/// A hole that is not filled in this time stays.
+const FILLING: Duration = Duration::from_secs(3);
 
-/// A file that ends badly is believed to, once nobody has written it for this long.
-const QUIET: Duration = Duration::from_secs(2);
-
-/// How a read ended.
-#[derive(PartialEq, Eq)]
-pub enum Read {
-    Done,
-    /// The file is no longer what the plan saw.
+/// Why reading has stopped short of the end.
+pub enum Stop {
+    /// The others get their turn first.
+    Turn,
+    /// Time must pass.
+    Later,
+    /// The file is no longer what was decided.
     Changed,
-    Signalled,
+    Unreadable(io::Error),
+    /// Of this file, or of the sink.
+    Fault(Error),
 }
 
-pub fn read(
-    shipper: &mut Shipper<'_>,
-    records: &mut Records,
-    work: &Work,
-    held: &mut Held,
-) -> Result<Read> {
-    let (found, is_finished) = (&work.found, work.is_finished || shipper.options.is_final);
-    let entry = &shipper.position.files[work.entry];
-    let read_as = Some((found.size, found.modified, is_finished));
-    if entry.read_as == read_as && !work.is_held {
-        return Ok(Read::Done);
-    }
-    if entry.packed.is_none() {
-        let Some((mut content, trail)) = open(shipper, work, held)? else {
-            return Ok(Read::Changed);
-        };
-        if !found.is_rotated()
-            && !is_finished
-            && (held.len() < MOST_HELD || held.contains_key(&found.family))
-        {
-            held.extend(content.file().try_clone().map(|file| (found.family.clone(), file)));
-        }
-        let name = found.path.to_string_lossy();
-        match (Reading { shipper, records, work, name: &name, is_finished })
-            .ship(&mut content, trail)
-        {
-            Ok(Read::Done) => {}
-            Err(gap) if gap.code() == Code::SourceGap && is_being_written(&content) => {
-                return Ok(Read::Changed);
-            }
-            Err(gap) if gap.code() == Code::SourceGap => shipper.meet_gap(gap)?,
-            stopped => return stopped,
-        }
-        if is_packed(&found.path) {
-            // By its descriptor: its name may be the next generation's by now.
-            let stored = content.file().try_clone().and_then(|file| Content::of(file).end());
-            shipper.position.files[work.entry].packed =
-                Some(stored.map_err(|error| unreadable(&found.path, &error))?);
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::NotFound {
+            Self::Changed
+        } else {
+            Self::Unreadable(error)
         }
     }
-    let entry = &mut shipper.position.files[work.entry];
-    (entry.complete, entry.read_as) = (is_finished, read_as);
-    let is_this_file =
-        |file: &std::fs::File| file.metadata().is_ok_and(|held| inode(&held) == found.inode);
-    if is_finished && held.get(&found.family).is_some_and(is_this_file) {
-        held.remove(&found.family);
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Fault(error)
     }
-    Ok(Read::Done)
 }
 
-fn is_being_written(content: &Content) -> bool {
-    let modified = content.file().metadata().and_then(|found| found.modified());
-    modified.is_ok_and(|time| time.elapsed().is_ok_and(|quiet| quiet < QUIET))
-}
-
-/// The file and what was shipped of it; `None` if it has changed since the plan.
-fn open(shipper: &Shipper<'_>, work: &Work, held: &Held) -> Result<Option<(Content, Trail)>> {
-    let (found, entry) = (&work.found, &shipper.position.files[work.entry]);
-    let opened = || {
-        let mut content = match held.get(&found.family).filter(|_| work.is_held) {
-            Some(file) => Content::of(file.try_clone()?),
-            None => Content::open(&found.path)?,
-        };
-        if inode(&content.file().metadata()?) != found.inode {
-            return Ok(None);
-        }
-        if entry.identity().offset == 0 {
-            return Ok(Some((content, Trail::default())));
-        }
-        let trail = content.trail_at(entry.identity())?;
-        Ok(trail.map(|trail| {
-            (content, if entry.shipped.offset > 0 { trail } else { Trail::default() })
-        }))
-    };
-    opened().or_else(|error: io::Error| match error.kind() {
-        io::ErrorKind::NotFound => Ok(None),
-        _ => Err(unreadable(&found.path, &error)),
-    })
-}
-
-struct Reading<'a, 'b> {
-    shipper: &'a mut Shipper<'b>,
-    records: &'a mut Records,
-    work: &'a Work,
-    name: &'a str,
-    is_finished: bool,
+pub struct Reading<'a, 'b> {
+    pub shipper: &'a mut Shipper<'b>,
+    pub records: &'a mut Records<'b>,
+    /// Of the source, as records and messages give it.
+    pub name: &'a str,
+    pub entry: &'a mut Entry,
+    pub content: &'a mut Content,
+    pub trail: &'a mut Trail,
+    /// Nobody will add to it, so its last line needs no newline.
+    pub is_finished: bool,
+    /// The offset at which its turn ends.
+    pub turn_end: u64,
+    /// The next generation, if none of it is shipped and a record may go on in it.
+    pub next: Option<(&'a mut Entry, Content)>,
 }
 
 impl Reading<'_, '_> {
-    fn ship(&mut self, content: &mut Content, mut shipped: Trail) -> Result<Read> {
-        let (options, found) = (self.shipper.options, &self.work.found);
-        let failed = |error| unreadable(&found.path, &error);
-        let has_more = is_packed(&found.path)
-            || content.file().metadata().map_err(failed)?.len() > shipped.offset;
-        if !has_more {
-            return Ok(Read::Done);
-        }
-        if options.reads_header() && shipped.offset > 0 {
-            self.read_header(content)?;
-        }
-        self.records.clear();
-        let mut is_first_block = true;
-        let mut seen = shipped.clone();
-        // A file that still grows is read as far as the plan saw, so that each gets its turn.
-        while self.is_finished || seen.offset < found.size {
-            let space = self.records.space();
-            let count = content.read_at(seen.offset, space).map_err(failed)?;
-            if !content.still_has(&seen).map_err(failed)? {
-                return Ok(Read::Changed);
-            }
-            seen.push(&space[..count]);
-            self.records.filled(count);
-            if count > 0 && std::mem::take(&mut is_first_block) {
-                self.shipper.output.keep_private(content.file(), &found.path)?;
-            }
-            let at_end = count == 0 && self.is_finished;
-            if at_end && !options.is_final && !self.records.unfinished().is_empty() {
-                // One of several writers may still be on its way out of the rotated file.
-                if is_being_written(content) {
-                    return Ok(Read::Changed);
-                }
-                let message = format!(
-                    "{:?} ends with no newline; its last line is shipped as it is",
-                    self.name
-                );
-                self.shipper.watch.notice(
-                    Level::Warning,
-                    "unended",
-                    &message,
-                    json!({ "source": self.name }),
-                );
-            }
-            self.drain(&mut shipped, at_end)?;
-            if self.shipper.watch.is_cancelled() {
-                return Ok(Read::Signalled);
-            }
-            if count == 0 {
-                break;
-            }
-        }
-        if !options.follow && !self.records.unfinished().is_empty() {
-            let why = "it may be half written. If the file is complete, run again with --final";
-            self.shipper.say_held_back(
-                self.name,
-                shipped.offset..seen.offset,
-                self.records.unfinished(),
-                why,
-            );
-        }
-        Ok(Read::Done)
+    fn is_quiet_for(&self, time: Duration) -> bool {
+        self.entry.quiet_since.is_some_and(|since| disk::now() - since >= time)
     }
 
-    fn drain(&mut self, shipped: &mut Trail, at_end: bool) -> Result<()> {
-        let options = self.shipper.options;
-        loop {
-            let is_header = options.reads_header() && shipped.offset == 0;
-            let next = self.records.next(is_header, at_end);
-            let Some(group) =
-                next.map_err(|TooLong| too_long(self.name, shipped.offset, options.is_csv()))?
-            else {
-                return Ok(());
+    /// Gives the source's BOM and header. `None` while it has no row below a header.
+    pub fn read_start(&mut self) -> Result<Option<[Vec<u8>; 2]>, Stop> {
+        let bom = bom(&self.content.head()?).to_vec();
+        self.records.learn_charset(&bom);
+        if !self.shipper.options.reads_header() {
+            return Ok(Some([bom, Vec::new()]));
+        }
+        let first = self.content.bytes(0, HOLE.len())?;
+        let start = if first == HOLE { self.content.data_from(0)?.unwrap_or(0) } else { 0 };
+        self.records.clear();
+        while self.entry.header.is_none() {
+            let offset = start + self.records.unfinished().len() as u64;
+            let block = self.content.bytes(offset, BLOCK)?;
+            self.records.extend(&block);
+            let end = match block.is_empty() {
+                true if self.is_finished => End::Final,
+                true if !self.shipper.options.follow || self.is_quiet_for(PATIENCE / 2) => {
+                    End::Quiet
+                }
+                _ => End::Open,
             };
-            if !is_header {
-                self.shipper.ship(&group, self.name, shipped.offset)?;
-            } else if !self.shipper.output.set_header(group.bytes, self.name)? {
-                return Ok(());
+            let place = self.records.find_header(self.name, end)?;
+            self.entry.header =
+                place.map(|place| start + place.start as u64..start + place.end as u64);
+            match end {
+                _ if self.entry.header.is_some() || !block.is_empty() => {}
+                End::Open => return Err(Stop::Later),
+                _ => return Ok(None),
             }
-            shipped.push(group.bytes);
-            let entry = &mut self.shipper.position.files[self.work.entry];
-            (entry.shipped, entry.peeked, entry.complete) =
-                (shipped.mark(), Default::default(), false);
-            if at_end && !group.bytes.ends_with(b"\n") {
-                self.shipper.output.roll()?;
-            }
-            self.shipper.tick()?;
         }
+
+        let place = self.entry.header.clone().unwrap_or_default();
+        let above = self.content.bytes(
+            start,
+            if self.trail.offset == 0 { (place.start - start) as usize } else { 0 },
+        )?;
+        let header = self.content.bytes(place.start, (place.end - place.start) as usize)?;
+        self.shipper.output.set_header(&header, &above, self.records.charset, self.name)?;
+        if self.trail.offset < place.end {
+            *self.trail = self.content.trail_to(place.end, true)?;
+            self.entry.advance(self.trail.mark());
+        }
+        Ok(Some([bom, header]))
     }
 
-    fn read_header(&mut self, content: &mut Content) -> Result<()> {
+    /// `start` is what [`read_start`](Self::read_start) gave.
+    pub fn read(&mut self, start: [Vec<u8>; 2]) -> Result<(), Stop> {
         self.records.clear();
-        let mut offset = 0;
-        loop {
-            let count = content.read_at(offset, self.records.space());
-            let count = count.map_err(|error| unreadable(&self.work.found.path, &error))?;
-            self.records.filled(count);
-            offset += count as u64;
-            match self
-                .records
-                .next(true, count == 0)
-                .map_err(|TooLong| too_long(self.name, 0, true))?
+        let mut seen = self.trail.clone();
+        let options = self.shipper.options;
+        // A file that still grows is read as far as it went, so that a run comes to an end.
+        while (self.content.is_packed() || seen.offset < self.content.stat.version.size)
+            && self.fill(&mut seen)?
+        {
+            self.drain(End::Open)?;
+        }
+
+        let shortfall = self.entry.seen.saturating_sub(seen.offset);
+        let shrunk = (shortfall > 0 && self.entry.rest.is_none()).then(|| {
+            format!(
+                "{} that were seen at offset {} are in no file any more",
+                bytes(shortfall),
+                seen.offset
+            )
+        });
+        if let Some(cause) = self.content.flaw.take().or(shrunk) {
+            if !self.is_quiet_for(PATIENCE) {
+                return Err(Stop::Later);
+            }
+            self.shipper.meet_gap(
+                Error::new(Code::SourceGap, &self.entry.path.to_string_lossy()).with_cause(&cause),
+            )?;
+        }
+        self.entry.seen = seen.offset;
+
+        let waits = self.end_records()?;
+        let rest = self.records.unfinished();
+        let [bom, header] = start;
+        let is_short = !rest.is_empty() && rest.len() + header.len() <= TAIL;
+        self.entry.rest =
+            is_short.then(|| Rest { bytes: rest.into(), header, bom, end: seen.mark() }.into());
+        let has_grown = self.content.file.stat()?.version != self.content.stat.version;
+        let is_mapped = self.entry.is_padded() && !self.is_finished;
+        if (waits && (options.follow || !has_grown)) || (is_mapped && options.follow) {
+            return Err(Stop::Later);
+        }
+        if !options.follow && !rest.is_empty() {
+            let why = "it may be half written. If the file is complete, run again with --final";
+            self.shipper.say_held_back(self.name, self.trail.offset..seen.offset, rest, why);
+        }
+        self.entry.is_read = rest.is_empty() && !is_mapped;
+        self.entry.is_final |= options.is_final;
+        Ok(())
+    }
+
+    /// Reads the next block. Says whether there was any.
+    fn fill(&mut self, seen: &mut Trail) -> Result<bool, Stop> {
+        let unit = self.records.charset.unit() as usize;
+        let space = self.records.space();
+        let mut count = self.content.read_at(seen.offset, space)?;
+        if !self.content.still_has(seen)? {
+            return Err(Stop::Changed);
+        }
+        if memchr::memchr(0, &space[..count]).is_some() {
+            // What a writer is filling in may have been read half way.
+            let hole = memchr::memmem::find(&space[..count], HOLE);
+            let last = space[..count]
+                .iter()
+                .rposition(|byte| *byte != 0)
+                .filter(|_| count == BLOCK)
+                .map(|at| at + 1);
+            let data = hole.or(last).map_or(count, |end| end.next_multiple_of(unit).min(count));
+            if !self.content.is_packed() && self.content.bytes(seen.offset, data)? != space[..data]
             {
-                Some(header) => {
-                    return self.shipper.output.set_header(header.bytes, self.name).map(drop);
-                }
-                None if count == 0 => return Ok(()),
-                None => {}
+                return Err(Stop::Later);
+            }
+            self.content.put_back(&space[data..count]);
+            count = data;
+            if count == 0 {
+                return self.pass_hole(seen);
             }
         }
+        seen.push(&space[..count]);
+        self.records.filled(count);
+        if seen.offset > self.entry.seen {
+            (self.entry.seen, self.entry.rest) = (seen.offset, None);
+            self.entry.quiet_since =
+                self.entry.quiet_since.max(self.entry.is_padded().then(disk::now));
+        }
+        Ok(count > 0)
     }
+
+    /// NULs at the end of a file are no data. Others are waited for, and then passed.
+    fn pass_hole(&mut self, seen: &mut Trail) -> Result<bool, Stop> {
+        let (now, size, is_padded) =
+            (disk::now(), self.content.stat.version.size, self.entry.is_padded());
+        let first_met = self.entry.holes.filter(|(before, _)| seen.offset < *before);
+        let (_, since) = *self.entry.holes.insert(first_met.unwrap_or((size, now)));
+        let stays = self.content.is_packed()
+            || now - since >= FILLING
+            || (!is_padded && self.is_quiet_for(FILLING));
+        // Looking through all of a mapped file takes long.
+        if !stays && is_padded && self.shipper.options.follow && !self.is_finished {
+            return Ok(false);
+        }
+        let Some(end) = self.content.data_from(seen.offset)? else {
+            self.entry.holes = None;
+            return Ok(false);
+        };
+        if !stays || self.content.bytes(seen.offset, HOLE.len())? != HOLE {
+            return Err(Stop::Later);
+        }
+
+        let length = (end - seen.offset).max(HOLE.len() as u64) / self.records.charset.unit()
+            * self.records.charset.unit();
+        let is_inside_record =
+            !self.records.unfinished().is_empty() && !self.records.unfinished().ends_with(b"\n");
+        let nuls = vec![0; length.min(BLOCK as u64) as usize];
+        if is_inside_record && nuls.len() < TAIL {
+            self.records.extend(&nuls);
+            seen.push(&nuls);
+            return Ok(true);
+        }
+        self.drain(End::Final)?;
+        notes::HOLE.tell(
+            self.shipper.watch,
+            &self.entry.path,
+            &format!("{} at offset {}", bytes(length), seen.offset),
+        );
+        let end = seen.offset + length;
+        while seen.offset < end {
+            seen.push(&nuls[..nuls.len().min((end - seen.offset) as usize)]);
+        }
+        self.trail.clone_from(seen);
+        self.entry.advance(seen.mark());
+        Ok(true)
+    }
+
+    fn drain(&mut self, end: End) -> Result<(), Stop> {
+        while self.ship_next(false, end)?.is_some() {
+            let is_over = self.trail.offset >= self.turn_end
+                || self.shipper.is_due()
+                || self.shipper.watch.is_cancelled();
+            if is_over && end == End::Open {
+                self.content.put_back(self.records.unfinished());
+                return Err(Stop::Turn);
+            }
+        }
+        Ok(())
+    }
+
+    /// Ships a group, if there is one. Gives those of its bytes that are the next generation's.
+    fn ship_next(&mut self, single: bool, end: End) -> Result<Option<Vec<u8>>> {
+        let origin = Origin { name: self.name, id: self.entry.id, offset: self.trail.offset };
+        let group = match self.records.next(single, end) {
+            Ok(Some(group)) => group,
+            Ok(None) => return Ok(None),
+            Err(_) => return Err(self.records.too_long(self.name, origin.offset)),
+        };
+        self.shipper.ship(&group, origin)?;
+        let own = if single { self.entry.seen - origin.offset } else { u64::MAX };
+        let (own, beyond) = group.bytes.split_at(own.min(group.bytes.len() as u64) as usize);
+        self.trail.push(own);
+        self.entry.advance(self.trail.mark());
+        Ok(Some(beyond.into()))
+    }
+
+    /// Ships what the end of the file completes. Says whether time will complete more.
+    fn end_records(&mut self) -> Result<bool, Stop> {
+        let (options, syntax, rest) =
+            (self.shipper.options, self.records.syntax, self.records.unfinished());
+        if rest.is_empty() {
+            return Ok(false);
+        }
+        let whole_lines = self.records.charset.last_line_end(rest);
+        if whole_lines == Some(rest.len()) && self.next.is_some() {
+            return self.go_on_in_next();
+        }
+        // One of several writers may still be on its way out of a rotated file.
+        let waits = [self.is_finished.then_some(PATIENCE), options.unended_after];
+        let wait = waits
+            .into_iter()
+            .flatten()
+            .min()
+            .map(|wait| if syntax.start.is_some() { wait.max(syntax.timeout) } else { wait });
+        if options.is_final
+            || self.content.is_packed()
+            || wait.is_some_and(|wait| self.is_quiet_for(wait))
+        {
+            if !options.is_final && whole_lines != Some(rest.len()) {
+                notes::UNENDED.tell(self.shipper.watch, &self.entry.path, "");
+            }
+            return self.drain(End::Final).map(|()| false);
+        }
+        let may_get_lines = syntax.start.is_some() && whole_lines.is_some();
+        if may_get_lines && self.is_quiet_for(syntax.timeout) {
+            self.drain(End::Quiet)?;
+            return Ok(wait.is_some() && !self.records.unfinished().is_empty());
+        }
+        Ok(may_get_lines || (wait.is_some() && (options.follow || self.is_finished)))
+    }
+
+    /// A container's log is rotated between any two lines, also those of one record.
+    fn go_on_in_next(&mut self) -> Result<bool, Stop> {
+        let Some((next, mut content)) = self.next.take() else { return Ok(true) };
+        let is_quiet = next
+            .quiet_since
+            .is_some_and(|since| disk::now() - since >= self.records.syntax.timeout);
+        let (mut offset, mut end) = (0, End::Open);
+        while self.entry.is_owed() {
+            match self.ship_next(true, end)? {
+                Some(beyond) if beyond.is_empty() => {}
+                Some(beyond) => next.advance(super::mark::Mark::of(&beyond)),
+                None if end == End::Quiet => return self.give_up_next(),
+                None => {
+                    let block = content.bytes(offset, BLOCK)?;
+                    offset += block.len() as u64;
+                    self.records.extend(&block);
+                    match block.is_empty() {
+                        true if is_quiet || self.shipper.options.is_final => end = End::Quiet,
+                        true => return Err(Stop::Later),
+                        false => {}
+                    }
+                }
+            }
+        }
+        self.records.clear();
+        Ok(false)
+    }
+
+    /// The next generation does not end the record either.
+    fn give_up_next(&mut self) -> Result<bool, Stop> {
+        let own =
+            self.records.unfinished()[..(self.entry.seen - self.trail.offset) as usize].to_vec();
+        self.records.clear();
+        self.records.extend(&own);
+        self.drain(End::Final).map(|()| false)
+    }
+}
+
+/// Ships the last record of an entry whose file has gone.
+pub fn ship_rest<'a>(
+    shipper: &mut Shipper<'a>,
+    records: &mut Records<'a>,
+    name: &str,
+    entry: &mut Entry,
+) -> Result<()> {
+    let Some(rest) = entry.rest.take() else { return Ok(()) };
+    records.clear();
+    records.learn_charset(&rest.bom);
+    records.extend(&rest.bytes);
+    if !rest.header.is_empty() {
+        shipper.output.set_header(&rest.header, b"", records.charset, name)?;
+    }
+    notes::REST.tell(shipper.watch, &entry.path, "");
+    let mut origin = Origin { name, id: entry.id, offset: entry.shipped.offset };
+    while let Ok(Some(group)) = records.next(false, End::Final) {
+        shipper.ship(&group, origin)?;
+        origin.offset += group.bytes.len() as u64;
+    }
+    entry.advance(rest.end);
+    Ok(())
 }

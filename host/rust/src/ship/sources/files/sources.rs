@@ -1,13 +1,9 @@
 //! The files and globs that the user named.
 
-use super::unreadable;
-use crate::Location;
-use crate::ship::position::SourcePath;
-use crate::{Code, Result};
+use crate::{Code, Location, Result};
 use glob::{MatchOptions, Pattern};
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -18,169 +14,166 @@ const MATCHING: MatchOptions = MatchOptions {
     require_literal_leading_dot: true,
 };
 
+#[derive(Clone)]
+pub struct Glob {
+    pub text: PathBuf,
+    /// The directory in which it starts, and its parts from there.
+    pub root: PathBuf,
+    parts: Vec<Pattern>,
+}
+
+/// The parts of a glob that the next name may fit. Keeping all at once takes no backtracking.
+pub type Places = BTreeSet<usize>;
+
+impl Glob {
+    /// A name that exists is never a pattern.
+    fn new(text: &Path) -> Result<Self> {
+        let is_plain = |part: &OsStr| !part.as_bytes().iter().any(|byte| b"*?[".contains(byte));
+        let existing = text.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(text);
+        let skipped = existing.iter().count();
+        let literal = skipped + text.iter().skip(skipped).take_while(|part| is_plain(part)).count();
+
+        let bad = |error: glob::PatternError| {
+            Location::Local(text.into()).error(Code::BadArgument, error.msg)
+        };
+        let parts = text
+            .iter()
+            .skip(literal)
+            .map(|part| Pattern::new(&part.to_string_lossy()).map_err(bad));
+        let root = text.iter().take(literal).collect();
+        Ok(Self { text: text.into(), root, parts: parts.collect::<Result<_>>()? })
+    }
+
+    fn is_any_depth(&self, place: usize) -> bool {
+        self.parts.get(place).is_some_and(|part| part.as_str() == "**")
+    }
+
+    /// `**` may stand for nothing.
+    fn from(&self, place: usize) -> impl Iterator<Item = usize> {
+        place..=(place..).find(|place| !self.is_any_depth(*place)).unwrap_or(place)
+    }
+
+    pub fn start(&self) -> Places {
+        self.from(0).collect()
+    }
+
+    /// `**` follows no link, which could lead in a circle. A name that is not UTF-8 is matched as it is shown.
+    pub fn after(&self, places: &Places, name: &OsStr, is_link: bool) -> Places {
+        let name = name.to_string_lossy();
+        let next = |&place: &usize| match self.parts.get(place)? {
+            _ if self.is_any_depth(place) => (!is_link && !name.starts_with('.')).then_some(place),
+            part => part.matches_with(&name, MATCHING).then_some(place + 1),
+        };
+        places.iter().filter_map(next).flat_map(|place| self.from(place)).collect()
+    }
+
+    /// Whether files may match in a directory that has these places, and whether in those below it.
+    pub fn reach(&self, places: &Places) -> (bool, bool) {
+        let last = self.parts.len().saturating_sub(1);
+        (
+            places.contains(&last),
+            places.iter().any(|place| *place < last || self.is_any_depth(*place)),
+        )
+    }
+
+    pub fn matches(&self, path: &Path) -> bool {
+        let after = |places, name| self.after(&places, name, false);
+        let below = path.strip_prefix(&self.root);
+        below.is_ok_and(|below| below.iter().fold(self.start(), after).contains(&self.parts.len()))
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Sources {
-    pub named: Vec<SourcePath>,
-    files: BTreeSet<PathBuf>,
-    /// The directory in which each starts, and its parts from there.
-    globs: Vec<(PathBuf, Vec<Pattern>)>,
+    pub files: BTreeSet<PathBuf>,
+    pub globs: Vec<Glob>,
+    pub rotated: Vec<Glob>,
+    excluded: Vec<Glob>,
     /// The sink's directory, whose files a glob must not feed back.
     output: Option<PathBuf>,
 }
 
-fn has_wildcard(part: &OsStr) -> bool {
-    part.as_bytes().iter().any(|byte| b"*?[".contains(byte))
+/// The directories that exist are resolved, so that each file has one name from run to run.
+fn resolve(argument: &OsString) -> Result<PathBuf> {
+    let location = Location::parse(argument)?;
+    let Location::Local(path) = &location else {
+        return Err(location.error(Code::BadArgument, "a sink reads local files or standard input"));
+    };
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        let cause =
+            "it is not a regular file; use a glob for a directory's files, and - for a pipe";
+        return Err(location.error(Code::BadArgument, cause));
+    }
+    let (resolved, _) =
+        crate::location::resolve(path, false).map_err(|error| location.io_error(&error))?;
+    Ok(Path::new("/").join(resolved))
 }
 
 impl Sources {
-    pub fn parse(arguments: &[OsString], output: &Location) -> Result<Self> {
+    pub fn parse(
+        named: &[OsString],
+        rotated: &[OsString],
+        excluded: &[String],
+        output: &Location,
+    ) -> Result<Self> {
+        let all =
+            |arguments: &[OsString]| arguments.iter().map(resolve).collect::<Result<Vec<_>>>();
+        let pattern = |text: &String| match text.trim_end_matches('/') {
+            name if !name.contains('/') || name.starts_with("**/") => {
+                Ok(Path::new("/**").join(name))
+            }
+            path => resolve(&format!("{path}/*").into()).map(|below| below.with_file_name("")),
+        };
+        let excluded: Vec<_> = excluded.iter().map(pattern).collect::<Result<_>>()?;
         let output = match output {
             Location::Local(_) => Some(Path::new("/").join(output.parts()?.join(OsStr::new("/")))),
             Location::S3 { .. } => None,
         };
-        let mut sources = Self { output, ..Self::none() };
-        for argument in arguments {
-            let location = Location::parse(argument)?;
-            let Location::Local(path) = &location else {
-                return Err(
-                    location.error(Code::BadArgument, "a sink reads local files or standard input")
-                );
-            };
-            if path.metadata().is_ok_and(|found| !found.is_file()) {
-                let cause = "it is not a regular file; use a glob for a directory's files, and - for a pipe";
-                return Err(location.error(Code::BadArgument, cause));
-            }
-            // The directories that exist are resolved, so that each file has one name from run to run.
-            let (resolved, _) =
-                crate::location::resolve(path, false).map_err(|error| location.io_error(&error))?;
-            sources.add(Path::new("/").join(resolved))?;
-        }
-        Ok(sources)
+        Ok(Self { output, ..Self::of(&all(named)?, &all(rotated)?, &excluded)? })
     }
 
-    pub fn of(named: &[SourcePath]) -> Result<Self> {
-        let mut sources = Self::none();
-        named.iter().try_for_each(|path| sources.add(path.0.clone())).map(|()| sources)
+    pub fn of(named: &[PathBuf], rotated: &[PathBuf], excluded: &[PathBuf]) -> Result<Self> {
+        let all = |paths: &[PathBuf]| {
+            paths.iter().map(|path| Glob::new(path)).collect::<Result<Vec<_>>>()
+        };
+        let (files, globs): (Vec<_>, _) =
+            all(named)?.into_iter().partition(|glob| glob.parts.is_empty());
+        let files = files.into_iter().map(|file| file.text).collect();
+        Ok(Self { files, globs, rotated: all(rotated)?, excluded: all(excluded)?, output: None })
     }
 
-    const fn none() -> Self {
-        Self { named: Vec::new(), files: BTreeSet::new(), globs: Vec::new(), output: None }
+    pub fn named(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().chain(self.globs.iter().map(|glob| &glob.text))
     }
 
-    /// A name that exists is never a pattern.
-    fn add(&mut self, path: PathBuf) -> Result<()> {
-        let existing = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&path);
-        let parts: Vec<_> = path.iter().skip(existing.iter().count()).collect();
-        if parts.iter().any(|part| has_wildcard(part)) {
-            let bad = |error: glob::PatternError| {
-                Location::Local(path.clone()).error(Code::BadArgument, error.msg)
-            };
-            let parts = parts.iter().map(|part| Pattern::new(&part.to_string_lossy()).map_err(bad));
-            self.globs.push((existing.into(), parts.collect::<Result<_>>()?));
-        } else {
-            self.files.insert(path.clone());
-        }
-        self.named.push(SourcePath(path));
-        Ok(())
+    /// The globs of `--rotated` and of `--exclude`, as [`of`](Self::of) takes them.
+    pub fn texts(&self) -> [Vec<PathBuf>; 2] {
+        [&self.rotated, &self.excluded]
+            .map(|globs| globs.iter().map(|glob| glob.text.clone()).collect())
     }
 
-    /// Whether the user named this very file, which must then not go missing.
-    pub fn names(&self, path: &Path) -> bool {
-        self.files.contains(path)
+    pub fn excludes(&self, path: &Path) -> bool {
+        let is_output = self.output.as_ref().is_some_and(|output| path.starts_with(output))
+            && path.file_name().is_some_and(|own| own.as_bytes().starts_with(b"part-"));
+        // `**` passes no hidden directory, and a name is excluded below those too.
+        let by_name = Path::new("/").join(path.file_name().unwrap_or_default());
+        let is_match =
+            |glob: &Glob| glob.matches(&by_name) || path.ancestors().any(|path| glob.matches(path));
+        (is_output && !self.files.contains(path)) || self.excluded.iter().any(is_match)
+    }
+
+    pub fn is_rotated(&self, path: &Path) -> bool {
+        self.rotated.iter().any(|glob| glob.matches(path))
+    }
+
+    /// Whether a family of this name is read. Others are of an earlier run, and only remembered.
+    pub fn ships(&self, family: &Path) -> bool {
+        self.covers(family) || self.is_rotated(family)
     }
 
     pub fn covers(&self, path: &Path) -> bool {
-        let is_match = |(root, parts): &(PathBuf, Vec<Pattern>)| {
-            path.strip_prefix(root)
-                .is_ok_and(|below| matches(parts, &below.iter().collect::<Vec<_>>()))
-        };
-        self.names(path) || self.globs.iter().any(is_match)
+        let is_named =
+            self.files.contains(path) || self.globs.iter().any(|glob| glob.matches(path));
+        is_named && !self.excludes(path)
     }
-
-    /// Each glob's directory, as far as it has no wildcard.
-    pub fn roots(&self) -> impl Iterator<Item = PathBuf> {
-        let globs = self.named.iter().filter(|named| !self.names(&named.0));
-        globs.map(|glob| glob.0.iter().take_while(|part| !has_wildcard(part)).collect())
-    }
-
-    /// Whether such a directory is not there: it may not be mounted.
-    pub fn is_away(&self, path: &Path) -> bool {
-        self.roots().any(|root| path.starts_with(&root) && !root.exists())
-    }
-
-    /// The files and globs that lead to nothing now.
-    pub fn absent(&self) -> Result<Vec<&Path>> {
-        let mut absent = Vec::new();
-        for named in &self.named {
-            if !Self::of(std::slice::from_ref(named))?.expand()?.iter().any(|path| path.exists()) {
-                absent.push(&*named.0);
-            }
-        }
-        Ok(absent)
-    }
-
-    /// The files that were named, whether or not they exist, and those that match a glob.
-    pub fn expand(&self) -> Result<BTreeSet<PathBuf>> {
-        let mut found = BTreeSet::new();
-        self.globs.iter().try_for_each(|(root, parts)| walk(root, parts, &mut found))?;
-        let is_output = |path: &PathBuf| {
-            self.output.as_ref().is_some_and(|output| path.starts_with(output))
-                && path.file_name().is_some_and(|own| own.as_bytes().starts_with(b"part-"))
-        };
-        found.retain(|path| !is_output(path));
-        found.extend(self.files.iter().cloned());
-        Ok(found)
-    }
-}
-
-fn is_any_depth(part: &Pattern) -> bool {
-    part.as_str() == "**"
-}
-
-/// A name that is not UTF-8 is matched as it would be shown.
-fn fits(part: &Pattern, own: &OsStr) -> bool {
-    match is_any_depth(part) {
-        true => !own.as_bytes().starts_with(b"."),
-        false => part.matches_with(&own.to_string_lossy(), MATCHING),
-    }
-}
-
-fn matches(parts: &[Pattern], names: &[&OsStr]) -> bool {
-    match (parts, names) {
-        ([part, rest @ ..], [own, below @ ..]) if is_any_depth(part) => {
-            matches(rest, names)
-                || (fits(part, own) && (matches(parts, below) || matches(rest, below)))
-        }
-        ([part, rest @ ..], [own, below @ ..]) => fits(part, own) && matches(rest, below),
-        _ => parts.is_empty() && names.is_empty(),
-    }
-}
-
-/// The names in a directory; none if it is not there.
-pub fn entries(directory: &Path) -> Result<Vec<OsString>> {
-    let listed = std::fs::read_dir(directory)
-        .and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
-    match listed {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(Vec::new())
-        }
-        listed => listed.map_err(|error| unreadable(directory, &error)),
-    }
-}
-
-/// The `glob` crate's own walk passes over names that are not UTF-8, without a word.
-fn walk(path: &Path, parts: &[Pattern], found: &mut BTreeSet<PathBuf>) -> Result<()> {
-    let Some((part, rest)) = parts.split_first() else {
-        found.extend(path.is_file().then(|| path.into()));
-        return Ok(());
-    };
-    if is_any_depth(part) {
-        walk(path, rest, found)?;
-    }
-    for own in entries(path)?.iter().filter(|own| fits(part, own)) {
-        let below = path.join(own);
-        // A link to a directory could lead in a circle.
-        let goes_on = is_any_depth(part) && !below.is_symlink();
-        walk(&below, if goes_on { parts } else { rest }, found)?;
-    }
-    Ok(())
 }

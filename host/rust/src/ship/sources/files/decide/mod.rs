@@ -1,0 +1,146 @@
+//! The one step that decides what each file is, from a snapshot and the ledger.
+//!
+//! It asks the snapshot's files for their content, and does no other I/O. First each entry finds its
+//! file. Then each family judges its new files, and what it has lost.
+
+mod claims;
+mod family;
+mod judge;
+mod losses;
+mod search;
+mod strays;
+
+use super::ledger::{Allowance, Entry, Family, Ledger, Role};
+use super::notes::Note;
+use super::snapshot::{FileId, Found, Snapshot};
+use super::sources::Sources;
+use crate::Error;
+use crate::ship::ShipOptions;
+use crate::ship::records::Syntax;
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// A rotation takes several steps, so a doubt or a gap is believed only once it has lasted this long.
+pub const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Entries whose files have gone are remembered for so long, and up to so many.
+pub const MEMORY: (Duration, usize) = (Duration::from_secs(7 * 86_400), 20_000);
+
+#[derive(Default)]
+pub struct Verdict {
+    pub notes: Vec<(&'static Note, PathBuf)>,
+    /// Unless gaps are accepted, their families stay as they were.
+    pub gaps: Vec<Error>,
+    pub unreadable: Vec<(PathBuf, io::Error)>,
+    /// Files with no name whose content another file has.
+    pub spent: Vec<FileId>,
+    /// A later look must settle something.
+    pub is_waiting: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Free,
+    /// It is known as a copy, and may yet be all that is left of its original.
+    Copy,
+    Taken,
+}
+
+pub struct Question<'a> {
+    pub options: &'a ShipOptions,
+    pub syntax: &'a Syntax,
+    pub sources: &'a Sources,
+    /// Those of the decision before, in this run or the last.
+    pub earlier_sources: &'a Sources,
+    pub snapshot: &'a Snapshot,
+    pub memory: (Duration, usize),
+    pub now: Duration,
+}
+
+struct Decider<'a> {
+    ask: &'a Question<'a>,
+    files: &'a [Found],
+    standings: Vec<Standing>,
+    /// Live files that were written anew with the same content.
+    repeated: HashSet<usize>,
+    verdict: Verdict,
+}
+
+pub fn decide(ask: &Question<'_>, ledger: &mut Ledger, allowance: &mut Allowance) -> Verdict {
+    let files = &ask.snapshot.files;
+    let standings = vec![Standing::Free; files.len()];
+    let mut decider =
+        Decider { ask, files, standings, repeated: HashSet::new(), verdict: Verdict::default() };
+    ledger.changed = None;
+    forget(ledger, ask);
+
+    ledger
+        .families
+        .values_mut()
+        .flat_map(|family| &mut family.entries)
+        .for_each(|entry| entry.file = None);
+    decider.bind_by_inode(ledger, allowance, false);
+    decider.learn_names(ledger);
+    let mut claims = decider.claims(ledger);
+    decider.notice_repeats(ledger, &claims);
+    let has_found = decider.search(ledger, &claims);
+    if decider.bind_by_inode(ledger, allowance, true) || has_found || !decider.repeated.is_empty() {
+        decider.learn_names(ledger);
+        claims = decider.claims(ledger);
+    }
+
+    let newest = files.iter().map(|found| found.stat.version.changed).max();
+    for (name, new) in &claims.new {
+        let since = if ask.earlier_sources.covers(name) { Some(0) } else { newest };
+        let entries = Vec::with_capacity(new.len());
+        ledger.families.entry(name.clone()).or_insert(Family {
+            since,
+            entries,
+            ..Family::default()
+        });
+    }
+    for (name, family) in &mut ledger.families {
+        decider.settle(name, family, &claims, &mut ledger.last_id);
+    }
+    decider.verdict
+}
+
+fn forget(ledger: &mut Ledger, ask: &Question<'_>) {
+    let (time, count) = ask.memory;
+    let entries = ledger.families.values().flat_map(|family| &family.entries);
+    let mut gone: Vec<_> = entries.filter_map(|entry| Some((entry.gone?, entry.id))).collect();
+    gone.sort_unstable();
+    let by_count = gone.iter().rev().nth(count).copied();
+    let last = by_count.max(Some((ask.now.saturating_sub(time).as_secs(), u64::MAX)));
+
+    let is_kept = |entry: &Entry| {
+        entry.is_owed() || entry.gone.is_none_or(|gone| Some((gone, entry.id)) > last)
+    };
+    ledger.families.retain(|name, family| {
+        family.entries.retain(is_kept);
+        !family.entries.is_empty() || family.doubt.is_some() || ask.sources.files.contains(name)
+    });
+}
+
+impl Decider<'_> {
+    fn note(&mut self, note: &'static Note, path: &Path) {
+        self.verdict.notes.push((note, path.into()));
+    }
+
+    /// Whether this file has the name that its family is written under.
+    fn is_live(&self, file: usize, name: &Path) -> bool {
+        self.files[file].is_named && self.files[file].path == name
+    }
+
+    /// The entry that is being written, if some of its content is known.
+    fn live_entry<'e>(&self, name: &Path, family: &'e Family) -> Option<&'e Entry> {
+        let is_it = |entry: &&Entry| entry.file.is_some_and(|file| self.is_live(file, name));
+        family
+            .entries
+            .iter()
+            .find(is_it)
+            .filter(|entry| entry.role == Role::Shipping && !entry.is_empty())
+    }
+}

@@ -1,0 +1,364 @@
+//! Finding each entry's file. An inode or a name only says where to look first; the content decides.
+
+use super::super::content::Content;
+use super::super::ledger::{Allowance, Entry, Family, Ledger, Role};
+use super::super::mark::{Digest, HEAD};
+use super::super::naming::{are_twins, is_kin, is_packed_name, own_name};
+use super::claims::{Claims, around};
+use super::{Decider, PATIENCE, Standing};
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+/// For so many seconds, content that has gone is looked for outside its family too.
+const FRESH: u64 = 60;
+
+/// Files by the length and the digest of their first bytes, in the order of their paths.
+type Heads = HashMap<(usize, Digest), Vec<usize>>;
+
+impl Decider<'_> {
+    /// An entry with no content has only its inode to go by, and that may have been used again. So it
+    /// comes last, `for_empty`. Says whether it has found any.
+    pub(super) fn bind_by_inode(
+        &mut self,
+        ledger: &mut Ledger,
+        allowance: &mut Allowance,
+        for_empty: bool,
+    ) -> bool {
+        let mut by_inode: Vec<_> =
+            self.files.iter().map(|found| found.stat.inode).zip(0..).collect();
+        by_inode.sort_unstable();
+        let mut entries: Vec<_> = ledger
+            .families
+            .iter_mut()
+            .flat_map(|(name, family)| family.entries.iter_mut().map(move |entry| (name, entry)))
+            .collect();
+        entries.retain(|(_, entry)| {
+            entry.file.is_none() && for_empty == (entry.is_empty() && entry.inode.born.is_none())
+        });
+        // An inode that is used again is its newer entry's.
+        entries.sort_by_key(|(_, entry)| (entry.gone.is_some(), Reverse(entry.id)));
+
+        let mut has_found = false;
+        for (name, entry) in entries {
+            let inode = entry.inode;
+            let same = by_inode[by_inode.partition_point(|(other, _)| *other < inode)..].iter();
+            let mut same = same.take_while(|(other, _)| *other == inode).map(|(_, file)| *file);
+            if let Some(file) = same.find(|file| self.is_own_file(name, entry, *file, allowance)) {
+                self.take(entry, file);
+                has_found = true;
+            }
+        }
+        has_found
+    }
+
+    fn take(&mut self, entry: &mut Entry, file: usize) {
+        entry.file = Some(file);
+        self.standings[file] =
+            if entry.role == Role::Copy { Standing::Copy } else { Standing::Taken };
+    }
+
+    fn is_own_file(
+        &self,
+        name: &Path,
+        entry: &mut Entry,
+        file: usize,
+        allowance: &mut Allowance,
+    ) -> bool {
+        let (found, now) = (&self.files[file], self.ask.now);
+        let is_written = (found.stat.version.size, found.stat.version.modified)
+            != (entry.version.size, entry.version.modified);
+        let may_be_reused = found.stat.inode.born.is_none()
+            && (entry.gone.is_some() || (entry.path != name && found.path == name));
+        if self.standings[file] != Standing::Free
+            || (is_written && ((may_be_reused && found.is_named) || entry.role == Role::Copy))
+        {
+            return false;
+        }
+        if found.stat.version == entry.version && entry.quiet_since.is_some() {
+            return true;
+        }
+        // What a new file is shows only once it has bytes.
+        if entry.is_empty()
+            && entry.role == Role::Shipping
+            && is_written
+            && self.is_live(file, name)
+            && entry.seen == 0
+        {
+            return false;
+        }
+        let mut verify = || {
+            let mut content = Content::open(found)?;
+            let is_known =
+                !is_written && (content.is_packed() || found.stat.version == entry.version);
+            let is_it = is_known || allowance.verify(entry, &mut content, now)?.is_some();
+            is_it.then(|| entry.observe(&mut content, now)).transpose()
+        };
+        // Reading it will tell what is wrong.
+        verify().map_or(true, |observed| observed.is_some())
+    }
+
+    /// A live file that is younger than its own backup, and has nothing more, was written anew.
+    pub(super) fn notice_repeats(&mut self, ledger: &mut Ledger, claims: &Claims) {
+        for (backup, name) in &claims.families {
+            let Some(family) = ledger.families.get_mut(name) else { continue };
+            let Some(live) = self.live_entry(name, family).and_then(|entry| entry.file) else {
+                continue;
+            };
+            let (backup, found) = (&self.files[*backup], &self.files[live]);
+            let written = found.stat.version.modified;
+            let repeats = || {
+                let mut content = Content::open(found)?;
+                let is_same = content.repeats(&mut Content::open(backup)?)?
+                    && Content::open(backup)?.repeats(&mut content)?;
+                io::Result::Ok(is_same && content.file.stat()? == found.stat)
+            };
+            let is_younger =
+                backup.stat.version.modified < written && family.since < Some(backup.made());
+            if !is_younger || !repeats().unwrap_or(false) {
+                continue;
+            }
+            // A write sets the time before it adds its bytes.
+            if self.ask.now.abs_diff(Duration::from_nanos(written)) < PATIENCE / 10 {
+                self.verdict.is_waiting = true;
+                continue;
+            }
+            family
+                .entries
+                .iter_mut()
+                .filter(|entry| entry.file == Some(live))
+                .for_each(|entry| entry.file = None);
+            self.standings[live] = Standing::Free;
+            self.repeated.insert(live);
+        }
+    }
+
+    /// Looks for the content of entries that have no file with a name. Says whether it has found any.
+    pub(super) fn search(&mut self, ledger: &mut Ledger, claims: &Claims) -> bool {
+        let is_lost = |entry: &Entry| {
+            !entry.is_empty() && entry.file.is_none_or(|file| !self.files[file].is_named)
+        };
+        let mut lost = Vec::new();
+        for (name, family) in &ledger.families {
+            let is_sought = |entry: &Entry| {
+                is_lost(entry) && (self.is_fresh(entry) || claims.new.contains_key(name))
+            };
+            lost.extend(
+                family.entries.iter().enumerate().filter(|(_, entry)| is_sought(entry)).map(
+                    |(at, entry)| {
+                        (
+                            entry.role,
+                            Reverse(entry.identity().offset),
+                            Reverse(entry.id),
+                            name.clone(),
+                            at,
+                        )
+                    },
+                ),
+            );
+        }
+        // Whatever has a long entry may have a shorter one too, so the long ones choose first.
+        lost.sort();
+        let heads = self
+            .heads(lost.iter().map(|(.., name, at)| &ledger.families[name].entries[*at]), claims);
+
+        let mut has_found = false;
+        // Most tools keep a file's time as they copy or compress it.
+        for needs_same_time in [true, false] {
+            for (.., name, at) in &lost {
+                let family = ledger.families.get_mut(name).expect("it was just listed");
+                let candidates =
+                    self.candidates(name, family, *at, &heads, claims, needs_same_time);
+                has_found |= self.bind_first(&mut family.entries[*at], &candidates);
+            }
+        }
+        for family in ledger.families.values_mut() {
+            // What a copy repeats is not shipped, if its original has gone unread.
+            let is_unread = |entry: &&Entry| {
+                entry.file.is_none() && entry.is_owed() && entry.shipped.offset == 0
+            };
+            let unread: Vec<_> =
+                family.entries.iter().filter(is_unread).map(|entry| entry.lead).collect();
+            family.entries.retain(|entry| {
+                match entry.file.filter(|file| self.standings[*file] == Standing::Copy) {
+                    Some(file) if unread.contains(&entry.lead) => {
+                        (self.standings[file], has_found) = (Standing::Free, true);
+                        false
+                    }
+                    file => entry.role != Role::Copy || file.is_some(),
+                }
+            });
+        }
+        has_found
+    }
+
+    fn is_fresh(&self, entry: &Entry) -> bool {
+        entry.gone.is_none_or(|gone| self.ask.now.as_secs() < gone + FRESH)
+    }
+
+    fn heads<'e>(&self, lost: impl Iterator<Item = &'e Entry>, claims: &Claims) -> Heads {
+        let (mut heads, mut earliest) = (Heads::new(), u64::MAX);
+        for entry in lost {
+            heads.entry((entry.identity().head_length(), entry.identity().head)).or_default();
+            earliest =
+                earliest.min(if self.is_fresh(entry) { entry.version.modified } else { u64::MAX });
+        }
+        let lengths: BTreeSet<_> = heads.keys().map(|(length, _)| *length).collect();
+        for (file, found) in self.files.iter().enumerate().take_while(|_| !lengths.is_empty()) {
+            let is_bystander =
+                found.stat.version.changed < earliest || own_name(&found.path).starts_with('.');
+            if self.standings[file] == Standing::Taken
+                || !found.is_named
+                || (is_bystander && !claims.families.contains_key(&file))
+            {
+                continue;
+            }
+            let head = Content::open(found)
+                .and_then(|mut content| content.bytes(0, HEAD))
+                .unwrap_or_default();
+            for length in lengths.range(..=head.len()) {
+                heads
+                    .entry((*length, Digest::of(&head[..*length])))
+                    .and_modify(|files| files.push(file));
+            }
+        }
+        heads
+    }
+
+    /// The files that may have an entry's content, the likeliest first, each with the length that it must have.
+    fn candidates(
+        &self,
+        name: &Path,
+        family: &Family,
+        at: usize,
+        heads: &Heads,
+        claims: &Claims,
+        needs_same_time: bool,
+    ) -> Vec<(usize, Option<u64>)> {
+        let (entry, snapshot) = (&family.entries[at], self.ask.snapshot);
+        let alike = heads
+            .get(&(entry.identity().head_length(), entry.identity().head))
+            .map_or(&[][..], Vec::as_slice);
+        // Where very many start alike, those with the nearest names are tried.
+        let near = |path: &Path| {
+            around(alike, alike.partition_point(|file| *file < snapshot.place_of(path)), 16)
+        };
+        let mut files: BTreeSet<_> =
+            self.names_of(name).into_iter().chain([&*entry.path]).flat_map(near).copied().collect();
+        let own = claims.new.get(name).filter(|_| entry.path == name).into_iter().flatten();
+        files.extend(own.filter(|file| alike.binary_search(file).is_ok()));
+
+        let others = || {
+            around(&family.entries, at, 16)
+                .iter()
+                .filter(|other| other.id != entry.id && other.role != Role::Copy)
+        };
+        let starts_alike = entry.path != name
+            && others().any(|other| other.lead.is_some() && other.lead == entry.lead);
+        let is_unique = others().all(|other| other.identity() != entry.identity());
+        let mut ranked = Vec::new();
+        for file in files.into_iter().filter(|file| self.standings[*file] != Standing::Taken) {
+            let found = &self.files[file];
+            let is_same_time = found.stat.version.modified == entry.version.modified;
+            let is_claimed = claims.families.get(&file).is_some_and(|family| family == name);
+            let is_sure = is_same_time
+                || are_twins(&found.path, &entry.path)
+                || self.standings[file] == Standing::Copy;
+            // Where generations start alike, a later one must not pass for an earlier one that was deleted.
+            let needs_proof = (starts_alike && !is_sure) || entry.role == Role::Copy;
+            let may_be_packed_since = !entry.is_packed && is_packed_name(&found.path) && is_unique;
+            if (is_same_time || !needs_same_time)
+                && (is_sure || !starts_alike || may_be_packed_since)
+                && self.may_have(name, entry, file, is_claimed)
+            {
+                let length = needs_proof.then_some(if entry.is_packed {
+                    entry.seen
+                } else {
+                    entry.version.size
+                });
+                ranked.push((
+                    (
+                        self.is_live(file, name),
+                        !is_claimed,
+                        found.stat.version.modified,
+                        found.made(),
+                    ),
+                    file,
+                    length,
+                ));
+            }
+        }
+        ranked.sort();
+        ranked.into_iter().map(|(_, file, length)| (file, length)).collect()
+    }
+
+    /// Whether there is a sign of rotation. With none, a file that a source names is new, whatever it equals.
+    fn may_have(&self, name: &Path, entry: &Entry, file: usize, is_claimed: bool) -> bool {
+        let (found, held) = (&self.files[file], entry.file.map(|held| &self.files[held]));
+        let (version, is_twin) = (found.stat.version, are_twins(&found.path, &entry.path));
+        let is_same_time = version.modified == entry.version.modified;
+        if held.is_some_and(|held| held.is_named)
+            || (entry.role == Role::Copy && self.standings[file] == Standing::Copy)
+        {
+            return false;
+        }
+        if self.is_live(file, name) {
+            let is_elsewhere = held.is_some_and(|held| !held.stat.is_deleted);
+            let is_replaced = entry.path == name && entry.gone.is_none() && !is_elsewhere;
+            return entry.role == Role::Shipping
+                && !self.repeated.contains(&file)
+                && (is_replaced || is_same_time || (is_twin && entry.gone.is_none()));
+        }
+        if is_claimed || entry.role != Role::Shipping || !self.is_fresh(entry) {
+            return is_claimed;
+        }
+        let is_dormant = !self.ask.sources.covers(name);
+        let has_moved = entry.shipped.offset >= HEAD as u64
+            && (is_dormant || (version.size > entry.seen && !entry.is_final));
+        let is_packed_since = !entry.is_packed && is_packed_name(&found.path);
+        let has_successor = entry.path == name && self.ask.snapshot.at(name).is_some();
+        let has_sign =
+            is_kin(&found.path, name) || is_same_time || is_packed_since || has_successor;
+        match found.is_covered {
+            true => is_twin || has_moved || (has_sign && !entry.is_final),
+            false => version.changed >= entry.version.modified,
+        }
+    }
+
+    /// A compressed file that is cut short is taken only if nothing else has the content.
+    fn bind_first(&mut self, entry: &mut Entry, candidates: &[(usize, Option<u64>)]) -> bool {
+        let held = entry.file.map(|held| &self.files[held]);
+        let check = |(file, wanted): (usize, Option<u64>)| -> io::Result<_> {
+            let mut content = Content::open(&self.files[file])?;
+            let Some(trail) = content.trail_at(entry.identity(), true)? else { return Ok(None) };
+            let length = content.length_from(trail.offset)?;
+            let has_all = held.is_none_or(|held| {
+                content.flaw.is_none()
+                    && (entry.is_packed || length >= held.stat.version.size.min(entry.seen))
+            });
+            Ok((has_all && wanted.is_none_or(|wanted| wanted == length))
+                .then_some((file, content, length)))
+        };
+        let mut best = None;
+        for fitting in candidates.iter().filter_map(|candidate| check(*candidate).ok()?) {
+            let is_whole = fitting.1.flaw.is_none();
+            if is_whole || best.is_none() {
+                best = Some(fitting);
+            }
+            if is_whole {
+                break;
+            }
+        }
+        let Some((file, mut content, length)) = best else { return false };
+
+        self.verdict.spent.extend(held.map(|held| held.id()));
+        self.take(entry, file);
+        // If this fails, reading will tell why.
+        let _ = entry.observe(&mut content, self.ask.now);
+        entry.is_read =
+            length == entry.shipped.offset && length >= entry.seen && content.flaw.is_none();
+        true
+    }
+}

@@ -1,0 +1,342 @@
+//! What the sink knows of each run of bytes, whatever file has it by now.
+
+use super::content::{Content, HOLE};
+use super::mark::{Digest, Mark, Trail};
+use crate::ship::position::{Position, SourcePath, bytes, path};
+use crate::{Code, Error, Result};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Inode {
+    pub number: u64,
+    /// In nanoseconds, where the filesystem keeps it. It tells a reused number apart.
+    pub born: Option<u64>,
+}
+
+/// While it stays the same, a file is not read again. Its times are in nanoseconds.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub size: u64,
+    pub modified: u64,
+    pub changed: u64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    #[default]
+    Shipping,
+    /// It is from before the sink.
+    LeftOut,
+    /// It only repeats what is shipped of another entry.
+    Copy,
+}
+
+/// A last record that is held back, with all that it takes to ship it once its file has gone.
+#[derive(Serialize, Deserialize)]
+pub struct Rest {
+    #[serde(with = "bytes")]
+    pub bytes: Vec<u8>,
+    #[serde(with = "bytes")]
+    pub header: Vec<u8>,
+    #[serde(with = "bytes")]
+    pub bom: Vec<u8>,
+    pub end: Mark,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    pub id: u64,
+    pub role: Role,
+    /// Its file, as it was last seen. These are hints: the content decides.
+    #[serde(with = "path")]
+    pub path: PathBuf,
+    pub inode: Inode,
+    pub version: Version,
+    pub is_packed: bool,
+    /// What is in the sink, or is never to be.
+    pub shipped: Mark,
+    /// Its first bytes, to know it by until some are shipped.
+    pub peeked: Option<Mark>,
+    /// Of its first line.
+    pub lead: Option<Digest>,
+    /// How long it is known to be.
+    pub seen: u64,
+    /// This version has nothing more to ship.
+    pub is_read: bool,
+    /// The user has called it complete.
+    pub is_final: bool,
+    pub rest: Option<Box<Rest>>,
+    pub header: Option<Range<u64>>,
+    /// When its last file lost its name, in seconds.
+    pub gone: Option<u64>,
+    /// Its place in the snapshot.
+    #[serde(skip)]
+    pub file: Option<usize>,
+    /// Since when it has not been written. `None` until this run has seen it: what became of it before,
+    /// nobody watched.
+    #[serde(skip)]
+    pub quiet_since: Option<Duration>,
+    /// Holes before this offset have been there since this time.
+    #[serde(skip)]
+    pub holes: Option<(u64, Duration)>,
+}
+
+impl Entry {
+    /// What a file must start with to be this one.
+    pub fn identity(&self) -> &Mark {
+        self.peeked.as_ref().filter(|_| self.shipped.offset == 0).unwrap_or(&self.shipped)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.identity().offset == 0
+    }
+
+    /// Whether bytes were seen that are not in the sink.
+    pub fn is_owed(&self) -> bool {
+        self.role == Role::Shipping && self.seen > self.shipped.offset
+    }
+
+    /// A mapped file ends in NULs, and is written without growing.
+    pub const fn is_padded(&self) -> bool {
+        !self.is_packed && self.seen < self.version.size
+    }
+
+    pub fn advance(&mut self, shipped: Mark) {
+        (self.shipped, self.peeked, self.rest) = (shipped, None, None);
+        self.seen = self.seen.max(shipped.offset);
+    }
+
+    /// Takes note of the file that has it.
+    pub fn observe(&mut self, content: &mut Content, now: Duration) -> io::Result<()> {
+        let (inode, version) = (content.stat.inode, content.stat.version);
+        let written = Duration::from_nanos(version.modified).min(now);
+        if (inode, version.size, version.modified)
+            != (self.inode, self.version.size, self.version.modified)
+        {
+            self.quiet_since = Some(self.quiet_since.map_or(written, |_| now));
+            (self.is_read, self.is_final) = (false, false);
+        }
+        self.quiet_since.get_or_insert(written);
+        (self.inode, self.version, self.is_packed) = (inode, version, content.is_packed());
+
+        if self.shipped.offset == 0 || self.lead.is_none() {
+            let head = content.head()?;
+            // It may have been truncated since it was compared.
+            if self.identity().starts(&head) {
+                self.lead = Digest::of_lead(&head);
+                self.peeked = (self.shipped.offset == 0).then(|| Mark::of(&head));
+            }
+        }
+        let last = version.size.saturating_sub(HOLE.len() as u64);
+        if !self.is_packed && version.size > self.seen && content.bytes(last, HOLE.len())? != HOLE {
+            (self.seen, self.rest) = (version.size, None);
+        }
+        self.seen = self.seen.max(self.identity().offset);
+        Ok(())
+    }
+}
+
+/// Pays for reading again all that was shipped of a file that has only grown.
+#[derive(Default)]
+pub struct Allowance(Duration);
+
+impl Allowance {
+    /// The trail of what is shipped, if the entry's own file still has it. Its ends are always compared.
+    pub fn verify(
+        &mut self,
+        entry: &Entry,
+        content: &mut Content,
+        now: Duration,
+    ) -> io::Result<Option<Trail>> {
+        let (before, after) = (entry.version, content.stat.version);
+        let is_rewritten =
+            after.modified != before.modified && after.size <= before.size && !entry.is_padded();
+        let has_paused = entry.quiet_since.is_none_or(|since| now - since > Duration::from_secs(1));
+        let is_thorough =
+            is_rewritten || (after != before && has_paused && self.pays(entry.shipped.offset, now));
+        let trail = content.trail_at(entry.identity(), is_thorough)?;
+        Ok(trail.map(|trail| if entry.shipped.offset > 0 { trail } else { Trail::new() }))
+    }
+
+    /// It grows by 4 MB in a second, for up to a minute.
+    fn pays(&mut self, bytes: u64, now: Duration) -> bool {
+        let spent = self.0.max(now.saturating_sub(Duration::from_secs(60)))
+            + Duration::from_micros(bytes / 4);
+        (spent <= now).then(|| self.0 = spent).is_some()
+    }
+}
+
+/// A source, and the files that its content has gone to.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Family {
+    /// Of the names that its generations get.
+    pub shapes: Vec<SourcePath>,
+    /// Files that are no later than this are from before the sink. `None` until it is known.
+    pub since: Option<u64>,
+    /// Oldest first.
+    #[serde(skip)]
+    pub entries: Vec<Entry>,
+    /// The size of the files that it is in doubt about, and since when.
+    #[serde(skip)]
+    pub doubt: Option<(Option<u64>, Duration)>,
+}
+
+/// What the sink stores under one key.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Record<F, E> {
+    Source(SourcePath),
+    Family(SourcePath, F),
+    File(SourcePath, E),
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// The files and globs of the last run.
+    pub sources: Vec<PathBuf>,
+    /// By the name that they are written under.
+    pub families: BTreeMap<PathBuf, Family>,
+    pub last_id: u64,
+    /// The families that may differ from what is stored. `None` if anything may.
+    pub changed: Option<BTreeSet<PathBuf>>,
+    /// The digests of the stored values, by their keys.
+    stored: HashMap<Digest, Digest>,
+}
+
+impl Ledger {
+    /// It takes over what a position of version 1 has. `object` is the sink, for errors.
+    pub fn load(
+        entries: Vec<(String, Vec<u8>)>,
+        position: &mut Position,
+        object: &str,
+    ) -> Result<Self> {
+        let damaged = |cause: &dyn ToString| {
+            Error::new(Code::Unreadable, object).with_cause(&cause.to_string())
+        };
+        let mut ledger = Self {
+            sources: position.sources.drain(..).map(|path| path.0).collect(),
+            ..Self::default()
+        };
+        for (key, value) in entries {
+            ledger
+                .stored
+                .insert(key.try_into().map_err(|error| damaged(&error))?, Digest::of(&value));
+            match serde_json::from_slice::<Record<Family, Entry>>(&value)
+                .map_err(|error| damaged(&error))?
+            {
+                Record::Source(path) => ledger.sources.push(path.0),
+                Record::Family(name, Family { shapes, since, .. }) => {
+                    let family = ledger.families.entry(name.0).or_default();
+                    (family.shapes, family.since) = (shapes, since);
+                }
+                Record::File(name, entry) => {
+                    ledger.last_id = ledger.last_id.max(entry.id);
+                    ledger.families.entry(name.0).or_default().entries.push(entry);
+                }
+            }
+        }
+        for file in position.files.drain(..) {
+            ledger.migrate(serde_json::from_str(file.get()).map_err(|error| damaged(&error))?);
+        }
+        for family in ledger.families.values_mut() {
+            family.entries.sort_by_key(|entry| entry.id);
+            family.entries.shrink_to_fit();
+        }
+        Ok(ledger)
+    }
+
+    fn migrate(&mut self, old: FirstEntry) {
+        self.last_id += 1;
+        let is_packed = old.packed.is_some() || super::naming::is_packed_name(&old.path.0);
+        let is_left_out = old.packed.is_some() && old.shipped.offset == 0;
+        let entry = Entry {
+            id: self.last_id,
+            role: if is_left_out { Role::LeftOut } else { Role::Shipping },
+            is_final: old.complete && old.path.0 == old.family.0,
+            seen: if old.complete || is_packed { old.shipped.offset } else { old.size },
+            path: old.path.0,
+            inode: old.inode,
+            is_packed,
+            shipped: old.shipped,
+            peeked: Some(old.peeked),
+            ..Entry::default()
+        };
+        self.families.entry(old.family.0).or_default().entries.push(entry);
+    }
+
+    /// Where its files and their generations lie.
+    pub fn directories(&self) -> BTreeSet<PathBuf> {
+        let paths = self.families.values().flat_map(|family| {
+            let present = family.entries.iter().filter(|entry| entry.gone.is_none());
+            present.map(|entry| &entry.path).chain(family.shapes.iter().map(|shape| &shape.0))
+        });
+        let directories: std::collections::HashSet<_> =
+            paths.filter_map(|path| path.parent()).collect();
+        directories.into_iter().map(Into::into).collect()
+    }
+
+    /// Calls `set` for each key whose value is no longer the stored one.
+    pub fn save(&mut self, mut set: impl FnMut(&str, Option<&[u8]>) -> Result<()>) -> Result<()> {
+        let changed = self.changed.replace(BTreeSet::new());
+        let mut stale =
+            if changed.is_none() { std::mem::take(&mut self.stored) } else { HashMap::new() };
+        let mut put = |kind: &str, name: &[u8], record: Record<&Family, &Entry>| {
+            let key = Digest::of(&[kind.as_bytes(), name].concat());
+            let value = serde_json::to_vec(&record).expect("it has only strings and numbers");
+            let before = self.stored.insert(key, Digest::of(&value)).or(stale.remove(&key));
+            if before == Some(Digest::of(&value)) {
+                Ok(())
+            } else {
+                set(&String::from(key), Some(&value))
+            }
+        };
+        for source in self.sources.iter().filter(|_| changed.is_none()) {
+            put(
+                "source",
+                source.as_os_str().as_encoded_bytes(),
+                Record::Source(SourcePath(source.clone())),
+            )?;
+        }
+        let families: Vec<_> = match &changed {
+            Some(names) => {
+                names.iter().filter_map(|name| self.families.get_key_value(name)).collect()
+            }
+            None => self.families.iter().collect(),
+        };
+        for (name, family) in families {
+            put(
+                "family",
+                name.as_os_str().as_encoded_bytes(),
+                Record::Family(SourcePath(name.clone()), family),
+            )?;
+            for entry in &family.entries {
+                put(
+                    "file",
+                    &entry.id.to_le_bytes(),
+                    Record::File(SourcePath(name.clone()), entry),
+                )?;
+            }
+        }
+        stale.into_keys().try_for_each(|key| set(&String::from(key), None))
+    }
+}
+
+/// A file in a position of version 1.
+#[derive(Deserialize)]
+struct FirstEntry {
+    family: SourcePath,
+    path: SourcePath,
+    inode: Inode,
+    shipped: Mark,
+    peeked: Mark,
+    packed: Option<Mark>,
+    size: u64,
+    complete: bool,
+}

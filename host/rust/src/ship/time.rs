@@ -1,0 +1,152 @@
+//! Reading the time at which a record says that it happened.
+
+use super::ShipOptions;
+use super::options::regex;
+use crate::{Code, Error, Result};
+use jiff::civil::{Date, DateTime};
+use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use regex_lite::Regex;
+
+/// A line's time starts within so many of its first bytes.
+const SEARCHED: usize = 256;
+
+const ISO: &str =
+    r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?([Zz]|[+-]\d\d(:?\d\d)?)?)?";
+
+enum Format {
+    /// ISO 8601, or a count since 1970.
+    Usual,
+    Iso(Regex),
+    Strptime(String),
+}
+
+pub struct TimeReader {
+    format: Format,
+    /// For a time that has no offset.
+    zone: TimeZone,
+}
+
+impl TimeReader {
+    pub fn new(options: &ShipOptions) -> Result<Self> {
+        let zone = |name: &String| {
+            DateTimeParser::new().parse_time_zone(name).map_err(|_| {
+                Error::new(Code::BadArgument, name).with_cause(
+                    "--time-zone takes an offset such as +02:00, or a name in this machine's time zone database, such as Europe/Berlin",
+                )
+            })
+        };
+        let zone = options.time_zone.as_ref().map_or(Ok(TimeZone::UTC), zone)?;
+        let format = match options.time_format.as_deref() {
+            None => return Ok(Self { format: Format::Usual, zone }),
+            Some("iso8601") => return Ok(Self { format: Format::Iso(regex(ISO)?), zone }),
+            Some(format) => format,
+        };
+
+        let reader = Self { format: Format::Strptime(format.into()), zone };
+        let now = Timestamp::now();
+        let sample =
+            strtime::format(format, &now.to_zoned_datetime(TimeZone::UTC)).unwrap_or_default();
+        match reader.value(&sample, now) {
+            Some(_) => Ok(reader),
+            None => Err(Error::new(Code::BadArgument, format).with_cause(
+                "--time-format takes iso8601, or a strptime format that gives a date, such as '%d/%b/%Y:%H:%M:%S %z'; for a zone's abbreviation, give --time-zone",
+            )),
+        }
+    }
+
+    /// The time that a field holds.
+    pub fn value(&self, text: &str, arrival: Timestamp) -> Option<Timestamp> {
+        match &self.format {
+            Format::Usual => self.compact(text).or_else(|| count(text)).or_else(|| self.iso(text)),
+            Format::Iso(_) => self.iso(text),
+            Format::Strptime(format) => self.complete(strtime::parse(format, text).ok()?, arrival),
+        }
+    }
+
+    /// The first time in a line.
+    pub fn in_line(&self, line: &[u8], arrival: Timestamp) -> Option<Timestamp> {
+        let line = &line[..line.len().min(2 * SEARCHED)];
+        match &self.format {
+            Format::Usual => None,
+            Format::Iso(iso) => self.iso(iso.find(&String::from_utf8_lossy(line))?.as_str()),
+            Format::Strptime(format) => {
+                let is_inside_word =
+                    |at: usize| at > 0 && line[at - 1..=at].iter().all(u8::is_ascii_alphanumeric);
+                (0..line.len().min(SEARCHED)).filter(|at| !is_inside_word(*at)).find_map(|at| {
+                    let (time, _) = BrokenDownTime::parse_prefix(format, &line[at..]).ok()?;
+                    self.complete(time, arrival)
+                })
+            }
+        }
+    }
+
+    fn iso(&self, text: &str) -> Option<Timestamp> {
+        let has_hours = text.contains(['T', 't', ' ']);
+        text.parse().ok().or_else(|| self.place(text.parse().ok()?, has_hours))
+    }
+
+    /// `20300131`, and the same with minutes, seconds or milliseconds.
+    fn compact(&self, text: &str) -> Option<Timestamp> {
+        let is_compact = [8, 12, 14, 17].contains(&text.len())
+            && (text.starts_with("19") || text.starts_with("20"))
+            && text.bytes().all(|byte| byte.is_ascii_digit());
+        if !is_compact {
+            return None;
+        }
+        let time = DateTime::strptime("%Y%m%d%H%M%S", format!("{text:0<14.14}")).ok()?;
+        self.place(time, text.len() > 8)
+    }
+
+    /// A time with no year, as syslog has it, is the last such time up to a day after its arrival.
+    fn complete(&self, mut time: BrokenDownTime, arrival: Timestamp) -> Option<Timestamp> {
+        let settle = |time: &BrokenDownTime| {
+            let local = || self.place(time.to_datetime().ok()?, time.hour().is_some());
+            time.to_timestamp()
+                .ok()
+                .or_else(|| Some(time.to_zoned_datetime().ok()?.timestamp()))
+                .or_else(local)
+        };
+        if let Some(settled) = settle(&time) {
+            return Some(settled);
+        }
+        if time.year().is_some() {
+            return None;
+        }
+        let latest = arrival.checked_add(SignedDuration::from_hours(24)).ok()?;
+        let year = TimeZone::UTC.to_datetime(latest).year();
+        (year - 4..=year).rev().find_map(|year| {
+            time.set_year(Some(year)).ok()?;
+            settle(&time).filter(|settled| *settled <= latest)
+        })
+    }
+
+    /// A date alone stays that date, whatever the zone.
+    fn place(&self, time: DateTime, has_hours: bool) -> Option<Timestamp> {
+        let zone = if has_hours { self.zone.clone() } else { TimeZone::UTC };
+        zone.to_timestamp(time).ok()
+    }
+}
+
+/// A count since 1970, whose size tells its unit.
+fn count(text: &str) -> Option<Timestamp> {
+    // A whole number is not read as a float, which would round nanoseconds.
+    let number = text.parse::<i128>().ok().or_else(|| {
+        let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
+        number.map(|number| number.floor() as i128)
+    })?;
+    let unit = [1, 1_000, 1_000_000, 1_000_000_000]
+        .into_iter()
+        .find(|unit| number.unsigned_abs() < 100_000_000_000 * *unit as u128)?;
+    Timestamp::from_second(number.div_euclid(unit) as i64).ok().filter(|_| !may_be_date(text))
+}
+
+/// As a count, such digits would be a time before 1974 or after 2286.
+fn may_be_date(text: &str) -> bool {
+    let fits = |format, text: &str| Date::strptime(format, text).is_ok();
+    let is_short_date = || fits("%y%m%d", text) || fits("%Y%m%d", &format!("{text}01"));
+    let is_digits = text.bytes().all(|byte| byte.is_ascii_digit());
+    is_digits && ([8, 14].contains(&text.len()) || (text.len() == 6 && is_short_date()))
+}

@@ -1,0 +1,371 @@
+//! Seeded loggers rotate their files beside a sink that is killed, paused and cut off from its store.
+//! Each line must arrive once, or its loss be reported, and no gap may be false.
+//!
+//! `ONCEWARD_SEEDS` is how many seeds, and `ONCEWARD_FIRST_SEED` the first. A failure prints its story.
+
+use super::disk::logger::{Logger, Style};
+use super::disk::{World, world};
+use super::{Files, Sources, decide};
+use crate::ship::ShipOptions;
+use crate::ship::output::Output;
+use crate::ship::partition::Partitioner;
+use crate::ship::position::Position;
+use crate::ship::records::Syntax;
+use crate::ship::shipper::Shipper;
+use crate::ship::sources::{Source, Step};
+use crate::sink::SinkOptions;
+use crate::{Detail, Event, Level, MemoryStore, Onceward, Runtime, Watch, lock};
+use fastrand::Rng;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// A warning, and how things stood as it was given.
+struct Warning {
+    name: &'static str,
+    message: String,
+    logger: usize,
+    lines_written: usize,
+    expired: usize,
+    durable: usize,
+}
+
+#[derive(Default)]
+struct Heard {
+    warnings: Vec<Warning>,
+    /// The records of earlier runs, and of this one.
+    durable: (usize, usize),
+    published: Vec<String>,
+}
+
+impl Heard {
+    fn hear(&mut self, event: &Event) {
+        world(|world| world.disk.tell(format!("    {}", event.message)));
+        match &event.detail {
+            Detail::Checkpoint { records, .. } => self.durable.1 = *records as usize,
+            Detail::Published { file, .. } => self.published.push(file.clone()),
+            Detail::Notice { name, fields } if event.level == Level::Warning => world(|world| {
+                let source = fields["source"].as_str().unwrap().to_lowercase();
+                let Some(logger) =
+                    world.loggers.iter().position(|logger| source.contains(logger.stem))
+                else {
+                    return;
+                };
+                let Logger { lines, expired, .. } = &world.loggers[logger];
+                let (lines_written, durable) = (lines.len(), self.durable.0 + self.durable.1);
+                self.warnings.push(Warning {
+                    name,
+                    message: event.message.clone(),
+                    logger,
+                    lines_written,
+                    expired: *expired,
+                    durable,
+                });
+            }),
+            _ => {}
+        }
+    }
+}
+
+struct Run {
+    rng: Rng,
+    once: Onceward,
+    sources: Sources,
+    memory: (Duration, usize),
+    heard: Arc<Mutex<Heard>>,
+}
+
+fn pass(time: Duration) {
+    world(|world| world.pass(time));
+}
+
+impl Run {
+    fn new(seed: u64, memory: (Duration, usize)) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let loggers: Vec<_> = ["web1", "web2"][..rng.usize(1..=2)]
+            .iter()
+            .map(|stem| Logger::new(stem, &mut rng))
+            .collect();
+        let named: Vec<PathBuf> = match rng.u8(..3) {
+            0 => vec!["/simulated/web?.log".into()],
+            1 if loggers.iter().all(|logger| logger.scheme.before.contains(".log")) => {
+                vec!["/simulated/*.log*".into()]
+            }
+            _ => loggers.iter().map(|logger| logger.scheme.live.clone()).collect(),
+        };
+        let elsewhere = loggers.iter().filter(|logger| logger.scheme.before.contains("/old/"));
+        let rotated: Vec<PathBuf> =
+            elsewhere.map(|logger| format!("{}*", logger.scheme.before).into()).collect();
+
+        let mut fresh = World { loggers, rng: rng.fork(), calm: u32::MAX, ..World::default() };
+        let disk = &mut fresh.disk;
+        disk.now = Duration::from_secs(1_900_000_000);
+        disk.tick = rng.choice([1, 4_000_000]).unwrap();
+        (disk.keeps_birth, disk.gives_notices) = (rng.u8(..4) > 0, rng.u8(..4) > 0);
+        disk.descriptors = rng.choice([0, 194, 1024, 1024]).unwrap();
+        for logger in &mut fresh.loggers {
+            disk.tell(format!("{:?}", logger.scheme));
+            logger.step(disk, &mut rng);
+            logger.wakes = Duration::MAX;
+        }
+        disk.tell(format!(
+            "{named:?}, birth {}, notices {}, tick {}, {} descriptors",
+            disk.keeps_birth, disk.gives_notices, disk.tick, disk.descriptors
+        ));
+        world(|world| *world = fresh);
+
+        let once = Onceward::with_runtime(Arc::new(MemoryStore::new()), &Runtime::native());
+        Self {
+            rng,
+            once,
+            sources: Sources::of(&named, &rotated, &[]).unwrap(),
+            memory,
+            heard: Arc::default(),
+        }
+    }
+
+    /// One process: it follows for so many steps and is killed, or else runs to the end.
+    fn ship(&mut self, steps: Option<usize>) -> Result<(), String> {
+        world(|world| world.disk.tell(format!("    starts for {steps:?} steps")));
+        let heard = self.heard.clone();
+        let watch = Watch::new(move |event| lock(&heard).hear(event));
+        let options =
+            &ShipOptions { follow: steps.is_some(), accept_gap: true, watch, ..ShipOptions::new() };
+        let syntax = &Syntax::new(options).unwrap();
+        let mut files = Files::new(self.sources.clone(), options, syntax).unwrap();
+        files.memory = self.memory;
+
+        let (sink, position) = self.once.sink("out", &SinkOptions::new()).unwrap();
+        let output = Output::new(
+            options,
+            syntax,
+            sink,
+            self.once.clone(),
+            Partitioner::new(options).unwrap(),
+            None,
+        );
+        let interval = self.rng.choice([Duration::ZERO, Duration::MAX]).unwrap();
+        let mut shipper = Shipper::new(
+            options,
+            output,
+            Position::parse(position.as_deref(), "").unwrap(),
+            interval,
+        );
+        let outcome =
+            self.drive(&mut files, &mut shipper, steps).map_err(|error| error.to_string());
+        shipper.output.abandon();
+
+        let durable = &mut lock(&self.heard).durable;
+        *durable = (durable.0 + durable.1, 0);
+        world(|world| world.disk.tell("    ends".into()));
+        outcome?.then_some(()).ok_or("a run does not end".into())
+    }
+
+    fn drive<'a>(
+        &mut self,
+        files: &mut Files<'a>,
+        shipper: &mut Shipper<'a>,
+        steps: Option<usize>,
+    ) -> crate::Result<bool> {
+        files.start(shipper)?;
+        for _ in 0..steps.unwrap_or(1000) {
+            let Step::Again(pause) = files.step(shipper)? else {
+                shipper.output.roll()?;
+                return files.checkpoint(shipper).map(|()| true);
+            };
+            pass(pause);
+            match self.rng.u8(..100) {
+                ..20 => files.checkpoint(shipper)?,
+                20 if steps.is_some() => {
+                    world(|world| world.disk.tell("    is paused".into()));
+                    pass(Duration::from_millis(self.rng.u64(..6000)));
+                }
+                21 if steps.is_some() => {
+                    world(|world| world.disk.tell("    waits for its store".into()));
+                    for _ in 0..self.rng.usize(..60) {
+                        pass(Duration::from_millis(100));
+                        lock(&files.survey).stand_in();
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(steps.is_some())
+    }
+
+    fn play(&mut self) -> Result<(), String> {
+        self.ship(None)?;
+        let calm = self.rng.choice([10, 100, 10_000]).unwrap();
+        world(|world| {
+            world.calm = calm;
+            world.loggers.iter_mut().for_each(|logger| logger.wakes = Duration::ZERO);
+        });
+        for _ in 0..self.rng.usize(1..6) {
+            let steps = (self.rng.u8(..4) > 0).then(|| self.rng.usize(..40));
+            self.ship(steps)?;
+            pass(
+                Duration::from_millis(self.rng.choice([1, 300, 5000]).unwrap())
+                    .mul_f64(self.rng.f64()),
+            );
+        }
+        world(|world| world.loggers.iter_mut().for_each(|logger| logger.is_stopped = true));
+        pass(Duration::from_secs(600));
+        self.ship(None)
+    }
+
+    fn output(&self) -> Vec<String> {
+        let read = |name: &String| {
+            let name = &name[name.find("out/").unwrap()..];
+            let mut bytes = vec![0; self.once.store().stat(name).unwrap().size as usize];
+            self.once.store().read(name, 0, &mut bytes).unwrap();
+            String::from_utf8(bytes).unwrap()
+        };
+        lock(&self.heard)
+            .published
+            .iter()
+            .map(read)
+            .flat_map(|text| text.split_inclusive('\n').map(String::from).collect::<Vec<_>>())
+            .collect()
+    }
+}
+
+/// How many lines or runs ended in which way.
+type Tally = BTreeMap<&'static str, u64>;
+
+fn judge(
+    logger: &Logger,
+    output: &[String],
+    warnings: &[&Warning],
+    tally: &mut Tally,
+) -> Result<(), String> {
+    let number = |record: &String| {
+        record
+            .strip_suffix('\n')?
+            .strip_prefix(logger.stem)?
+            .split(' ')
+            .nth(1)?
+            .parse::<usize>()
+            .ok()
+    };
+    let mut counts = vec![0; logger.lines.len()];
+    output.iter().filter_map(number).for_each(|line| counts[line] += 1);
+    let is_warned = |names: &[&str], line: usize| {
+        warnings.iter().any(|warning| names.contains(&warning.name) && warning.lines_written > line)
+    };
+    let is_nameless = !logger.scheme.before.contains(logger.stem);
+    let first_shipped = counts.iter().position(|count| *count > 0).unwrap_or(usize::MAX);
+
+    for (line, count) in counts.iter().enumerate() {
+        let is_deleted = logger.lines[line] < logger.expired;
+        let outcome = match count {
+            1 => "once",
+            0 if logger.truncated.contains(&line) => {
+                "lost unseen, between a copy and its truncation"
+            }
+            0 if is_deleted
+                && is_warned(
+                    &["gap", "replaced", "removed", "missed", "at-risk", "unended"],
+                    line,
+                ) =>
+            {
+                "deleted, and reported"
+            }
+            0 if line < first_shipped && is_deleted => {
+                "lost unseen, while the sink knew only an empty file"
+            }
+            0 if is_nameless && is_warned(&["gap"], line) => {
+                "left under an unknown name, after a gap"
+            }
+            0 if is_nameless && line < first_shipped => {
+                "lost unseen, while the sink knew only an empty file"
+            }
+            0 if is_warned(&["stray"], line) => "left in a file that a warning names",
+            0 => return Err(format!("{} {line} is lost in silence", logger.stem)),
+            _ if (logger.has_left_copy || logger.scheme.has_banner)
+                && is_warned(&["repeated"], line) =>
+            {
+                "repeated, and reported"
+            }
+            _ => return Err(format!("{} {line} is repeated", logger.stem)),
+        };
+        *tally.entry(outcome).or_default() += 1;
+    }
+    let banners =
+        output.iter().filter(|record| **record == format!("{} started\n", logger.stem)).count();
+    if banners != logger.banners && counts.iter().all(|count| *count == 1) && warnings.is_empty() {
+        return Err(format!(
+            "{} has started {} times, and not {banners}",
+            logger.stem, logger.banners
+        ));
+    }
+
+    for gap in warnings.iter().filter(|warning| warning.name == "gap") {
+        let reached =
+            output[..gap.durable].iter().filter_map(number).map(|line| logger.lines[line]).max();
+        let outcome = match () {
+            () if gap.expired > reached.unwrap_or(0) => "gaps where the sink's file was deleted",
+            () if counts
+                .iter()
+                .zip(&logger.lines)
+                .any(|(count, generation)| *count == 0 && *generation < gap.expired) =>
+            {
+                "gaps where lines were deleted"
+            }
+            () if logger.scheme.style == Style::CopyAndTruncate
+                && !logger.truncated.is_empty()
+                && gap.message.contains("seen") | gap.message.contains("not shipped") =>
+            {
+                "gaps where seen lines were truncated"
+            }
+            () if logger.has_skipped_number && gap.message.contains("is missing") => {
+                "gaps where a dead logger skipped a number"
+            }
+            () => return Err(format!("false: {}", gap.message)),
+        };
+        *tally.entry(outcome).or_default() += 1;
+    }
+    Ok(())
+}
+
+fn simulate(seed: u64, memory: (Duration, usize), tally: &mut Tally) -> Result<(), String> {
+    let mut run = Run::new(seed, memory);
+    run.play()?;
+    let (output, heard) = (run.output(), lock(&run.heard));
+    world(|world| {
+        world.loggers.iter().enumerate().try_for_each(|(at, logger)| {
+            let warnings: Vec<_> =
+                heard.warnings.iter().filter(|warning| warning.logger == at).collect();
+            judge(logger, &output, &warnings, tally)
+        })
+    })
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+#[test]
+fn each_line_arrives_once_or_its_loss_is_reported() {
+    let (first, mut tally, mut failures) = (setting("ONCEWARD_FIRST_SEED", 0), Tally::new(), 0);
+    for seed in first..first + setting("ONCEWARD_SEEDS", 300) {
+        if let Err(violation) = simulate(seed, decide::MEMORY, &mut tally) {
+            if failures == 0 {
+                world(|world| println!("{}", world.disk.story.join("\n")));
+            }
+            println!("seed {seed}: {violation}");
+            failures += 1;
+        }
+    }
+    println!("{tally:#?}");
+    assert_eq!(failures, 0);
+}
+
+#[test]
+fn without_the_ledgers_memory_a_line_is_repeated() {
+    let repeats = |seed| {
+        simulate(seed, (Duration::ZERO, 0), &mut Tally::new())
+            .is_err_and(|violation| violation.ends_with("is repeated"))
+    };
+    assert!((0..300).any(repeats));
+}
