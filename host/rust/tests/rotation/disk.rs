@@ -61,7 +61,9 @@ impl Disk {
         if let Some(node) = self.names.get(path) {
             return node.clone();
         }
-        let closed = self.deleted.iter().position(|node| Arc::strong_count(node) == 1);
+        let closed = self.deleted.iter().position(|node| {
+            Arc::strong_count(node) == 1 && lock(node).stat.inode.born != Some(self.stamp())
+        });
         let reused = closed.map(|at| lock(&self.deleted.remove(at)).stat.inode.number);
         self.last_inode += 1;
         let (number, now) = (reused.unwrap_or(self.last_inode), self.stamp());

@@ -54,17 +54,23 @@ pub struct Scheme {
     pub has_banner: bool,
 }
 
+/// What a logger calls its generations, if not after its file.
+pub fn alias(stem: &str) -> String {
+    stem.replace('1', "a").replace('2', "b").to_uppercase()
+}
+
 impl Scheme {
     fn random(stem: &str, rng: &mut Rng) -> Self {
-        let directory = if rng.u8(..6) == 0 { "/simulated/old" } else { "/simulated" };
         let separator = rng.choice([".", "-", "_"]).unwrap();
         let word = rng.choice(["", "", "", "old", "archived"]).unwrap();
         let word = if word.is_empty() { String::new() } else { format!("{word}{separator}") };
         let (before, after) = match rng.u8(..5) {
             0 | 1 => (format!("{stem}.log{separator}{word}"), ""),
             2 | 3 => (format!("{stem}{separator}{word}"), ".log"),
-            _ => (format!("@{}{separator}", stem.to_uppercase()), ".s"),
+            _ => (format!("@{}{separator}", alias(stem)), ".s"),
         };
+        let is_moved = !before.starts_with('@') && rng.u8(..5) == 0;
+        let directory = if is_moved { "/simulated/old" } else { "/simulated" };
         let styles = [Style::Rename, Style::Rename, Style::RenameAndSignal, Style::CopyAndTruncate];
         let style = styles[rng.usize(..if before.starts_with('@') { 3 } else { 4 })];
         let packings = [
@@ -89,7 +95,7 @@ impl Scheme {
                 .unwrap(),
             first_count: rng.choice([0, 1, 1, 10]).unwrap(),
             style,
-            packing: rng.choice(packings).unwrap(),
+            packing: packings[rng.usize(..if style == Style::CopyAndTruncate { 4 } else { 5 })],
             is_bzip2: rng.u8(..16) == 0,
             keeps_time: style == Style::CopyAndTruncate || rng.bool(),
             kept: rng.choice([2, 3, 5, 100, 100]).unwrap(),
@@ -167,9 +173,13 @@ pub struct Logger {
     pub expired: usize,
     /// Lines that were written between a copy and its truncation.
     pub truncated: BTreeSet<usize>,
+    /// Generations that it left under a temporary name, which is never deleted.
+    pub stranded: BTreeSet<usize>,
+    /// Generations that for a moment had nothing whole but their banner.
+    pub begun_slowly: BTreeSet<usize>,
     /// It died as it raised its numbers, so one is missing for good.
     pub has_skipped_number: bool,
-    /// It paused or died between starting a copy and its truncation.
+    /// It paused between a copy and its truncation, or died with a file in two forms.
     pub has_left_copy: bool,
     is_shifting: bool,
     is_copying: bool,
@@ -181,6 +191,7 @@ impl Logger {
             Default::default();
         let (expired, truncated, has_skipped_number, has_left_copy, is_shifting, is_copying) =
             Default::default();
+        let (stranded, begun_slowly) = Default::default();
         let (scheme, steps) = (Scheme::random(stem, rng), [Step::Open].into());
         Self {
             stem,
@@ -196,6 +207,8 @@ impl Logger {
             banners,
             expired,
             truncated,
+            stranded,
+            begun_slowly,
             has_skipped_number,
             has_left_copy,
             is_shifting,
@@ -226,6 +239,11 @@ impl Logger {
         self.has_left_copy |= self.is_copying && (dies || pause > Duration::from_millis(400));
         if dies {
             disk.tell(format!("{} dies", self.stem));
+            let is_temporary = |step: &Step| matches!(step, Step::Delete(name) if name.ends_with(".tmp") && disk.names.contains_key(&PathBuf::from(name)));
+            self.stranded.extend(
+                self.steps.iter().any(is_temporary).then_some(self.rotations.saturating_sub(1)),
+            );
+            self.has_left_copy |= self.steps.iter().any(|step| matches!(step, Step::Delete(_)));
             self.has_skipped_number |= std::mem::take(&mut self.is_shifting);
             (self.steps, self.is_copying) = ([Step::Open].into(), false);
         }
@@ -237,6 +255,9 @@ impl Logger {
         }
         match step {
             Step::Line => self.write_line(disk, rng),
+            Step::Rotate
+                if self.scheme.packing == Packing::FromTemporary
+                    && lock(self.file.as_ref().unwrap()).bytes.is_empty() => {}
             Step::Rotate => self.plan_rotation(disk, rng),
             Step::Open => {
                 self.file = Some(disk.open_or_create(&self.scheme.live));
@@ -244,6 +265,10 @@ impl Logger {
             }
             Step::Create(name) => _ = disk.open_or_create(name.as_ref()),
             Step::Rename(from, to) => {
+                let exists = |name: &String| disk.names.contains_key(&PathBuf::from(name));
+                if self.is_shifting && exists(&from) && exists(&to) {
+                    self.expired = self.expired.max(self.rotations);
+                }
                 self.rotations += usize::from(*from == *self.scheme.live);
                 disk.rename(from.as_ref(), to.as_ref());
             }
@@ -298,6 +323,8 @@ impl Logger {
         self.lines.push(self.generation);
 
         let cut = if rng.u8(..8) == 0 { rng.usize(1..text.len()) } else { text.len() };
+        self.begun_slowly
+            .extend((cut < text.len() && lock(file).bytes.is_empty()).then_some(self.generation));
         disk.edit(file, |bytes| bytes.extend(&text.as_bytes()[..cut]));
         self.unwritten = text.as_bytes()[cut..].into();
     }

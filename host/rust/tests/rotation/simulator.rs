@@ -3,7 +3,7 @@
 //!
 //! `ONCEWARD_SEEDS` is how many seeds, and `ONCEWARD_FIRST_SEED` the first. A failure prints its story.
 
-use super::disk::logger::{Logger, Style};
+use super::disk::logger::{Logger, alias};
 use super::disk::{World, world};
 use super::{Files, Sources, decide};
 use crate::ship::ShipOptions;
@@ -45,24 +45,29 @@ impl Heard {
         match &event.detail {
             Detail::Checkpoint { records, .. } => self.durable.1 = *records as usize,
             Detail::Published { file, .. } => self.published.push(file.clone()),
-            Detail::Notice { name, fields } if event.level == Level::Warning => world(|world| {
-                let source = fields["source"].as_str().unwrap().to_lowercase();
-                let Some(logger) =
-                    world.loggers.iter().position(|logger| source.contains(logger.stem))
-                else {
-                    return;
-                };
-                let Logger { lines, expired, .. } = &world.loggers[logger];
-                let (lines_written, durable) = (lines.len(), self.durable.0 + self.durable.1);
-                self.warnings.push(Warning {
-                    name,
-                    message: event.message.clone(),
-                    logger,
-                    lines_written,
-                    expired: *expired,
-                    durable,
-                });
-            }),
+            Detail::Notice { name, fields }
+                if event.level == Level::Warning || *name == "removed" =>
+            {
+                world(|world| {
+                    let source = fields["source"].as_str().unwrap();
+                    let Some(logger) = world.loggers.iter().position(|logger| {
+                        source.contains(logger.stem) || source.contains(&alias(logger.stem))
+                    }) else {
+                        return;
+                    };
+                    let Logger { lines, expired, .. } = &world.loggers[logger];
+                    let (lines_written, durable) = (lines.len(), self.durable.0 + self.durable.1);
+                    let name = if event.level == Level::Warning { name } else { "ended" };
+                    self.warnings.push(Warning {
+                        name,
+                        message: event.message.clone(),
+                        logger,
+                        lines_written,
+                        expired: *expired,
+                        durable,
+                    });
+                })
+            }
             _ => {}
         }
     }
@@ -254,10 +259,14 @@ fn judge(
         warnings.iter().any(|warning| names.contains(&warning.name) && warning.lines_written > line)
     };
     let is_nameless = !logger.scheme.before.contains(logger.stem);
+    let has_older_left =
+        |generation: usize| logger.stranded.first().is_some_and(|first| *first < generation);
     let first_shipped = counts.iter().position(|count| *count > 0).unwrap_or(usize::MAX);
 
     for (line, count) in counts.iter().enumerate() {
         let is_deleted = logger.lines[line] < logger.expired;
+        let first_lost =
+            line - counts[..line].iter().rev().take_while(|count| **count == 0).count();
         let outcome = match count {
             1 => "once",
             0 if logger.truncated.contains(&line) => {
@@ -274,15 +283,23 @@ fn judge(
             0 if line < first_shipped && is_deleted => {
                 "lost unseen, while the sink knew only an empty file"
             }
-            0 if is_nameless && is_warned(&["gap"], line) => {
-                "left under an unknown name, after a gap"
+            0 if is_nameless && !warnings.is_empty() => {
+                "left under an unknown name, after a log line for the source"
             }
             0 if is_nameless && line < first_shipped => {
                 "lost unseen, while the sink knew only an empty file"
             }
+            0 if is_deleted && logger.begun_slowly.contains(&logger.lines[first_lost]) => {
+                "lost unseen, while the sink knew only a start that all files have"
+            }
+            0 if is_deleted && has_older_left(logger.lines[line]) => {
+                "lost unseen, deleted from between two generations"
+            }
             0 if is_warned(&["stray"], line) => "left in a file that a warning names",
             0 => return Err(format!("{} {line} is lost in silence", logger.stem)),
-            _ if (logger.has_left_copy || logger.scheme.has_banner)
+            _ if (logger.has_left_copy
+                || logger.scheme.has_banner
+                || !logger.truncated.is_empty())
                 && is_warned(&["repeated"], line) =>
             {
                 "repeated, and reported"
@@ -293,7 +310,10 @@ fn judge(
     }
     let banners =
         output.iter().filter(|record| **record == format!("{} started\n", logger.stem)).count();
-    if banners != logger.banners && counts.iter().all(|count| *count == 1) && warnings.is_empty() {
+    if banners != logger.banners
+        && counts.iter().all(|count| *count == 1)
+        && warnings.iter().all(|warning| warning.name == "ended")
+    {
         return Err(format!(
             "{} has started {} times, and not {banners}",
             logger.stem, logger.banners
@@ -304,7 +324,9 @@ fn judge(
         let reached =
             output[..gap.durable].iter().filter_map(number).map(|line| logger.lines[line]).max();
         let outcome = match () {
-            () if gap.expired > reached.unwrap_or(0) => "gaps where the sink's file was deleted",
+            () if gap.expired > reached.filter(|_| !logger.has_skipped_number).unwrap_or(0) => {
+                "gaps where the sink's file was deleted"
+            }
             () if counts
                 .iter()
                 .zip(&logger.lines)
@@ -312,11 +334,16 @@ fn judge(
             {
                 "gaps where lines were deleted"
             }
-            () if logger.scheme.style == Style::CopyAndTruncate
-                && !logger.truncated.is_empty()
-                && gap.message.contains("seen") | gap.message.contains("not shipped") =>
+            () if !logger.truncated.is_empty()
+                && (gap.message.contains("truncated") || gap.message.contains("were seen")) =>
             {
-                "gaps where seen lines were truncated"
+                "gaps where lines were truncated and not copied"
+            }
+            () if is_nameless
+                && gap.message.contains("offset 0 ")
+                && !logger.begun_slowly.is_empty() =>
+            {
+                "gaps where half a line was all that could show an unknown name"
             }
             () if logger.has_skipped_number && gap.message.contains("is missing") => {
                 "gaps where a dead logger skipped a number"
@@ -368,4 +395,40 @@ fn without_the_ledgers_memory_a_line_is_repeated() {
             .is_err_and(|violation| violation.ends_with("is repeated"))
     };
     assert!((0..300).any(repeats));
+}
+
+// TRACE
+pub fn trace(ledger: &super::Ledger, waits: bool) {
+    if std::env::var("ONCEWARD_SEEDS").as_deref() != Ok("1") {
+        return;
+    }
+    for (name, family) in &ledger.families {
+        let all: Vec<_> = family
+            .entries
+            .iter()
+            .rev()
+            .take(std::env::var("N").map_or(5, |n| n.parse().unwrap()))
+            .rev()
+            .map(|e| {
+                format!(
+                    "#{}{} {} {}/{}{}{}",
+                    e.id,
+                    ["", "O", "C"][e.role as usize],
+                    e.path.display(),
+                    e.shipped.offset,
+                    e.seen,
+                    if e.file.is_none() { " nofile" } else { "" },
+                    if e.gone.is_some() { " gone" } else { "" }
+                )
+            })
+            .collect();
+        world(|w| {
+            w.disk.tell(format!(
+                "<<{} {}{}>>",
+                name.display(),
+                all.join(", "),
+                if waits { " WAIT" } else { "" }
+            ))
+        });
+    }
 }

@@ -1,7 +1,7 @@
 //! What the sink knows of each run of bytes, whatever file has it by now.
 
 use super::content::{Content, HOLE};
-use super::mark::{Digest, Mark, Trail};
+use super::mark::{Digest, HEAD, Mark, Trail};
 use crate::ship::position::{Position, SourcePath, bytes, path};
 use crate::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,13 @@ pub struct Version {
     pub size: u64,
     pub modified: u64,
     pub changed: u64,
+}
+
+impl Version {
+    /// Whether a later version has other bytes, and not only another name or mode.
+    pub const fn is_written(self, later: Self) -> bool {
+        self.size != later.size || self.modified != later.modified
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,14 +69,18 @@ pub struct Entry {
     pub is_packed: bool,
     /// What is in the sink, or is never to be.
     pub shipped: Mark,
-    /// Its first bytes, to know it by until some are shipped.
+    /// Its first bytes, as long as they are more than is shipped.
     pub peeked: Option<Mark>,
     /// Of its first line.
     pub lead: Option<Digest>,
     /// How long it is known to be.
     pub seen: u64,
+    /// That is all of it. The length of a compressed file shows only once it is read.
+    pub is_measured: bool,
     /// This version has nothing more to ship.
     pub is_read: bool,
+    /// Its writer was seen in a later file.
+    pub is_left: bool,
     /// The user has called it complete.
     pub is_final: bool,
     pub rest: Option<Box<Rest>>,
@@ -94,13 +105,26 @@ impl Entry {
         self.peeked.as_ref().filter(|_| self.shipped.offset == 0).unwrap_or(&self.shipped)
     }
 
+    /// Whether content that has its identity differs in what was seen after that.
+    pub fn is_denied_by(&self, content: &mut Content, may_be_cut: bool) -> io::Result<bool> {
+        let Some(peeked) = self.peeked else { return Ok(false) };
+        let head = content.head()?;
+        Ok(!peeked.starts(&head) && !(may_be_cut && head.len() < peeked.head_length()))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.identity().offset == 0
     }
 
+    /// Half a line is the start of too many files to tell one by.
+    pub const fn has_line(&self) -> bool {
+        self.lead.is_some() || self.shipped.offset > 0
+    }
+
     /// Whether bytes were seen that are not in the sink.
     pub fn is_owed(&self) -> bool {
-        self.role == Role::Shipping && self.seen > self.shipped.offset
+        self.role == Role::Shipping
+            && (self.seen > self.shipped.offset || (self.is_packed && !self.is_measured))
     }
 
     /// A mapped file ends in NULs, and is written without growing.
@@ -109,33 +133,51 @@ impl Entry {
     }
 
     pub fn advance(&mut self, shipped: Mark) {
-        (self.shipped, self.peeked, self.rest) = (shipped, None, None);
+        (self.shipped, self.rest) = (shipped, None);
+        self.peeked = self.peeked.filter(|peeked| peeked.offset > shipped.offset);
         self.seen = self.seen.max(shipped.offset);
+    }
+
+    /// For a compressed file that was read to its end.
+    pub fn measure(&mut self, content: &Content, length: u64) {
+        if content.is_packed() {
+            (self.seen, self.is_measured) = (self.seen.max(length), content.flaw.is_none());
+        }
     }
 
     /// Takes note of the file that has it.
     pub fn observe(&mut self, content: &mut Content, now: Duration) -> io::Result<()> {
         let (inode, version) = (content.stat.inode, content.stat.version);
+        let is_new = self.shipped.offset < HEAD as u64 || self.lead.is_none();
+        let mut head = if is_new { content.head()? } else { Vec::new() };
+        let has_grown = !content.is_packed() && version.size > self.seen;
+        let last = version.size.saturating_sub(HOLE.len() as u64);
+        let ends_in_data = has_grown && content.bytes(last, HOLE.len())? != HOLE;
+        let is_truncated = content.file.stat()?.version.size < version.size
+            || (is_new && self.shipped.offset == 0 && !self.identity().starts(&head));
+        if is_truncated {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+
         let written = Duration::from_nanos(version.modified).min(now);
-        if (inode, version.size, version.modified)
-            != (self.inode, self.version.size, self.version.modified)
-        {
+        if inode != self.inode || self.version.is_written(version) {
             self.quiet_since = Some(self.quiet_since.map_or(written, |_| now));
             (self.is_read, self.is_final) = (false, false);
         }
         self.quiet_since.get_or_insert(written);
+        self.is_measured &= version.size == self.version.size;
         (self.inode, self.version, self.is_packed) = (inode, version, content.is_packed());
-
-        if self.shipped.offset == 0 || self.lead.is_none() {
-            let head = content.head()?;
-            // It may have been truncated since it was compared.
-            if self.identity().starts(&head) {
-                self.lead = Digest::of_lead(&head);
-                self.peeked = (self.shipped.offset == 0).then(|| Mark::of(&head));
-            }
+        if is_new {
+            head.truncate(if self.is_packed {
+                HEAD
+            } else {
+                version.size.min(HEAD as u64) as usize
+            });
+            self.lead = Digest::of_lead(&head);
+            self.peeked =
+                Some(Mark::of(&head)).filter(|peeked| peeked.offset > self.shipped.offset);
         }
-        let last = version.size.saturating_sub(HOLE.len() as u64);
-        if !self.is_packed && version.size > self.seen && content.bytes(last, HOLE.len())? != HOLE {
+        if ends_in_data {
             (self.seen, self.rest) = (version.size, None);
         }
         self.seen = self.seen.max(self.identity().offset);
@@ -161,6 +203,9 @@ impl Allowance {
         let has_paused = entry.quiet_since.is_none_or(|since| now - since > Duration::from_secs(1));
         let is_thorough =
             is_rewritten || (after != before && has_paused && self.pays(entry.shipped.offset, now));
+        if entry.is_denied_by(content, false)? {
+            return Ok(None);
+        }
         let trail = content.trail_at(entry.identity(), is_thorough)?;
         Ok(trail.map(|trail| if entry.shipped.offset > 0 { trail } else { Trail::new() }))
     }
@@ -180,12 +225,18 @@ pub struct Family {
     pub shapes: Vec<SourcePath>,
     /// Files that are no later than this are from before the sink. `None` until it is known.
     pub since: Option<u64>,
+    /// The first bytes of the unseen generations that were found, and not yet entered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaited: Vec<Digest>,
     /// Oldest first.
     #[serde(skip)]
     pub entries: Vec<Entry>,
-    /// The size of the files that it is in doubt about, and since when.
+    /// How long it has been seen with a file in doubt, and how long with a gap.
     #[serde(skip)]
-    pub doubt: Option<(Option<u64>, Duration)>,
+    pub waits: [Option<Duration>; 2],
+    /// The inodes of its files, in the order of their names, when it last had unseen generations.
+    #[serde(skip)]
+    pub listing: Vec<Inode>,
 }
 
 /// What the sink stores under one key.
@@ -232,9 +283,9 @@ impl Ledger {
                 .map_err(|error| damaged(&error))?
             {
                 Record::Source(path) => ledger.sources.push(path.0),
-                Record::Family(name, Family { shapes, since, .. }) => {
+                Record::Family(name, Family { shapes, since, awaited, .. }) => {
                     let family = ledger.families.entry(name.0).or_default();
-                    (family.shapes, family.since) = (shapes, since);
+                    (family.shapes, family.since, family.awaited) = (shapes, since, awaited);
                 }
                 Record::File(name, entry) => {
                     ledger.last_id = ledger.last_id.max(entry.id);
@@ -245,8 +296,10 @@ impl Ledger {
         for file in position.files.drain(..) {
             ledger.migrate(serde_json::from_str(file.get()).map_err(|error| damaged(&error))?);
         }
-        for family in ledger.families.values_mut() {
-            family.entries.sort_by_key(|entry| entry.id);
+        for (name, family) in &mut ledger.families {
+            family
+                .entries
+                .sort_by_key(|entry| (entry.path == *name && entry.gone.is_none(), entry.id));
             family.entries.shrink_to_fit();
         }
         Ok(ledger)
@@ -264,8 +317,10 @@ impl Ledger {
             path: old.path.0,
             inode: old.inode,
             is_packed,
+            is_measured: old.packed.is_some(),
+            is_left: old.complete,
             shipped: old.shipped,
-            peeked: Some(old.peeked),
+            peeked: Some(old.peeked).filter(|_| !old.complete),
             ..Entry::default()
         };
         self.families.entry(old.family.0).or_default().entries.push(entry);

@@ -62,6 +62,7 @@ pub struct Files<'a> {
     families: HashMap<FileId, PathBuf>,
     /// When to look and decide again, whatever the kernel tells.
     look_at: Option<Duration>,
+    decided: Duration,
     is_waiting: bool,
     /// What ends the run, once all other files are shipped.
     faults: Vec<Error>,
@@ -81,7 +82,8 @@ impl<'a> Files<'a> {
         );
         let snapshot = survey.snapshot.clone();
         check_count(&snapshot)?;
-        let (ledger, queue, families, look_at, is_waiting, faults, said) = Default::default();
+        let (ledger, queue, families, look_at, decided, is_waiting, faults, said) =
+            Default::default();
         let (survey, reader) = (Arc::new(survey.into()), Reader::new(Records::new(syntax)));
         Ok(Self {
             sources,
@@ -93,6 +95,7 @@ impl<'a> Files<'a> {
             queue,
             families,
             look_at,
+            decided,
             is_waiting,
             faults,
             said,
@@ -152,6 +155,7 @@ impl<'a> Files<'a> {
             snapshot: &snapshot,
             memory: self.memory,
             now,
+            watched: (now - std::mem::replace(&mut self.decided, now)).min(10 * PAUSE),
         };
         let verdict = decide::decide(&question, &mut self.ledger, &mut self.reader.allowance);
 
@@ -162,6 +166,8 @@ impl<'a> Files<'a> {
                 note.tell(shipper.watch, &path, "");
             }
         }
+        #[cfg(test)]
+        simulator::trace(&self.ledger, verdict.is_waiting); // TRACE
         self.is_waiting = verdict.is_waiting;
         self.look_at = verdict.is_waiting.then_some(now + 2 * PAUSE);
         for (path, error) in snapshot

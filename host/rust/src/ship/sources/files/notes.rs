@@ -56,7 +56,12 @@ pub const MISSED: Note = Note(Warning, "missed", "came and went before it could 
 pub const OUTRUN: Note = Note(
     Warning,
     "missed",
-    "has lost all generations that the sink knew, so others may have come and gone unseen",
+    "is rotated faster than it is read, so generations may have come and gone unshipped",
+);
+pub const CUT_OFF: Note = Note(
+    Warning,
+    "missed",
+    "has lost a generation that its writer may have added to since the last look",
 );
 pub const AT_RISK: Note = Note(
     Warning,

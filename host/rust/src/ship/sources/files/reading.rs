@@ -140,7 +140,7 @@ impl Reading<'_, '_> {
                 Error::new(Code::SourceGap, &self.entry.path.to_string_lossy()).with_cause(&cause),
             )?;
         }
-        self.entry.seen = seen.offset;
+        (self.entry.seen, self.entry.is_measured) = (seen.offset, true);
 
         let waits = self.end_records()?;
         let rest = self.records.unfinished();
@@ -165,7 +165,13 @@ impl Reading<'_, '_> {
     /// Reads the next block. Says whether there was any.
     fn fill(&mut self, seen: &mut Trail) -> Result<bool, Stop> {
         let unit = self.records.charset.unit() as usize;
-        let space = self.records.space();
+        // What is read must not be newer than the file's time as it is known.
+        let left = if self.content.is_packed() {
+            u64::MAX
+        } else {
+            self.content.stat.version.size - seen.offset
+        };
+        let space = &mut self.records.space()[..left.min(BLOCK as u64) as usize];
         let mut count = self.content.read_at(seen.offset, space)?;
         if !self.content.still_has(seen)? {
             return Err(Stop::Changed);
@@ -316,7 +322,7 @@ impl Reading<'_, '_> {
             .quiet_since
             .is_some_and(|since| disk::now() - since >= self.records.syntax.timeout);
         let (mut offset, mut end) = (0, End::Open);
-        while self.entry.is_owed() {
+        while self.trail.offset < self.entry.seen {
             match self.ship_next(true, end)? {
                 Some(beyond) if beyond.is_empty() => {}
                 Some(beyond) => next.advance(super::mark::Mark::of(&beyond)),

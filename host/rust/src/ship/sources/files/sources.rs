@@ -168,7 +168,7 @@ impl Sources {
 
     /// Whether a family of this name is read. Others are of an earlier run, and only remembered.
     pub fn ships(&self, family: &Path) -> bool {
-        self.covers(family) || self.is_rotated(family)
+        self.covers(family) || self.rotated.iter().any(|glob| glob.text == family)
     }
 
     pub fn covers(&self, path: &Path) -> bool {

@@ -37,7 +37,10 @@ pub fn lag(mut ledger: Ledger, position: &Position) -> Option<u64> {
         snapshot,
         memory: decide::MEMORY,
         now: disk::now(),
+        watched: Default::default(),
     };
+    // Unseen generations are entered by the second decision.
+    decide::decide(&question, &mut ledger, &mut Default::default());
     let verdict = decide::decide(&question, &mut ledger, &mut Default::default());
 
     let families = ledger.families.iter().filter(|(name, _)| sources.ships(name));

@@ -68,15 +68,10 @@ impl<'a> Decider<'a> {
                 let fitting = directories.contains(&path.parent()).then(|| naming::shapes(path))?;
                 fitting.iter().find_map(|shape| shapes.get(shape)).map(|name| name.to_path_buf())
             };
-            // `worker.1.log` beside `worker.log` may be a log of its own.
-            let presumed = || {
-                self.presume(path, false)
-                    .filter(|name| !is_covered || own_name(path).starts_with(&*own_name(name)))
-            };
             let family = (is_source.then(|| path.clone()))
                 .or_else(learned)
-                .or_else(presumed)
-                .or_else(|| self.told(file, &claims))
+                .or_else(|| self.presume(path, is_covered, ledger))
+                .or_else(|| self.told(file, &claims, ledger))
                 .or_else(|| is_covered.then(|| path.clone()));
             if let Some(family) = family {
                 if self.standings[file] == Standing::Free {
@@ -89,54 +84,72 @@ impl<'a> Decider<'a> {
     }
 
     /// The source whose name this one has, with a number or a date added.
-    pub(super) fn presume(&self, path: &Path, is_lax: bool) -> Option<PathBuf> {
-        let (snapshot, sources) = (self.ask.snapshot, self.ask.sources);
-        let origins = naming::origins(path, is_lax).into_iter().rev();
-        let origins: Vec<_> = origins
-            .map(|origin| snapshot.aliases.get(&origin).cloned().unwrap_or(origin))
-            .collect();
-        if let Some(origin) = origins.iter().find(|origin| snapshot.at(origin).is_some()) {
-            let is_shorter = |origin: &&PathBuf| {
-                origin.parent() == path.parent()
-                    && origin.as_os_str().len() < path.as_os_str().len()
-            };
-            let further =
-                Some(origin).filter(is_shorter).and_then(|origin| self.presume(origin, false));
-            return further.or_else(|| sources.covers(origin).then(|| origin.clone()));
+    fn presume(&self, path: &Path, is_covered: bool, ledger: &Ledger) -> Option<PathBuf> {
+        let (snapshot, sources, name) = (self.ask.snapshot, self.ask.sources, own_name(path));
+        let is_there = |source: &PathBuf| {
+            snapshot.at(source).is_some() || ledger.families.contains_key(source)
+        };
+        let resolve = |origin: PathBuf| snapshot.aliases.get(&origin).cloned().unwrap_or(origin);
+        // `worker.1.log` beside `worker.log` may be a log of its own.
+        let mut origins = naming::origins(path, false);
+        origins.retain(|origin| !is_covered || name.starts_with(&*own_name(origin)));
+        if let Some(origin) =
+            origins.iter().rfind(|origin| is_there(&resolve(origin.to_path_buf())))
+        {
+            let source = resolve(origin.clone());
+            return self
+                .presume(origin, sources.covers(origin), ledger)
+                .or_else(|| sources.covers(&source).then_some(source));
         }
+
+        let has_number_added = |start: &&str| {
+            is_covered && start.contains('.') && name[start.len()..].contains(char::is_numeric)
+        };
+        let mut extended =
+            naming::stems(&name).filter(has_number_added).map(|start| path.with_file_name(start));
         // Between two rotations there may be no file that a glob could match.
         let is_plain = |origin: &PathBuf| {
-            let has_extension = origin.extension().is_some_and(|text| {
-                text.as_encoded_bytes().first().is_some_and(u8::is_ascii_alphabetic)
-            });
-            has_extension
-                && (own_name(path).starts_with(&*own_name(origin)) || !sources.covers(path))
+            origin
+                .extension()
+                .is_some_and(|text| text.to_string_lossy().starts_with(char::is_alphabetic))
         };
-        origins.into_iter().rev().find(|origin| {
-            sources.files.contains(origin) || (is_plain(origin) && sources.covers(origin))
-        })
+        let absent = || {
+            origins.into_iter().find(|origin| {
+                sources.files.contains(origin) || (is_plain(origin) && sources.covers(origin))
+            })
+        };
+        extended.find(|source| is_there(source) && sources.covers(source)).or_else(absent)
     }
 
-    /// `--rotated` gives a file to the source that it is named after, or else to the nearest.
-    fn told(&self, file: usize, claims: &Claims) -> Option<PathBuf> {
+    /// `--rotated` gives a file to the source that it is named after, or else to the only one beside it,
+    /// or the only one of all. Failing that, the glob is a family of its own.
+    fn told(&self, file: usize, claims: &Claims, ledger: &Ledger) -> Option<PathBuf> {
         let (path, sources) = (&self.files[file].path, self.ask.sources);
-        if !sources.is_rotated(path) {
-            return None;
-        }
-        let nearby = around(self.files, file, 64)
-            .iter()
-            .filter(|found| found.is_covered)
-            .map(|found| &found.path);
+        let glob = sources.rotated.iter().find(|glob| glob.matches(path))?;
+        let is_source = |source: &&PathBuf| sources.covers(source) && !sources.is_rotated(source);
         let namesakes =
             claims.namesakes(self, file).into_iter().map(|other| &self.files[other].path);
-        let only = sources.files.first().filter(|_| sources.files.len() == 1);
-        let beside = nearby.filter(|other| other.parent() == path.parent());
-        namesakes
-            .chain(beside)
-            .chain(only)
-            .find(|source| !sources.is_rotated(source))
-            .or(Some(path))
-            .cloned()
+        let covered = claims.stems.values().flatten().map(|other| &self.files[*other].path);
+        let all = || sources.files.iter().chain(ledger.families.keys()).chain(covered.clone());
+        let only = |mut some: Vec<&PathBuf>| {
+            some.dedup();
+            some.first().copied().filter(|_| some.len() == 1).cloned()
+        };
+        let source = namesakes
+            .chain(all().filter(|source| naming::is_kin(path, source)))
+            .find(is_source)
+            .cloned();
+        source
+            .or_else(|| {
+                only(
+                    all()
+                        .filter(|source| source.parent() == path.parent())
+                        .filter(is_source)
+                        .collect(),
+                )
+            })
+            .or_else(|| only(all().filter(is_source).collect()))
+            .or_else(|| Some(glob.text.clone()))
     }
 
     /// The names under which a family is written: its own, and each hop of its links.
@@ -173,8 +186,11 @@ impl<'a> Decider<'a> {
                 let is_alike = naming::shape(name, &[]) == naming::shape(&found.path, &[]);
                 let is_kin =
                     self.names_of(name).iter().any(|name| naming::is_kin(&found.path, name));
-                let is_rotation =
-                    (is_kin || (has_successor && !is_alike)) && self.ask.sources.covers(name);
+                let is_rotation = (is_kin
+                    || ((has_successor
+                        || (!found.is_covered && found.path.parent() == name.parent()))
+                        && !is_alike))
+                    && self.ask.sources.covers(name);
 
                 if found.path == *name || own_name(&found.path).starts_with('.') {
                     continue;

@@ -1,4 +1,4 @@
-//! Settling one family: all its new files are entered at once, when nothing about them is in doubt.
+//! Settling one family: its new files are entered together, so that they are shipped in order.
 
 use super::super::content::Content;
 use super::super::ledger::{Entry, Family, Role};
@@ -7,9 +7,17 @@ use super::super::notes;
 use super::claims::Claims;
 use super::judge::{Finding, Judge};
 use super::{Decider, PATIENCE};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::ErrorKind;
 use std::path::Path;
+use std::time::Duration;
+
+/// The entries before the one that is being written. One more look shows that nothing came between.
+fn left(entries: &mut [Entry]) -> &mut [Entry] {
+    let in_use =
+        entries.iter().rposition(|entry| entry.role == Role::Shipping && !entry.is_empty());
+    &mut entries[..in_use.unwrap_or(0)]
+}
 
 impl Decider<'_> {
     pub(super) fn settle(
@@ -24,25 +32,29 @@ impl Decider<'_> {
         family.since = family.since.or(before_live);
         let is_dormant = !self.ask.sources.ships(name);
         let new = claims.new.get(name).filter(|_| !is_dormant).map_or(&[][..], Vec::as_slice);
-        let Some((judged, findings)) = self.judge_all(name, family, claims, new) else {
+        let is_unsure = self.is_stale && family.entries.iter().any(|entry| self.is_lost(entry));
+        let Some((judged, findings)) =
+            (!is_unsure).then(|| self.judge_all(name, family, claims, new)).flatten()
+        else {
             self.verdict.is_waiting = true;
             return;
         };
 
+        self.await_all(name, family, &judged);
         let mut gaps = if is_dormant { Vec::new() } else { self.gaps(name, family, &judged, new) };
-        let is_doubtful = |(_, finding): &(&Entry, &Finding)| {
-            matches!(finding, Finding::MayBeCopy | Finding::NotReady)
-        };
-        let doubtful = judged.iter().zip(&findings).filter(is_doubtful);
-        let size = doubtful.map(|(entry, _)| entry.version.size).reduce(u64::wrapping_add);
+        let is_doubtful =
+            |finding: &Finding| matches!(finding, Finding::MayBeCopy | Finding::NotReady);
         let is_unended = |entry: &Entry| self.is_lost(entry) && entry.rest.is_some();
-        if size.is_some() || !gaps.is_empty() || family.entries.iter().any(is_unended) {
-            let lasting = family.doubt.filter(|(before, _)| *before == size);
-            let (_, since) = *family.doubt.insert(lasting.unwrap_or((size, self.ask.now)));
-            if self.ask.now - since < PATIENCE {
-                self.verdict.is_waiting = true;
-                return;
-            }
+        let is_moving = self.is_moving(name, family, &judged, new);
+        let has_doubt =
+            is_moving || findings.iter().any(is_doubtful) || family.entries.iter().any(is_unended);
+        for (waited, waits) in family.waits.iter_mut().zip([has_doubt, !gaps.is_empty()]) {
+            *waited =
+                waits.then(|| waited.map_or(Duration::ZERO, |waited| waited + self.ask.watched));
+        }
+        if family.waits.iter().flatten().any(|waited| *waited < PATIENCE) {
+            self.verdict.is_waiting = true;
+            return;
         }
         let is_stopped = !gaps.is_empty() && !self.ask.options.accept_gap;
         self.verdict.gaps.append(&mut gaps);
@@ -51,7 +63,23 @@ impl Decider<'_> {
         }
 
         self.write_off(name, family, &judged, is_dormant);
-        for (entry, finding) in judged.into_iter().zip(findings) {
+        family.awaited.clear();
+        left(&mut family.entries)
+            .iter_mut()
+            .for_each(|entry| entry.is_left |= entry.file.is_some());
+        // The others wait no longer for a file that is still being written. Copies do, which may be its.
+        let is_busy = |entry: &Entry, finding: &Finding| {
+            let written = Duration::from_nanos(entry.version.changed);
+            is_doubtful(finding) && self.ask.now.abs_diff(written) < PATIENCE
+        };
+        let busy: Vec<_> =
+            judged.iter().zip(&findings).map(|(entry, finding)| is_busy(entry, finding)).collect();
+        let has_busy = busy.contains(&true);
+        self.verdict.is_waiting |= has_busy;
+        for ((entry, finding), is_busy) in judged.into_iter().zip(findings).zip(busy) {
+            if is_busy || finding == Finding::Ahead || (has_busy && finding == Finding::Copy) {
+                continue;
+            }
             if finding == Finding::MayBeCopy
                 || entry.file.is_some_and(|file| self.repeated.contains(&file))
             {
@@ -64,7 +92,36 @@ impl Decider<'_> {
             family.entries.push(Entry { id: *last_id, gone, ..entry });
         }
         family.entries.sort_by_key(|entry| entry.file.is_some_and(|file| self.is_live(file, name)));
-        family.doubt = None;
+        family.waits = [family.waits[0].filter(|_| has_busy), None];
+        self.verdict.is_waiting |=
+            left(&mut family.entries).iter().any(|entry| entry.file.is_some() && !entry.is_left);
+    }
+
+    /// One that is deleted while its family waits does not go in silence.
+    fn await_all(&mut self, name: &Path, family: &mut Family, judged: &[Entry]) {
+        let heads: HashSet<_> = judged
+            .iter()
+            .chain(&family.entries)
+            .take_while(|_| !family.awaited.is_empty())
+            .map(|entry| entry.identity().head)
+            .collect();
+        if !family.awaited.iter().all(|head| heads.contains(head)) {
+            self.note(&notes::OUTRUN, name);
+        }
+        let unseen =
+            judged.iter().filter(|entry| entry.role == Role::Shipping && entry.path != name);
+        family.awaited = unseen.map(|entry| entry.identity().head).collect();
+    }
+
+    /// A look can miss a file, or give it a name that it has lost. So unseen generations take two alike.
+    fn is_moving(&self, name: &Path, family: &mut Family, judged: &[Entry], new: &[usize]) -> bool {
+        let has_unseen =
+            judged.iter().any(|entry| entry.role == Role::Shipping && entry.path != name);
+        let known = family.entries.iter().filter_map(|entry| entry.file);
+        let files: BTreeSet<_> =
+            known.chain(new.iter().copied()).take_while(|_| has_unseen).collect();
+        let listing: Vec<_> = files.into_iter().map(|file| self.files[file].stat.inode).collect();
+        std::mem::replace(&mut family.listing, listing) != family.listing && has_unseen
     }
 
     /// The entries for a family's new files, oldest first. `None` if it takes another look.
@@ -76,8 +133,14 @@ impl Decider<'_> {
         new: &[usize],
     ) -> Option<(Vec<Entry>, Vec<Finding>)> {
         let live = self.live_entry(name, family).map(|live| (live.file, *live.identity()));
-        let mut judge =
-            Judge { name, family, claims, is_steady: live.is_some(), members: HashMap::new() };
+        let mut judge = Judge {
+            name,
+            family,
+            claims,
+            is_steady: live.is_some(),
+            members: HashMap::new(),
+            plain: Vec::new(),
+        };
         family.entries.iter().take_while(|_| !new.is_empty()).for_each(|entry| judge.admit(entry));
 
         // What a copy could be made from is judged before it.
@@ -91,7 +154,9 @@ impl Decider<'_> {
         for (age, file) in order {
             match self.judge(&judge, file) {
                 Ok((entry, finding)) => {
-                    judge.admit(&entry);
+                    if finding != Finding::Ahead {
+                        judge.admit(&entry);
+                    }
                     judged.push((age, (entry, finding)));
                 }
                 Err(error) if error.kind() == ErrorKind::NotFound => return None,
@@ -102,28 +167,22 @@ impl Decider<'_> {
         let (entries, findings): (Vec<_>, Vec<_>) =
             judged.into_iter().map(|(_, each)| each).unzip();
 
-        let is_settled = match live {
-            // A copy looks new if its original was truncated as they were compared.
-            Some((file, mark)) if !entries.is_empty() => {
-                let trail = Content::open(&self.files[file?])
-                    .and_then(|mut live| live.trail_at(&mark, false));
-                !matches!(trail, Ok(None))
-            }
-            Some(_) => true,
-            None => {
-                let cut = entries
-                    .iter()
-                    .zip(&findings)
-                    .filter(|(_, finding)| **finding == Finding::NotReady);
-                !self.adopt_stray(
-                    name,
-                    family,
-                    claims,
-                    &Vec::from_iter(cut.filter_map(|(entry, _)| entry.file)),
-                )
-            }
-        };
-        is_settled.then_some((entries, findings))
+        // A copy looks new if its original was truncated as they were compared.
+        let new_live =
+            entries.last().filter(|entry| entry.file.is_some_and(|file| self.is_live(file, name)));
+        if let Some((Some(file), mark)) =
+            live.or(new_live.map(|live| (live.file, *live.identity())))
+            && entries.iter().any(|entry| entry.file != Some(file))
+            && let Ok(None) =
+                Content::open(&self.files[file]).and_then(|mut live| live.trail_at(&mark, false))
+        {
+            return None;
+        }
+        let cut =
+            entries.iter().zip(&findings).filter(|(_, finding)| **finding == Finding::NotReady);
+        let cut: Vec<_> = cut.filter_map(|(entry, _)| entry.file).collect();
+        let has_learned = live.is_none() && self.adopt_stray(name, family, claims, &cut);
+        (!has_learned).then_some((entries, findings))
     }
 
     /// The count in the name of a generation.

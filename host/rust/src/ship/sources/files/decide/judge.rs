@@ -2,12 +2,13 @@
 
 use super::super::content::{Content, OPAQUE};
 use super::super::ledger::{Entry, Family, Role};
-use super::super::mark::Digest;
+use super::super::mark::{Digest, HEAD};
 use super::super::naming::{self, are_twins, own_name};
+use super::super::notes;
+use super::super::snapshot::Found;
 use super::claims::Claims;
 use super::{Decider, Standing};
-use crate::ship::sources::files::notes;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
@@ -24,6 +25,8 @@ pub enum Finding {
     MayBeCopy,
     /// It is compressed, and cut short.
     NotReady,
+    /// A copy of more of the live file than is shipped. That may yet be truncated, and start alike.
+    Ahead,
     Copy,
     LeftOut,
 }
@@ -35,18 +38,18 @@ pub struct Judge<'a> {
     pub claims: &'a Claims,
     /// The live file has not started anew.
     pub is_steady: bool,
-    /// Its files by their first lines, oldest first. `None` has all.
-    pub members: HashMap<Option<Digest>, Vec<usize>>,
+    /// Its files by their first lines and by their first bytes, oldest first.
+    pub members: HashMap<Digest, Vec<usize>>,
+    /// Those that are not compressed, and so may have been copied.
+    pub plain: Vec<usize>,
 }
 
 impl Judge<'_> {
     pub fn admit(&mut self, entry: &Entry) {
-        for lead in [None].into_iter().chain(entry.lead.map(Some)) {
-            self.members
-                .entry(lead)
-                .or_default()
-                .extend(entry.file.filter(|_| entry.role != Role::Copy));
+        for start in entry.lead.into_iter().chain([entry.identity().head]) {
+            self.members.entry(start).or_default().extend(entry.file);
         }
+        self.plain.extend(entry.file.filter(|_| !entry.is_packed));
     }
 }
 
@@ -58,10 +61,10 @@ impl Decider<'_> {
         entry.observe(content, self.ask.now)?;
 
         let is_new_family = judge.family.entries.iter().all(Entry::is_empty);
-        let skips_all = self.ask.options.start_at_end
-            && is_new_family
-            && !self.ask.earlier_sources.covers(judge.name);
-        let is_old = !found.is_covered && Some(found.made()) <= judge.family.since;
+        let is_first_sight = is_new_family && self.ask.is_new_source(judge.name);
+        let skips_all = is_first_sight && self.ask.options.start_at_end;
+        let is_old =
+            !found.is_covered && (is_first_sight || Some(found.made()) <= judge.family.since);
         let mut finding = match is_live {
             true if skips_all && !content.is_packed() => {
                 let end = content.last_line_end(self.ask.syntax)?;
@@ -71,14 +74,14 @@ impl Decider<'_> {
             _ if skips_all || is_old => Finding::LeftOut,
             _ if entry.version.size == 0 => return Ok((entry, Finding::New)),
             true => self.compare_twins(judge, file, content)?,
-            false => self.compare_generation(judge, &entry, file, content)?,
+            false => self.compare_generation(judge, &mut entry, file, content)?,
         };
         if finding == Finding::New && found.is_covered && is_new_family {
             finding = self.compare_namesakes(judge, file, content)?;
         }
 
-        if finding >= Finding::Copy {
-            let is_copy = finding == Finding::Copy;
+        if finding >= Finding::Ahead {
+            let is_copy = finding != Finding::LeftOut;
             let end = if content.is_packed() && !is_copy { KNOWN_BY } else { u64::MAX };
             entry.advance(content.trail_to(end, false)?.mark());
             entry.role = if is_copy { Role::Copy } else { Role::LeftOut };
@@ -137,7 +140,7 @@ impl Decider<'_> {
             let is_longer =
                 own_name(&self.files[file].path).len() > own_name(&self.files[source].path).len();
             if is_longer
-                && self.standings[source] == Standing::Taken
+                && self.standings[source] != Standing::Copy
                 && content.repeats(&mut self.open(source)?)?
             {
                 return Ok(Finding::MayBeCopy);
@@ -149,25 +152,45 @@ impl Decider<'_> {
     fn compare_generation(
         &self,
         judge: &Judge<'_>,
-        entry: &Entry,
+        entry: &mut Entry,
         file: usize,
         content: &mut Content,
     ) -> io::Result<Finding> {
         let length = content.length_from(0)?;
+        entry.measure(content, length);
         let mut finding = match content.flaw {
-            _ if length == 0 && (judge.is_steady || content.flaw.is_none()) => {
+            _ if length == 0
+                && (judge.is_steady
+                    || content.flaw.is_none()
+                    || self.twins(file).next().is_some()) =>
+            {
                 return Ok(Finding::Copy);
             }
+            // A compressor deletes its input only once its output has lost this name.
+            Some(_) if own_name(&entry.path).ends_with(".tmp") => return Ok(Finding::Copy),
             Some(_) => Finding::NotReady,
             None => Finding::New,
         };
 
-        let members = judge.members.get(&entry.lead).map_or(&[][..], Vec::as_slice);
-        let twins = self.twins(file).filter(|twin| members.contains(twin));
-        for other in twins.chain(members.iter().rev().take(COMPARED).copied()) {
+        let members = |start: Option<Digest>| {
+            start.and_then(|start| judge.members.get(&start)).map_or(&[][..], Vec::as_slice)
+        };
+        let near = self.twins(file).chain(self.ask.snapshot.at(judge.name));
+        let near =
+            near.filter(|other| judge.plain.contains(other) || members(entry.lead).contains(other));
+        let lists = [members(Some(entry.identity().head)), members(entry.lead), &judge.plain];
+        let mut others: Vec<_> = near
+            .chain(lists.into_iter().flat_map(|list| list.iter().rev().take(COMPARED).copied()))
+            .collect();
+        let mut once = HashSet::new();
+        others.retain(|other| once.insert(*other));
+        for other in others {
             let original = &mut self.open(other)?;
             if content.repeats(original)? {
-                finding = finding.max(self.weigh_repeat(judge, file, content, other, original));
+                let is_its_start =
+                    finding == Finding::NotReady && length > 0 && !self.is_live(other, judge.name);
+                let weighed = self.weigh_repeat(judge, file, content, other, original);
+                finding = if is_its_start { Finding::Copy } else { finding.max(weighed) };
             } else if entry.lead.is_some()
                 && !self.is_live(other, judge.name)
                 && original.repeats(content)?
@@ -175,7 +198,10 @@ impl Decider<'_> {
                 finding = finding.max(Finding::MayBeCopy);
             }
             if finding == Finding::Copy {
-                return Ok(finding);
+                let shipped =
+                    self.live_entry(judge.name, judge.family).map_or(0, |live| live.shipped.offset);
+                let is_ahead = self.is_live(other, judge.name) && length > shipped;
+                return Ok(if is_ahead { Finding::Ahead } else { finding });
             }
         }
 
@@ -183,30 +209,18 @@ impl Decider<'_> {
             lost.file.is_none() && lost.lead == entry.lead && lost.shipped.offset > 0
         };
         for lost in judge.family.entries.iter().rev().take(2 * COMPARED).filter(is_alike) {
-            if length <= lost.shipped.offset && self.is_cut_copy(file, content, lost)? {
+            let is_its_start = length <= lost.shipped.offset
+                && lost.path == judge.name
+                && is_start_of(content, lost)?;
+            // A short file cannot be compared with the entry's hashes.
+            if is_its_start && length >= HEAD as u64 && was_made_before(&self.files[file], lost) {
                 return Ok(Finding::Copy);
             }
-            if length < lost.shipped.offset || content.trail_at(&lost.shipped, true)?.is_some() {
+            if is_its_start || content.trail_at(&lost.shipped, true)?.is_some() {
                 finding = finding.max(Finding::MayBeCopy);
             }
         }
         Ok(finding)
-    }
-
-    /// A file may get more lines between its copy and its truncation. Then its copy is older, and shorter.
-    pub(super) fn is_cut_copy(
-        &self,
-        file: usize,
-        content: &mut Content,
-        lost: &Entry,
-    ) -> io::Result<bool> {
-        let (stat, head) = (self.files[file].stat, content.head()?);
-        let made = stat.inode.born.unwrap_or(u64::MAX).min(stat.version.modified);
-        let starts_so = match head.len() < lost.identity().head_length() {
-            true => lost.lead.is_some() && Digest::of_lead(&head) == lost.lead,
-            false => lost.identity().starts(&head),
-        };
-        Ok(starts_so && made <= lost.version.modified && content.length_from(0)? < lost.seen)
     }
 
     /// For a file that only repeats the start of another.
@@ -222,6 +236,7 @@ impl Decider<'_> {
         let (time, its_time) = (found.stat.version.modified, repeated.stat.version.modified);
         let names = self.names_of(judge.name);
         let is_copy = if judge.is_steady
+            || !found.is_named
             || (are_twins(&found.path, &repeated.path) && repeated.is_named)
         {
             true
@@ -237,8 +252,27 @@ impl Decider<'_> {
                 && !naming::has_ending(&repeated.path)
                 && naming::shape(&found.path, &names) == naming::shape(&repeated.path, &names);
             let has_moved = content.is_packed() || found.path.parent() != repeated.path.parent();
-            !original.is_packed() && (is_backup || (has_moved && time >= its_time && !is_next))
+            let is_same_time = time == its_time && (has_moved || original.is_packed());
+            is_same_time
+                || (!original.is_packed()
+                    && (is_backup || (has_moved && time > its_time && !is_next)))
         };
         if is_copy { Finding::Copy } else { Finding::MayBeCopy }
     }
+}
+
+/// Whether content is shorter than an entry, and starts so as far as the entry's hashes can tell.
+pub fn is_start_of(content: &mut Content, entry: &Entry) -> io::Result<bool> {
+    let head = content.head()?;
+    let starts_so = match head.len() < entry.identity().head_length() {
+        true => entry.lead.is_some() && Digest::of_lead(&head) == entry.lead,
+        false => entry.identity().starts(&head),
+    };
+    Ok(starts_so && content.length_from(0)? < entry.seen)
+}
+
+/// A file may get more lines between its copy and its truncation. No later generation is older than those.
+pub fn was_made_before(found: &Found, entry: &Entry) -> bool {
+    found.stat.inode.born.unwrap_or(u64::MAX).min(found.stat.version.modified)
+        <= entry.version.modified
 }

@@ -1,9 +1,10 @@
 //! What a family has lost, and whether that is a gap.
 
+use super::super::content::Content;
 use super::super::ledger::{Entry, Family, Role};
 use super::super::notes;
 use super::Decider;
-use crate::quantity::bytes;
+
 use crate::{Code, Error};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -20,12 +21,16 @@ fn gap(path: &Path, cause: &str) -> Error {
     Error::new(Code::SourceGap, &path.to_string_lossy()).with_cause(cause)
 }
 
-/// Whether a copy was made of it, though it got more lines before it was truncated.
-fn was_copied<'e>(lost: &Entry, mut others: impl Iterator<Item = &'e Entry>) -> bool {
-    let is_recent = |copy: &Entry| {
-        copy.version.modified.saturating_add(COPY_TO_TRUNCATION) > lost.version.modified
-    };
-    others.any(|copy| copy.role == Role::Copy && copy.lead == lost.lead && is_recent(copy))
+/// Whether it was copied from a live file that got more lines before it was truncated.
+fn is_cut_copy(copy: &Entry, lost: &Entry) -> bool {
+    let is_start = copy.role == Role::Copy
+        && copy.lead == lost.lead
+        && copy.shipped.offset <= lost.shipped.offset;
+    let age = lost
+        .version
+        .modified
+        .checked_sub(copy.version.modified.min(copy.inode.born.unwrap_or(u64::MAX)));
+    is_start && age.is_some_and(|age| age < COPY_TO_TRUNCATION)
 }
 
 impl Decider<'_> {
@@ -46,7 +51,7 @@ impl Decider<'_> {
         judged: &[Entry],
         new: &[usize],
     ) -> Vec<Error> {
-        let mut gaps = Vec::new();
+        let (mut gaps, all) = (Vec::new(), || family.entries.iter().chain(judged));
         for lost in family
             .entries
             .iter()
@@ -56,15 +61,14 @@ impl Decider<'_> {
             let is_replaced =
                 lost.path == name && self.ask.snapshot.at(name).is_some() && !lost.is_empty();
             if lost.is_owed() && lost.rest.is_none() {
-                let owed = bytes(lost.seen - offset);
                 let cause = format!(
-                    "{REPLACED} with at least {owed} not shipped, from offset {offset} on, and no copy of it is found"
+                    "{REPLACED} with bytes from offset {offset} on not shipped, and no copy of it is found"
                 );
                 gaps.push(gap(&lost.path, &cause));
             } else if is_replaced
                 && !lost.is_final
                 && lost.quiet_since.is_none()
-                && !was_copied(lost, family.entries.iter().chain(judged))
+                && !all().rev().take(16).any(|other| self.has_copied(other, lost))
             {
                 gaps.push(gap(
                     name,
@@ -76,42 +80,60 @@ impl Decider<'_> {
         let is_generation = |entry: &&Entry| self.has_name(entry) && entry.path != name;
         let unseen: Vec<_> = judged
             .iter()
-            .filter(is_generation)
-            .filter(|entry| entry.role == Role::Shipping)
+            .filter(|entry| {
+                entry.role == Role::Shipping && (entry.path != name || !self.has_name(entry))
+            })
             .collect();
         if unseen.is_empty() || !gaps.is_empty() {
             return gaps;
         }
-        // Generations are deleted oldest first, so unseen ones follow on only if a known one is left.
-        let copies = judged
-            .iter()
-            .filter(|entry| entry.role == Role::Copy && self.is_copy_of_known(entry, family));
-        let newest = family.entries.iter().chain(copies).rfind(is_generation);
-        let last = family.entries.iter().rfind(|entry| entry.gone.is_none() && !entry.is_empty());
-        match (newest, last.filter(|last| !self.has_name(last))) {
-            (Some(newest), _) => {
+        // Generations are deleted oldest first, so unseen ones follow on only if the last known one is left.
+        let is_known = |entry: &&Entry| {
+            entry.role != Role::Copy && (!entry.is_empty() || is_generation(entry))
+        };
+        let oldest_held =
+            unseen.first().copied().filter(|oldest| !self.has_name(oldest) && unseen.len() > 1);
+        let Some(last) = oldest_held.or(family.entries.iter().rfind(is_known)) else { return gaps };
+        let copies = || all().filter(|copy| last.path == name && is_cut_copy(copy, last));
+        let is_fresh_loss = last.gone.is_none() || copies().any(|copy| copy.gone.is_none());
+        let is_no_older = |entry: &&Entry| {
+            is_known(entry)
+                && is_generation(entry)
+                && entry.version.modified > last.version.modified
+        };
+        let later = family.entries.iter().filter(is_no_older);
+        match later.chain(copies()).chain([last]).rfind(|entry| self.has_name(entry)) {
+            Some(newest) => {
+                let newest = family
+                    .entries
+                    .iter()
+                    .rfind(is_generation)
+                    .filter(|_| newest.path == name)
+                    .unwrap_or(newest);
                 let files =
                     family.entries.iter().filter_map(|entry| entry.file).chain(new.iter().copied());
-                let present = files.filter_map(|file| self.count(name, file)).collect();
-                let missing = self.missing_number(name, newest, &unseen, &present);
+                let generations =
+                    files.filter(|file| self.files[*file].is_named && !self.is_live(*file, name));
+                let missing = self.missing_number(name, newest, &unseen, generations);
                 gaps.extend(missing.map(|number| {
                     gap(name, &format!("its rotated generation number {number} is missing"))
                 }));
             }
-            (None, Some(last)) if last.quiet_since.is_none() => gaps.push(gap(name, OUTRUN)),
-            (None, Some(_)) => self.note(&notes::OUTRUN, name),
-            (None, None) => {}
+            None if is_fresh_loss && last.quiet_since.is_none() => gaps.push(gap(name, OUTRUN)),
+            None => self.note(&notes::OUTRUN, name),
         }
         gaps
     }
 
-    fn is_copy_of_known(&self, copy: &Entry, family: &Family) -> bool {
-        family
-            .entries
-            .iter()
-            .rev()
-            .take(16)
-            .any(|entry| !self.has_name(entry) && entry.lead == copy.lead)
+    /// Its copy may be cut short, or be shipped as a generation of its own.
+    fn has_copied(&self, other: &Entry, lost: &Entry) -> bool {
+        let holds = |file: usize| Content::open(&self.files[file])?.trail_at(lost.identity(), true);
+        let is_whole = || {
+            other.lead == lost.lead
+                && other.version.modified >= lost.version.modified
+                && other.file.is_some_and(|file| matches!(holds(file), Ok(Some(_))))
+        };
+        self.has_name(other) && other.path != lost.path && (is_cut_copy(other, lost) || is_whole())
     }
 
     /// A number is missing only between two that were seen.
@@ -120,19 +142,32 @@ impl Decider<'_> {
         name: &Path,
         newest_known: &Entry,
         unseen: &[&Entry],
-        present: &BTreeSet<u128>,
+        generations: impl Iterator<Item = usize>,
     ) -> Option<u128> {
-        let counted = |entry: &Entry| Some((self.count(name, entry.file?)?, entry.version.changed));
-        let mut run: Vec<_> =
-            unseen.iter().copied().chain([newest_known]).filter_map(counted).collect();
-        run.sort_unstable();
-        let counts_down = counted(newest_known) == run.last().copied();
-        run.windows(2).find_map(|pair| {
-            let [(low, low_renamed), (high, high_renamed)] = [pair[0], pair[1]];
-            // Such numbers are raised one by one, from the highest, and that may be under way.
-            let is_shifting = counts_down && high == low + 2 && high_renamed > low_renamed;
-            (low + 1..high).find(|number| !present.contains(number) && !is_shifting)
-        })
+        let known = self.count(name, newest_known.file?);
+        let later =
+            unseen.iter().filter(|entry| entry.version.modified >= newest_known.version.modified);
+        let seen: BTreeSet<_> =
+            later.filter_map(|entry| self.count(name, entry.file?)).chain(known).collect();
+        let (numbered, unnumbered): (Vec<_>, Vec<_>) = generations
+            .map(|file| (self.count(name, file), self.files[file].stat.version.changed))
+            .partition(|(number, _)| number.is_some());
+        let between = |number: &u128| seen.first() <= Some(number) && Some(number) <= seen.last();
+        let run: BTreeSet<_> = numbered
+            .into_iter()
+            .filter_map(|(number, renamed)| Some((number.filter(between)?, renamed)))
+            .collect();
+
+        let mut missing = run.iter().zip(run.iter().skip(1)).flat_map(
+            |((low, low_renamed), (high, high_renamed))| {
+                // Numbers that count down are raised one by one, from the highest, and that may be under way.
+                let is_shifting =
+                    known.as_ref() == seen.last() && *high == low + 2 && high_renamed > low_renamed;
+                (low + 1..*high).filter(move |_| !is_shifting)
+            },
+        );
+        // One that still has a temporary name has no number yet.
+        missing.nth(unnumbered.len())
     }
 
     /// Notes which entries have a file with a name. Those of a `dormant` family are only remembered.
@@ -159,11 +194,16 @@ impl Decider<'_> {
                 && entry.role == Role::Shipping
                 && !is_dormant
             {
-                let is_unwatched =
-                    entry.quiet_since.is_none() && self.ask.options.follow && !entry.is_final;
+                let is_unwatched = entry.quiet_since.is_none()
+                    && !entry.is_final
+                    && (self.ask.options.follow || self.ask.sources.files.contains(name));
                 notes.extend(match has_successor() {
                     true if entry.is_empty()
-                        || was_copied(entry, family.entries.iter().chain(judged)) =>
+                        || family
+                            .entries
+                            .iter()
+                            .chain(judged)
+                            .any(|copy| is_cut_copy(copy, entry)) =>
                     {
                         None
                     }
@@ -173,10 +213,14 @@ impl Decider<'_> {
                     }
                 });
             }
+            let was_in_use = entry.path != name && entry.role == Role::Shipping && !entry.is_left;
+            if was_in_use && self.is_lost(entry) && has_successor() && !is_dormant {
+                notes.push(&notes::CUT_OFF);
+            }
             let entry = &mut family.entries[at];
             entry.gone.get_or_insert(self.ask.now.as_secs());
             if entry.file.is_none() && (entry.rest.is_none() || is_dormant) {
-                (entry.seen, entry.rest) = (entry.shipped.offset, None);
+                (entry.seen, entry.rest, entry.is_measured) = (entry.shipped.offset, None, true);
             }
         }
         notes.into_iter().for_each(|note| self.note(note, name));

@@ -25,6 +25,9 @@ use std::time::Duration;
 /// A rotation takes several steps, so a doubt or a gap is believed only once it has lasted this long.
 pub const PATIENCE: Duration = Duration::from_secs(2);
 
+/// The times of files go by a coarse clock.
+const CLOCK_STEP: Duration = Duration::from_millis(10);
+
 /// Entries whose files have gone are remembered for so long, and up to so many.
 pub const MEMORY: (Duration, usize) = (Duration::from_secs(7 * 86_400), 20_000);
 
@@ -57,6 +60,15 @@ pub struct Question<'a> {
     pub snapshot: &'a Snapshot,
     pub memory: (Duration, usize),
     pub now: Duration,
+    /// For how long the sink has been watching since the decision before.
+    pub watched: Duration,
+}
+
+impl Question<'_> {
+    fn is_new_source(&self, family: &Path) -> bool {
+        let is_first = self.earlier_sources.named().next().is_none();
+        is_first || (self.sources.covers(family) && !self.earlier_sources.covers(family))
+    }
 }
 
 struct Decider<'a> {
@@ -65,35 +77,40 @@ struct Decider<'a> {
     standings: Vec<Standing>,
     /// Live files that were written anew with the same content.
     repeated: HashSet<usize>,
+    /// A file had moved when it was searched, so what seems lost may not be.
+    is_stale: bool,
     verdict: Verdict,
 }
 
 pub fn decide(ask: &Question<'_>, ledger: &mut Ledger, allowance: &mut Allowance) -> Verdict {
     let files = &ask.snapshot.files;
     let standings = vec![Standing::Free; files.len()];
-    let mut decider =
-        Decider { ask, files, standings, repeated: HashSet::new(), verdict: Verdict::default() };
+    let mut decider = Decider {
+        ask,
+        files,
+        standings,
+        repeated: HashSet::new(),
+        is_stale: false,
+        verdict: Verdict::default(),
+    };
     ledger.changed = None;
     forget(ledger, ask);
 
-    ledger
-        .families
-        .values_mut()
-        .flat_map(|family| &mut family.entries)
-        .for_each(|entry| entry.file = None);
-    decider.bind_by_inode(ledger, allowance, false);
+    decider.bind_by_inode(ledger, allowance);
     decider.learn_names(ledger);
     let mut claims = decider.claims(ledger);
     decider.notice_repeats(ledger, &claims);
-    let has_found = decider.search(ledger, &claims);
-    if decider.bind_by_inode(ledger, allowance, true) || has_found || !decider.repeated.is_empty() {
+    if decider.search(ledger, &claims) || !decider.repeated.is_empty() {
         decider.learn_names(ledger);
         claims = decider.claims(ledger);
     }
 
+    // A file that comes a moment from now may get the same time as the newest.
     let newest = files.iter().map(|found| found.stat.version.changed).max();
+    let newest =
+        newest.map(|time| time - u64::from(ask.now < Duration::from_nanos(time) + CLOCK_STEP));
     for (name, new) in &claims.new {
-        let since = if ask.earlier_sources.covers(name) { Some(0) } else { newest };
+        let since = if ask.is_new_source(name) { newest } else { Some(0) };
         let entries = Vec::with_capacity(new.len());
         ledger.families.entry(name.clone()).or_insert(Family {
             since,
@@ -120,7 +137,10 @@ fn forget(ledger: &mut Ledger, ask: &Question<'_>) {
     };
     ledger.families.retain(|name, family| {
         family.entries.retain(is_kept);
-        !family.entries.is_empty() || family.doubt.is_some() || ask.sources.files.contains(name)
+        !family.entries.is_empty()
+            || family.waits != [None; 2]
+            || ask.sources.files.contains(name)
+            || ask.snapshot.at(name).is_some()
     });
 }
 
@@ -134,13 +154,13 @@ impl Decider<'_> {
         self.files[file].is_named && self.files[file].path == name
     }
 
-    /// The entry that is being written, if some of its content is known.
+    /// The entry that is being written, if a line of it is known.
     fn live_entry<'e>(&self, name: &Path, family: &'e Family) -> Option<&'e Entry> {
         let is_it = |entry: &&Entry| entry.file.is_some_and(|file| self.is_live(file, name));
         family
             .entries
             .iter()
             .find(is_it)
-            .filter(|entry| entry.role == Role::Shipping && !entry.is_empty())
+            .filter(|entry| entry.role == Role::Shipping && entry.has_line())
     }
 }

@@ -5,6 +5,7 @@ use super::super::ledger::{Allowance, Entry, Family, Ledger, Role};
 use super::super::mark::{Digest, HEAD};
 use super::super::naming::{are_twins, is_kin, is_packed_name, own_name};
 use super::claims::{Claims, around};
+use super::judge::was_made_before;
 use super::{Decider, PATIENCE, Standing};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -18,15 +19,12 @@ const FRESH: u64 = 60;
 /// Files by the length and the digest of their first bytes, in the order of their paths.
 type Heads = HashMap<(usize, Digest), Vec<usize>>;
 
+fn has_moved<T>(outcome: &io::Result<T>) -> bool {
+    outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+}
+
 impl Decider<'_> {
-    /// An entry with no content has only its inode to go by, and that may have been used again. So it
-    /// comes last, `for_empty`. Says whether it has found any.
-    pub(super) fn bind_by_inode(
-        &mut self,
-        ledger: &mut Ledger,
-        allowance: &mut Allowance,
-        for_empty: bool,
-    ) -> bool {
+    pub(super) fn bind_by_inode(&mut self, ledger: &mut Ledger, allowance: &mut Allowance) {
         let mut by_inode: Vec<_> =
             self.files.iter().map(|found| found.stat.inode).zip(0..).collect();
         by_inode.sort_unstable();
@@ -35,23 +33,18 @@ impl Decider<'_> {
             .iter_mut()
             .flat_map(|(name, family)| family.entries.iter_mut().map(move |entry| (name, entry)))
             .collect();
-        entries.retain(|(_, entry)| {
-            entry.file.is_none() && for_empty == (entry.is_empty() && entry.inode.born.is_none())
-        });
         // An inode that is used again is its newer entry's.
         entries.sort_by_key(|(_, entry)| (entry.gone.is_some(), Reverse(entry.id)));
 
-        let mut has_found = false;
         for (name, entry) in entries {
             let inode = entry.inode;
             let same = by_inode[by_inode.partition_point(|(other, _)| *other < inode)..].iter();
             let mut same = same.take_while(|(other, _)| *other == inode).map(|(_, file)| *file);
+            entry.file = None;
             if let Some(file) = same.find(|file| self.is_own_file(name, entry, *file, allowance)) {
                 self.take(entry, file);
-                has_found = true;
             }
         }
-        has_found
     }
 
     fn take(&mut self, entry: &mut Entry, file: usize) {
@@ -61,43 +54,57 @@ impl Decider<'_> {
     }
 
     fn is_own_file(
-        &self,
+        &mut self,
         name: &Path,
         entry: &mut Entry,
         file: usize,
         allowance: &mut Allowance,
     ) -> bool {
         let (found, now) = (&self.files[file], self.ask.now);
-        let is_written = (found.stat.version.size, found.stat.version.modified)
-            != (entry.version.size, entry.version.modified);
-        let may_be_reused = found.stat.inode.born.is_none()
-            && (entry.gone.is_some() || (entry.path != name && found.path == name));
-        if self.standings[file] != Standing::Free
-            || (is_written && ((may_be_reused && found.is_named) || entry.role == Role::Copy))
-        {
+        let is_watched = entry.quiet_since.is_some();
+        let is_anonymous = entry.inode.born.is_none() && !entry.has_line();
+        if self.standings[file] != Standing::Free || (is_anonymous && found.path != entry.path) {
             return false;
         }
-        if found.stat.version == entry.version && entry.quiet_since.is_some() {
+        if found.stat.version == entry.version && is_watched {
             return true;
         }
-        // What a new file is shows only once it has bytes.
-        if entry.is_empty()
-            && entry.role == Role::Shipping
-            && is_written
-            && self.is_live(file, name)
-            && entry.seen == 0
-        {
-            return false;
+        if entry.version.is_written(found.stat.version) {
+            let is_improbable = entry.gone.is_some()
+                || entry.is_empty()
+                || (entry.path != name && found.path == name);
+            let may_be_reused = entry.inode.born.is_none()
+                && is_improbable
+                && (found.is_named || !is_watched || entry.is_empty());
+            // What a new file is shows only once it has a line.
+            let goes_on = || {
+                Content::open(found)
+                    .and_then(|mut content| entry.is_denied_by(&mut content, false))
+                    .is_ok_and(|is_denied| !is_denied)
+            };
+            let has_begun = !entry.has_line()
+                && entry.role == Role::Shipping
+                && self.is_live(file, name)
+                && goes_on();
+            if has_begun {
+                (entry.peeked, entry.seen, entry.rest) = (None, 0, None);
+            }
+            if may_be_reused || has_begun || entry.role == Role::Copy {
+                return false;
+            }
         }
         let mut verify = || {
             let mut content = Content::open(found)?;
-            let is_known =
-                !is_written && (content.is_packed() || found.stat.version == entry.version);
+            let version = content.stat.version;
+            let is_known = version == entry.version
+                || (content.is_packed() && !entry.version.is_written(version));
             let is_it = is_known || allowance.verify(entry, &mut content, now)?.is_some();
             is_it.then(|| entry.observe(&mut content, now)).transpose()
         };
-        // Reading it will tell what is wrong.
-        verify().map_or(true, |observed| observed.is_some())
+        let verified = verify();
+        self.is_stale |= has_moved(&verified);
+        // If it cannot be read, reading it will tell why.
+        !has_moved(&verified) && !matches!(verified, Ok(None))
     }
 
     /// A live file that is younger than its own backup, and has nothing more, was written anew.
@@ -143,7 +150,9 @@ impl Decider<'_> {
         let mut lost = Vec::new();
         for (name, family) in &ledger.families {
             let is_sought = |entry: &Entry| {
-                is_lost(entry) && (self.is_fresh(entry) || claims.new.contains_key(name))
+                is_lost(entry)
+                    && (entry.role != Role::Copy || entry.gone.is_none())
+                    && (self.is_fresh(entry) || claims.new.contains_key(name))
             };
             lost.extend(
                 family.entries.iter().enumerate().filter(|(_, entry)| is_sought(entry)).map(
@@ -165,9 +174,12 @@ impl Decider<'_> {
             .heads(lost.iter().map(|(.., name, at)| &ledger.families[name].entries[*at]), claims);
 
         let mut has_found = false;
-        // Most tools keep a file's time as they copy or compress it.
-        for needs_same_time in [true, false] {
-            for (.., name, at) in &lost {
+        for equals in lost.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            // Most tools keep a file's time as they copy or compress it.
+            for (needs_same_time, (.., name, at)) in [true, false]
+                .into_iter()
+                .flat_map(|needs| equals.iter().map(move |each| (needs, each)))
+            {
                 let family = ledger.families.get_mut(name).expect("it was just listed");
                 let candidates =
                     self.candidates(name, family, *at, &heads, claims, needs_same_time);
@@ -187,7 +199,7 @@ impl Decider<'_> {
                         (self.standings[file], has_found) = (Standing::Free, true);
                         false
                     }
-                    file => entry.role != Role::Copy || file.is_some(),
+                    file => entry.role != Role::Copy || file == entry.file,
                 }
             });
         }
@@ -198,7 +210,7 @@ impl Decider<'_> {
         entry.gone.is_none_or(|gone| self.ask.now.as_secs() < gone + FRESH)
     }
 
-    fn heads<'e>(&self, lost: impl Iterator<Item = &'e Entry>, claims: &Claims) -> Heads {
+    fn heads<'e>(&mut self, lost: impl Iterator<Item = &'e Entry>, claims: &Claims) -> Heads {
         let (mut heads, mut earliest) = (Heads::new(), u64::MAX);
         for entry in lost {
             heads.entry((entry.identity().head_length(), entry.identity().head)).or_default();
@@ -210,14 +222,13 @@ impl Decider<'_> {
             let is_bystander =
                 found.stat.version.changed < earliest || own_name(&found.path).starts_with('.');
             if self.standings[file] == Standing::Taken
-                || !found.is_named
                 || (is_bystander && !claims.families.contains_key(&file))
             {
                 continue;
             }
-            let head = Content::open(found)
-                .and_then(|mut content| content.bytes(0, HEAD))
-                .unwrap_or_default();
+            let head = Content::open(found).and_then(|mut content| content.bytes(0, HEAD));
+            self.is_stale |= has_moved(&head);
+            let head = head.unwrap_or_default();
             for length in lengths.range(..=head.len()) {
                 heads
                     .entry((*length, Digest::of(&head[..*length])))
@@ -255,8 +266,19 @@ impl Decider<'_> {
                 .iter()
                 .filter(|other| other.id != entry.id && other.role != Role::Copy)
         };
-        let starts_alike = entry.path != name
-            && others().any(|other| other.lead.is_some() && other.lead == entry.lead);
+        let is_alike = |other: &Entry| match entry
+            .identity()
+            .head_length()
+            .min(other.identity().head_length())
+        {
+            HEAD => other.identity().head == entry.identity().head,
+            _ => {
+                other.lead.is_some()
+                    && other.lead == entry.lead
+                    && entry.identity().head_length() < HEAD
+            }
+        };
+        let starts_alike = entry.path != name && others().any(is_alike);
         let is_unique = others().all(|other| other.identity() != entry.identity());
         let mut ranked = Vec::new();
         for file in files.into_iter().filter(|file| self.standings[*file] != Standing::Taken) {
@@ -267,10 +289,15 @@ impl Decider<'_> {
                 || are_twins(&found.path, &entry.path)
                 || self.standings[file] == Standing::Copy;
             // Where generations start alike, a later one must not pass for an earlier one that was deleted.
-            let needs_proof = (starts_alike && !is_sure) || entry.role == Role::Copy;
+            let needs_proof = (starts_alike && !is_sure && entry.is_left && !entry.is_owed())
+                || entry.role == Role::Copy;
             let may_be_packed_since = !entry.is_packed && is_packed_name(&found.path) && is_unique;
             if (is_same_time || !needs_same_time)
                 && (is_sure || !starts_alike || may_be_packed_since)
+                && (is_claimed
+                    || found.is_covered
+                    || !claims.families.contains_key(&file)
+                    || self.ask.sources.is_rotated(&found.path))
                 && self.may_have(name, entry, file, is_claimed)
             {
                 let length = needs_proof.then_some(if entry.is_packed {
@@ -299,7 +326,7 @@ impl Decider<'_> {
         let (found, held) = (&self.files[file], entry.file.map(|held| &self.files[held]));
         let (version, is_twin) = (found.stat.version, are_twins(&found.path, &entry.path));
         let is_same_time = version.modified == entry.version.modified;
-        if held.is_some_and(|held| held.is_named)
+        if held.is_some_and(|held| held.is_named || !found.is_named)
             || (entry.role == Role::Copy && self.standings[file] == Standing::Copy)
         {
             return false;
@@ -310,6 +337,11 @@ impl Decider<'_> {
             return entry.role == Role::Shipping
                 && !self.repeated.contains(&file)
                 && (is_replaced || is_same_time || (is_twin && entry.gone.is_none()));
+        }
+        let is_new_since =
+            self.standings[file] == Standing::Free && version.modified >= entry.version.modified;
+        if !(entry.has_line() || (is_new_since && (is_claimed || is_kin(&found.path, name)))) {
+            return false;
         }
         if is_claimed || entry.role != Role::Shipping || !self.is_fresh(entry) {
             return is_claimed;
@@ -327,13 +359,17 @@ impl Decider<'_> {
         }
     }
 
-    /// A compressed file that is cut short is taken only if nothing else has the content.
+    /// A file that is cut short is taken only if nothing else has the content.
     fn bind_first(&mut self, entry: &mut Entry, candidates: &[(usize, Option<u64>)]) -> bool {
         let held = entry.file.map(|held| &self.files[held]);
         let check = |(file, wanted): (usize, Option<u64>)| -> io::Result<_> {
             let mut content = Content::open(&self.files[file])?;
             let Some(trail) = content.trail_at(entry.identity(), true)? else { return Ok(None) };
             let length = content.length_from(trail.offset)?;
+            let is_cut_copy = was_made_before(&self.files[file], entry) || content.flaw.is_some();
+            if entry.is_denied_by(&mut content, is_cut_copy)? {
+                return Ok(None);
+            }
             let has_all = held.is_none_or(|held| {
                 content.flaw.is_none()
                     && (entry.is_packed || length >= held.stat.version.size.min(entry.seen))
@@ -342,8 +378,12 @@ impl Decider<'_> {
                 .then_some((file, content, length)))
         };
         let mut best = None;
-        for fitting in candidates.iter().filter_map(|candidate| check(*candidate).ok()?) {
-            let is_whole = fitting.1.flaw.is_none();
+        for candidate in candidates {
+            let checked = check(*candidate);
+            self.is_stale |= has_moved(&checked);
+            let Ok(Some(fitting)) = checked else { continue };
+            let is_whole = fitting.1.flaw.is_none()
+                && fitting.2 >= entry.peeked.map_or(0, |peeked| peeked.offset);
             if is_whole || best.is_none() {
                 best = Some(fitting);
             }
@@ -357,8 +397,8 @@ impl Decider<'_> {
         self.take(entry, file);
         // If this fails, reading will tell why.
         let _ = entry.observe(&mut content, self.ask.now);
-        entry.is_read =
-            length == entry.shipped.offset && length >= entry.seen && content.flaw.is_none();
+        entry.measure(&content, length);
+        entry.is_read = length == entry.shipped.offset && !entry.is_owed();
         true
     }
 }

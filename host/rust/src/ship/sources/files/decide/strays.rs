@@ -5,6 +5,7 @@ use super::super::ledger::{Entry, Family};
 use super::super::naming::{self, own_name, stem};
 use super::super::notes;
 use super::claims::Claims;
+use super::judge::{is_start_of, was_made_before};
 use super::{Decider, Standing};
 use std::path::Path;
 
@@ -21,9 +22,11 @@ impl Decider<'_> {
         for stray in self.strays(name, family, claims) {
             let path = &self.files[stray].path;
             let is_its_copy = |lost: &Entry| {
-                let is_it =
-                    || self.is_cut_copy(stray, &mut Content::open(&self.files[stray])?, lost);
-                self.is_lost(lost) && is_it().unwrap_or(false)
+                let starts_so = || is_start_of(&mut Content::open(&self.files[stray])?, lost);
+                let may_be = self.is_lost(lost)
+                    && lost.path == name
+                    && was_made_before(&self.files[stray], lost);
+                may_be && starts_so().unwrap_or(false)
             };
             if self.is_generation_by_name(name, family, stray)
                 || family.entries.iter().any(is_its_copy)
@@ -83,7 +86,7 @@ impl Decider<'_> {
                     .is_none_or(|file| self.files[file].stat.inode != entry.inode)
         });
         let is_named_so = own_name(path).starts_with(&*own_name(name))
-            || self.presume(path, true).is_some_and(|source| source == name);
+            || naming::origins(path, true).iter().any(|source| source == name);
         match family.shapes.is_empty() {
             true => is_named_so && (has_rotated || naming::has_ending(path)),
             false => own_name(path).ends_with(".tmp"),
