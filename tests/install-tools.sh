@@ -8,6 +8,9 @@ packages=(minio-server seaweedfs rclone duckdb-cli gzip zstd cargo-deny)
 if ! command -v npm >/dev/null; then
   programs+=(npm) packages+=(nodejs)
 fi
+if ! command -v go >/dev/null; then
+  programs+=(go) packages+=(go-nocgo)
+fi
 if ! ls "${programs[@]/#/$tools/bin/}" >/dev/null 2>&1; then
   if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
     cat >&2 <<TEXT

@@ -3,6 +3,7 @@
 
 use crate::sink_command::append;
 use onceward::report::Query;
+use onceward_core::sink::LedgerItem;
 use onceward_tests::cli::{self, Run};
 use onceward_tests::parts::lines;
 use onceward_tests::site::Site;
@@ -31,10 +32,13 @@ impl<'a> Trial<'a> {
 
     /// The bytes of the source that the sink has acknowledged.
     fn shipped(&self) -> u64 {
-        let position = self.site.sink_status().map(|status| status.position).unwrap_or_default();
-        let position: serde_json::Value = serde_json::from_slice(&position).unwrap_or_default();
-        let files = position["files"].as_array().into_iter().flatten();
-        files.map(|file| file["shipped"]["offset"].as_u64().unwrap()).sum()
+        let store = self.site.once.store();
+        let items = onceward_core::sink::read_ledger(&**store, "out/.onceward-sink").unwrap();
+        let offset = |item: LedgerItem| {
+            let LedgerItem::Entry(_, value) = item else { return None };
+            serde_json::from_slice::<serde_json::Value>(&value).unwrap()["file"][1]["shipped"]["offset"].as_u64()
+        };
+        items.into_iter().filter_map(offset).sum()
     }
 
     /// Every third run is killed as it recovers. The others then live for a random time, whose bound

@@ -5,7 +5,7 @@ use onceward_tests::site::Site;
 
 /// The shipped lines with spaces between them, and each run's exit code unless it is 0.
 #[track_caller]
-fn tell(story: &str, shipped: &str) {
+pub fn tell(story: &str, shipped: &str) {
     let site = Site::component();
     let script = format!(
         "run() {{ \"$0\" sink \"$@\" store/out || printf '%s ' $?; }}
@@ -21,25 +21,34 @@ fn tell(story: &str, shipped: &str) {
 
 #[test]
 fn generations_lost_behind_an_empty_file_are_a_gap() {
-    for style in ["copytruncate compress", "create", "nocreate"] {
+    // With `create`, the empty file is known by its inode, so what it got before the hole is shipped.
+    for (style, before_hole) in
+        [("copytruncate compress", "5 a"), ("create", "5 a b"), ("nocreate", "5 a")]
+    {
         let start = format!("echo a >app.log; S; R 'rotate 9' {style}; S");
         let rotate =
             |kept| format!("for x in b c d; do echo $x >>app.log; R 'rotate {kept}' {style}; done");
         tell(&format!("{start}; {}; S", rotate(2)), "5 a");
-        tell(&format!("{start}; {}; rm app.log.2*; S", rotate(9)), "5 a");
+        tell(&format!("{start}; {}; rm app.log.2*; S", rotate(9)), before_hole);
         tell(&format!("{start}; {}; S", rotate(9)), "a b c d");
     }
 }
 
 #[test]
-fn a_generation_that_cannot_be_decompressed_is_a_gap_unless_it_was_shipped() {
+fn a_generation_is_read_by_its_first_bytes_and_is_a_gap_if_they_cannot_be() {
+    let between = |unseen: &str| {
+        format!(
+            "echo a >app.log; S; mv app.log app.log-20300101; {unseen} >app.log-20300102.xz; echo c >app.log; S"
+        )
+    };
+    for tool in ["cat", "gzip", "xz", "bzip2"] {
+        tell(&between(&format!("echo b | {tool}")), "a b c");
+    }
+    tell(&between("printf 'PK\\003\\004 is zip'"), "5 a");
+    tell(&between("seq 900 | xz | head -c 20"), "5 a");
     tell(
-        "echo a >app.log; S; mv app.log app.log-20300101; echo b >app.log-20300102.xz; echo c >app.log; S",
-        "5 a",
-    );
-    tell(
-        "echo a >app.log; S; mv app.log app.log.1; echo b >app.log; S; rm app.log.1; echo xz >app.log.2.xz; S",
-        "a b",
+        "echo a >app.log; S; mv app.log app.log.1; echo b >app.log; S; rm app.log.1; echo other | xz >app.log.2.xz; S",
+        "a b other",
     );
 }
 
@@ -162,7 +171,8 @@ fn a_glob_that_matches_the_generations_too_ships_each_once_and_in_order() {
     let start = "echo a >spool/app.log; G; echo b >>spool/app.log";
     tell(
         &format!("{start}; cp spool/app.log spool/app.1.log; G; echo c >spool/app.log; G"),
-        "a b c",
+        // No truncation has followed the copy, so it is new data.
+        "a b a b c",
     );
     for [older, newer] in
         [["app-2030-01-01T10.log", "app-2030-01-02T10.log"], ["app.2.log", "app.1.log"]]

@@ -7,7 +7,7 @@ use onceward_tests::{servers, wait_until};
 use std::process::Command;
 use std::time::Duration;
 
-fn duckdb(site: &Site, query: &str) -> Vec<u64> {
+pub fn duckdb(site: &Site, query: &str) -> Vec<u64> {
     let mut command = site.command(servers::TOOLS.join("duckdb"), &["-csv", "-noheader", "-c"]);
     let settings = "SET autoinstall_known_extensions = false; SET threads = 1;";
     let ran = command.arg([settings, query].concat()).current_dir(site.path("")).run().exits(0);

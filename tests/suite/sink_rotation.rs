@@ -70,11 +70,11 @@ impl<'a> Log<'a> {
     }
 }
 
-fn shell(site: &Site, script: &str) {
+pub fn shell(site: &Site, script: &str) {
     site.command("sh", &["-ec", script]).run().exits(0);
 }
 
-fn stop(sink: Child) -> cli::Ran {
+pub fn stop(sink: Child) -> cli::Ran {
     cli::signal(&sink, Signal::TERM);
     cli::finish(sink).exits(0)
 }
@@ -139,11 +139,11 @@ fn a_reused_inode_is_not_taken_for_the_same_file(site: &Site) {
     let mut log = Log::new(site);
     log.assert_all_shipped();
     // The same inode, with other bytes and more of them.
-    shell(site, "cp app.log kept; : >app.log");
+    shell(site, "mkdir away; cp app.log away/kept; : >app.log");
     log.write();
     log.write();
     log.ship("").exits(5).says("truncated, replaced or deleted");
-    shell(site, "mv kept app.log.1");
+    shell(site, "mv away/kept app.log.1");
     log.assert_all_shipped();
 }
 
@@ -195,14 +195,14 @@ fn a_hole_between_generations_is_a_gap() {
         log.logrotate("rotate 9, create");
         log.write();
     }
-    for number in [1, 2] {
-        shell(site, &format!("mv app.log.{number} aside"));
-        log.ship("").exits(5).says(&format!("generation number {number} is missing"));
-        shell(site, &format!("mv aside app.log.{number}"));
-    }
+    shell(site, "mv app.log.2 aside");
+    log.ship("").exits(5).says("generation number 2 is missing");
+    shell(site, "mv aside app.log.2");
     log.assert_all_shipped();
-    shell(site, "mv app.log app.log.a; sleep 0.02; echo unsure >app.log.b; touch app.log");
-    log.ship("").exits(5).says("app.log.b");
+    shell(site, "mv app.log app.log.a");
+    log.write();
+    shell(site, "mv app.log app.log.b; touch app.log");
+    log.assert_all_shipped();
 }
 
 #[test]
@@ -241,7 +241,7 @@ fn a_deleted_file_is_read_to_its_end_through_its_descriptor() {
     log.write();
     append(&log.path, b"half");
     log.wait_for(&mut sink);
-    stop(sink).says("left no rotated copy").says("held back 4 bytes");
+    stop(sink).says("was removed").says("held back 4 bytes");
     log.assert_all_shipped();
 }
 
@@ -320,11 +320,11 @@ fn a_glob_takes_files_as_they_come_and_go() {
     std::fs::write(site.scratch("spool").join(OsStr::from_bytes(b"\xff.log")), "odd\n").unwrap();
     ship("echo more >>spool/a.log; gzip spool/deep/b.log").exits(0);
     ship("rm spool/a.log; printf 'a\\nmore\\nhalf' >spool/c.log").exits(0).says("was removed");
-    ship("mv spool away").exits(5).says("c.log");
+    ship("mv spool away").exits(0).says("c.log\" has gone");
     ship("mv away spool; echo >>spool/c.log").exits(0);
     ship("mv spool away").exits(0);
     ship("mv away spool").exits(0);
-    assert_eq!(site.texts(), ["a\nb\n", "more\nodd\n", "a\nmore\n", "half\n"]);
+    assert_eq!(site.texts(), ["a\nb\n", "more\nodd\n", "a\nmore\n", "half", "\n"]);
 }
 
 #[test]

@@ -92,11 +92,25 @@ def ship(
     follow: bool = False,
     final: bool = False,
     accept_gap: bool = False,
+    exclude: str | Iterable[str] = (),
+    rotated: Location | Iterable[Location] = (),
+    start_at: Literal["start", "end"] = "start",
+    unended_after: Seconds | None = None,
+    encoding: str | None = None,
+    multiline: str | None = None,
+    multiline_timeout: Seconds | None = None,
+    cri: bool = False,
+    envelope: bool = False,
+    host: str | None = None,
     csv: bool = False,
+    header_line: int | None = None,
     header: str | None = None,
     split_long: bool = False,
     partition: str | Iterable[str] = (),
+    path_pattern: str | None = None,
     time_field: str | None = None,
+    time_format: str | None = None,
+    time_zone: str | None = None,
     name: str = "",
     suffix: str = "",
     compression: Literal["gzip", "zstd"] | None = None,
@@ -114,8 +128,8 @@ def ship(
 ) -> Report:
     """Ships the lines of files or globs into rolled files, each line once. Call it again to go on.
 
-    The keywords are the flags of `onceward sink`; see docs/sink.md. It returns the `records` and `bytes`
-    of this call, at the end of the files. With `follow` it goes on until `cancel` is set.
+    The keywords are the flags of `onceward sink`; see docs/sink.md. It returns the `records`, `bytes`
+    and any `gaps` of this call, at the end of the files. With `follow` it goes on until `cancel` is set.
 
     Ctrl-C, or an exception from `on_event`, saves a checkpoint and is then raised. Lines that can no
     longer be read are a `DamagedError`, unless `accept_gap=True`.
@@ -124,7 +138,21 @@ def ship(
         "follow": follow,
         "final": final,
         "accept_gap": accept_gap,
+        "exclude": [exclude] if isinstance(exclude, str) else list(exclude),
+        "rotated": _urls(rotated),
+        "start_at": start_at,
+        "unended_after": unended_after,
+        "encoding": encoding,
+        "multiline": multiline,
+        "multiline_timeout": multiline_timeout,
+        "cri": cri,
+        "envelope": envelope,
+        "host": host,
         "csv": csv,
+        "header_line": header_line,
+        "path_pattern": path_pattern,
+        "time_format": time_format,
+        "time_zone": time_zone,
         "header": header,
         "split_long": split_long,
         "partition": [partition] if isinstance(partition, str) else list(partition),

@@ -116,3 +116,26 @@ def test_takeovers_and_recoveries_reach_logging(disk, caplog):
         ("INFO", f'took over "{disk / "job"}", which has no checkpoint'),
         ("INFO", f'recovered "{disk / "100%s"}" at offset 0'),
     ]
+
+
+def test_the_flags_for_records_and_sources_are_keywords(disk, tmp_path):
+    (tmp_path / "web.log").write_text("31.01.2030 00:30 one\n two\n", encoding="utf-16")
+    (tmp_path / "debug.log").write_text("never\n")
+    onceward.ship(
+        tmp_path / "*.log",
+        disk.url,
+        final=True,
+        exclude="debug*",
+        rotated=tmp_path / "old" / "*",
+        encoding="utf-16",
+        multiline=r"^\d",
+        envelope=True,
+        host="gateway",
+        partition=["app={app}", "dt=%F"],
+        path_pattern=r"(?<app>\w+)\.log$",
+        time_format="%d.%m.%Y %H:%M",
+        time_zone="+01:00",
+    )
+    [name] = disk.visible()
+    assert name.startswith("app=web/dt=2030-01-30/")
+    assert disk.read(name).endswith(b'"offset":0,"message":"31.01.2030 00:30 one\\n two"}\n')

@@ -12,6 +12,7 @@ mod copies;
 mod details;
 mod doctor;
 mod formats;
+mod ledger;
 mod limits;
 mod memory;
 mod reports;

@@ -178,6 +178,15 @@ impl CopySettings {
     }
 }
 
+#[cfg(feature = "ship")]
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum StartAt {
+    #[default]
+    Start,
+    End,
+}
+
 /// For a shipper.
 #[cfg(feature = "ship")]
 #[derive(Debug, Default, Deserialize)]
@@ -188,7 +197,7 @@ pub struct ShipSettings {
     accept_gap: bool,
     exclude: Vec<String>,
     rotated: Vec<String>,
-    start_at_end: bool,
+    start_at: StartAt,
     unended_after: Option<Seconds>,
     encoding: Option<String>,
     multiline: Option<String>,
@@ -220,7 +229,7 @@ impl ShipSettings {
             accept_gap: self.accept_gap,
             rotated: self.rotated.into_iter().map(Into::into).collect(),
             exclude: self.exclude,
-            start_at_end: self.start_at_end,
+            start_at_end: matches!(self.start_at, StartAt::End),
             encoding: self.encoding,
             multiline: self.multiline,
             cri: self.cri,

@@ -24,7 +24,12 @@ pub struct Shipped {
     /// How many bytes they have, before compression.
     pub bytes: u64,
     /// How many gaps it has gone past.
+    #[serde(skip_serializing_if = "is_zero")]
     pub gaps: u64,
+}
+
+const fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// Why the loop has ended.

@@ -4,6 +4,7 @@ use super::sources::files::status::{lag, offsets};
 use crate::Onceward;
 use crate::sink::SinkStatus;
 use serde::Serialize;
+use std::num::NonZeroU64;
 
 /// The position of a sink that a shipper keeps.
 #[derive(Serialize)]
@@ -14,8 +15,9 @@ pub struct SourceStatus {
     pub files: Vec<FilePosition>,
     /// The bytes, as they are stored, that are not in the sink. `None` if that cannot be seen from here.
     pub lag_bytes: Option<u64>,
-    /// How many gaps all its runs have gone past.
-    pub gaps: u64,
+    /// How many gaps all its runs have gone past, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gaps: Option<NonZeroU64>,
 }
 
 #[derive(Serialize)]
@@ -35,7 +37,7 @@ impl SourceStatus {
         Some(Self {
             stdin_offset: position.is_stdin.then_some(position.stdin_offset),
             files: offsets(&ledger).map(file).collect(),
-            gaps: position.gaps,
+            gaps: NonZeroU64::new(position.gaps),
             lag_bytes: if position.is_stdin { None } else { lag(ledger, &position) },
         })
     }

@@ -37,7 +37,7 @@ pub fn print(
             writeln!(out, "  lag       {}", source.lag_bytes.map_or(unknown.into(), bytes))?;
         }
     }
-    if let Some(SourceStatus { gaps: gaps @ 1.., .. }) = source {
+    if let Some(SourceStatus { gaps: Some(gaps), .. }) = source {
         writeln!(out, "  gaps      {gaps} accepted")?;
     }
     writeln!(out, "  published files: {}, {}", sink.published_files, bytes(sink.published_bytes))?;

@@ -41,7 +41,8 @@ pub fn lag(mut ledger: Ledger, position: &Position) -> Option<u64> {
     };
     // Unseen generations are entered by the second decision.
     decide::decide(&question, &mut ledger, &mut Default::default());
-    let verdict = decide::decide(&question, &mut ledger, &mut Default::default());
+    decide::decide(&question, &mut ledger, &mut Default::default());
+    let is_settled = ledger.families.values().all(|family| family.waits == [None; 2]);
 
     let families = ledger.families.iter().filter(|(name, _)| sources.ships(name));
     let entries: Vec<_> = families
@@ -53,5 +54,5 @@ pub fn lag(mut ledger: Ledger, position: &Position) -> Option<u64> {
         true => entry.version.size,
         false => entry.seen - entry.shipped.offset,
     };
-    (!verdict.is_waiting && !entries.is_empty()).then(|| entries.iter().map(behind).sum())
+    (is_settled && !entries.is_empty()).then(|| entries.iter().map(behind).sum())
 }

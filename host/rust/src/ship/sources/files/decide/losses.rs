@@ -2,8 +2,11 @@
 
 use super::super::content::Content;
 use super::super::ledger::{Entry, Family, Role};
+use super::super::naming::is_kin;
 use super::super::notes;
+use super::super::snapshot::Found;
 use super::Decider;
+use super::claims::around;
 
 use crate::{Code, Error};
 use std::collections::BTreeSet;
@@ -68,7 +71,8 @@ impl Decider<'_> {
             } else if is_replaced
                 && !lost.is_final
                 && lost.quiet_since.is_none()
-                && !all().rev().take(16).any(|other| self.has_copied(other, lost))
+                && !all().any(|copy| self.has_name(copy) && is_cut_copy(copy, lost))
+                && !self.is_shipped_as_other(name, lost)
             {
                 gaps.push(gap(
                     name,
@@ -125,15 +129,14 @@ impl Decider<'_> {
         gaps
     }
 
-    /// Its copy may be cut short, or be shipped as a generation of its own.
-    fn has_copied(&self, other: &Entry, lost: &Entry) -> bool {
-        let holds = |file: usize| Content::open(&self.files[file])?.trail_at(lost.identity(), true);
-        let is_whole = || {
-            other.lead == lost.lead
-                && other.version.modified >= lost.version.modified
-                && other.file.is_some_and(|file| matches!(holds(file), Ok(Some(_))))
-        };
-        self.has_name(other) && other.path != lost.path && (is_cut_copy(other, lost) || is_whole())
+    /// Its copy may have passed for new data, before it was truncated.
+    fn is_shipped_as_other(&self, name: &Path, lost: &Entry) -> bool {
+        let holds = |found: &Found| Content::open(found)?.trail_at(lost.identity(), true);
+        let near = around(self.files, self.ask.snapshot.place_of(name), 16).iter();
+        let mut later = near.filter(|found| {
+            found.path != name && is_kin(&found.path, name) && found.made() >= lost.version.modified
+        });
+        later.any(|found| matches!(holds(found), Ok(Some(_))))
     }
 
     /// A number is missing only between two that were seen.
