@@ -146,7 +146,8 @@ fn a_running_sink_goes_on_after_a_truncation_and_finds_a_late_copy() {
 
 #[test]
 fn rsync_may_mirror_a_rotating_log() {
-    let mirror = "sleep .02; rsync -a from/ to/";
+    // By default it passes over a file of the same size and second.
+    let mirror = "sleep .02; rsync -a --checksum from/ to/";
     let steps = [
         (&*format!("mkdir from; echo a >from/app.log; {mirror}"), "a"),
         (&format!("echo b >>from/app.log; {mirror}"), "b"),

@@ -150,7 +150,8 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Passes each event to `listener`, on the thread that does the work.
+    /// Passes each event to `listener`, on the thread that does the work. While a store keeps
+    /// that one waiting, a second thread tells of followed files that are at risk.
     pub fn new(listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         Self { listener: Arc::new(listener), cancel: Cancel::new() }
     }

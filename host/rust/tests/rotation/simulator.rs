@@ -396,39 +396,3 @@ fn without_the_ledgers_memory_a_line_is_repeated() {
     };
     assert!((0..300).any(repeats));
 }
-
-// TRACE
-pub fn trace(ledger: &super::Ledger, waits: bool) {
-    if std::env::var("ONCEWARD_SEEDS").as_deref() != Ok("1") {
-        return;
-    }
-    for (name, family) in &ledger.families {
-        let all: Vec<_> = family
-            .entries
-            .iter()
-            .rev()
-            .take(std::env::var("N").map_or(5, |n| n.parse().unwrap()))
-            .rev()
-            .map(|e| {
-                format!(
-                    "#{}{} {} {}/{}{}{}",
-                    e.id,
-                    ["", "O", "C"][e.role as usize],
-                    e.path.display(),
-                    e.shipped.offset,
-                    e.seen,
-                    if e.file.is_none() { " nofile" } else { "" },
-                    if e.gone.is_some() { " gone" } else { "" }
-                )
-            })
-            .collect();
-        world(|w| {
-            w.disk.tell(format!(
-                "<<{} {}{}>>",
-                name.display(),
-                all.join(", "),
-                if waits { " WAIT" } else { "" }
-            ))
-        });
-    }
-}

@@ -109,7 +109,8 @@ impl Entry {
     pub fn is_denied_by(&self, content: &mut Content, may_be_cut: bool) -> io::Result<bool> {
         let Some(peeked) = self.peeked else { return Ok(false) };
         let head = content.head()?;
-        Ok(!peeked.starts(&head) && !(may_be_cut && head.len() < peeked.head_length()))
+        let is_cut = may_be_cut && head.len() < peeked.head_length();
+        Ok(!is_cut && !peeked.starts(&head))
     }
 
     pub fn is_empty(&self) -> bool {

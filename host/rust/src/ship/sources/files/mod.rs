@@ -166,8 +166,6 @@ impl<'a> Files<'a> {
                 note.tell(shipper.watch, &path, "");
             }
         }
-        #[cfg(test)]
-        simulator::trace(&self.ledger, verdict.is_waiting); // TRACE
         self.is_waiting = verdict.is_waiting;
         self.look_at = verdict.is_waiting.then_some(now + 2 * PAUSE);
         for (path, error) in snapshot
@@ -184,8 +182,12 @@ impl<'a> Files<'a> {
         survey.more = self.ledger.directories();
         self.families.clear();
         for (name, family) in
-            self.ledger.families.iter().filter(|(name, _)| self.sources.ships(name))
+            self.ledger.families.iter_mut().filter(|(name, _)| self.sources.ships(name))
         {
+            // What needs no reading is as complete as what is read in this run.
+            for entry in family.entries.iter_mut().filter(|entry| entry.is_read) {
+                entry.is_final |= options.is_final && entry.rest.is_none();
+            }
             let files = family.entries.iter().filter_map(|entry| entry.file);
             self.families.extend(files.map(|file| (snapshot.files[file].id(), name.clone())));
             if family.entries.iter().any(has_work) {

@@ -26,7 +26,7 @@ pub fn lag(mut ledger: Ledger, position: &Position) -> Option<u64> {
     let paths = |paths: &[SourcePath]| Vec::from_iter(paths.iter().map(|path| path.0.clone()));
     let sources =
         &Sources::of(&ledger.sources, &paths(&position.rotated), &paths(&position.exclude)).ok()?;
-    let snapshot = &Snapshot::take(sources, &ledger.directories(), &mut disk::Notices::default());
+    let snapshot = &Snapshot::take(sources, &ledger.directories(), &mut Default::default());
     let options = &ShipOptions::new();
     let syntax = &Syntax::new(options).ok()?;
     let question = Question {
