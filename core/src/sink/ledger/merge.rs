@@ -100,7 +100,7 @@ pub enum LedgerItem {
 /// Reads a ledger: its ranges, and then its entries in the order of their keys.
 ///
 /// A page is checked as its end is read, so nothing may be trusted before the reader has ended.
-pub(in crate::sink) struct LedgerReader {
+pub(crate) struct LedgerReader {
     merge: Merge,
     watermark: u64,
 }
