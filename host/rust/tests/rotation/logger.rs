@@ -179,6 +179,8 @@ pub struct Logger {
     pub begun_slowly: BTreeSet<usize>,
     /// It died as it raised its numbers, so one is missing for good.
     pub has_skipped_number: bool,
+    /// It died between the renames of a generation's two forms, so their numbers differ for good.
+    pub has_parted_twins: bool,
     /// It paused between a copy and its truncation, or died with a file in two forms.
     pub has_left_copy: bool,
     is_shifting: bool,
@@ -191,7 +193,7 @@ impl Logger {
             Default::default();
         let (expired, truncated, has_skipped_number, has_left_copy, is_shifting, is_copying) =
             Default::default();
-        let (stranded, begun_slowly) = Default::default();
+        let (stranded, begun_slowly, has_parted_twins) = Default::default();
         let (scheme, steps) = (Scheme::random(stem, rng), [Step::Open].into());
         Self {
             stem,
@@ -210,6 +212,7 @@ impl Logger {
             stranded,
             begun_slowly,
             has_skipped_number,
+            has_parted_twins,
             has_left_copy,
             is_shifting,
             is_copying,
@@ -244,6 +247,12 @@ impl Logger {
                 self.steps.iter().any(is_temporary).then_some(self.rotations.saturating_sub(1)),
             );
             self.has_left_copy |= self.steps.iter().any(|step| matches!(step, Step::Delete(_)));
+            if let Some(Step::Rename(from, to)) = self.steps.front() {
+                let exists = |name: &str| disk.names.contains_key(&PathBuf::from(name));
+                let input = to.strip_suffix(self.scheme.ending());
+                self.has_parted_twins |=
+                    self.is_shifting && exists(from) && input.is_some_and(exists);
+            }
             self.has_skipped_number |= std::mem::take(&mut self.is_shifting);
             (self.steps, self.is_copying) = ([Step::Open].into(), false);
         }

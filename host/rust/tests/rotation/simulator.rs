@@ -267,6 +267,7 @@ fn judge(
         let is_deleted = logger.lines[line] < logger.expired;
         let first_lost =
             line - counts[..line].iter().rev().take_while(|count| **count == 0).count();
+        let first_of_its_file = logger.lines.partition_point(|other| *other < logger.lines[line]);
         let outcome = match count {
             1 => "once",
             0 if logger.truncated.contains(&line) => {
@@ -295,7 +296,8 @@ fn judge(
             0 if is_deleted && has_older_left(logger.lines[line]) => {
                 "lost unseen, deleted from between two generations"
             }
-            0 if is_warned(&["stray"], line) => "left in a file that a warning names",
+            // Its writer may add to such a file after the warning.
+            0 if is_warned(&["stray"], first_of_its_file) => "left in a file that a warning names",
             0 => return Err(format!("{} {line} is lost in silence", logger.stem)),
             _ if (logger.has_left_copy
                 || logger.scheme.has_banner
@@ -347,6 +349,9 @@ fn judge(
             }
             () if logger.has_skipped_number && gap.message.contains("is missing") => {
                 "gaps where a dead logger skipped a number"
+            }
+            () if logger.has_parted_twins && gap.message.contains("does not decompress") => {
+                "gaps where a dead logger parted a cut file from its input"
             }
             () => return Err(format!("false: {}", gap.message)),
         };

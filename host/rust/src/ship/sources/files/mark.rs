@@ -6,7 +6,7 @@ use twox_hash::XxHash3_128;
 pub const HEAD: usize = 1024;
 pub const TAIL: usize = 4096;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Digest(u128);
 

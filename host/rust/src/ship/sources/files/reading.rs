@@ -173,7 +173,9 @@ impl Reading<'_, '_> {
         };
         let space = &mut self.records.space()[..left.min(BLOCK as u64) as usize];
         let mut count = self.content.read_at(seen.offset, space)?;
-        if !self.content.still_has(seen)? {
+        // Near its start, only what was peeked at tells a file from the next one in its place.
+        let is_other = !self.content.is_packed() && self.entry.is_denied_by(self.content, false)?;
+        if is_other || !self.content.still_has(seen)? {
             return Err(Stop::Changed);
         }
         if memchr::memchr(0, &space[..count]).is_some() {

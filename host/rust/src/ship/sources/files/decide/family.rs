@@ -2,10 +2,12 @@
 
 use super::super::content::Content;
 use super::super::ledger::{Entry, Family, Role};
+use super::super::mark::Digest;
 use super::super::naming::{self, Stamp, has_ending, is_packed_name};
 use super::super::notes;
 use super::claims::Claims;
 use super::judge::{Finding, Judge};
+use super::losses::Losses;
 use super::{Decider, PATIENCE};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::ErrorKind;
@@ -36,12 +38,14 @@ impl Decider<'_> {
         let Some((judged, findings)) =
             (!is_unsure).then(|| self.judge_all(name, family, claims, new)).flatten()
         else {
+            self.await_unjudged(name, family, new);
             self.verdict.is_waiting = true;
             return;
         };
 
         self.await_all(name, family, &judged);
-        let mut gaps = if is_dormant { Vec::new() } else { self.gaps(name, family, &judged, new) };
+        let Losses { mut gaps, may_be_outrun } =
+            if is_dormant { Losses::default() } else { self.losses(name, family, &judged, new) };
         let is_doubtful =
             |finding: &Finding| matches!(finding, Finding::MayBeCopy | Finding::NotReady);
         let is_unended = |entry: &Entry| self.is_lost(entry) && entry.rest.is_some();
@@ -62,6 +66,9 @@ impl Decider<'_> {
             return;
         }
 
+        if may_be_outrun {
+            self.note(&notes::OUTRUN, name);
+        }
         self.write_off(name, family, &judged, is_dormant);
         family.awaited.clear();
         left(&mut family.entries)
@@ -113,6 +120,16 @@ impl Decider<'_> {
         family.awaited = unseen.map(|entry| entry.identity().head).collect();
     }
 
+    fn await_unjudged(&self, name: &Path, family: &mut Family, new: &[usize]) {
+        for file in new.iter().filter(|file| !self.is_live(**file, name)) {
+            let head = Content::open(&self.files[*file]).and_then(|mut content| content.head());
+            let whole = head.ok().filter(|head| Digest::of_lead(head).is_some());
+            family.awaited.extend(whole.map(|head| Digest::of(&head)));
+        }
+        family.awaited.sort_unstable();
+        family.awaited.dedup();
+    }
+
     /// A look can miss a file, or give it a name that it has lost. So unseen generations take two alike.
     fn is_moving(&self, name: &Path, family: &mut Family, judged: &[Entry], new: &[usize]) -> bool {
         let has_unseen =
@@ -140,8 +157,14 @@ impl Decider<'_> {
             is_steady: live.is_some(),
             members: HashMap::new(),
             plain: Vec::new(),
+            lost: HashMap::new(),
         };
-        family.entries.iter().take_while(|_| !new.is_empty()).for_each(|entry| judge.admit(entry));
+        for entry in family.entries.iter().take_while(|_| !new.is_empty()) {
+            judge.admit(entry);
+            if entry.file.is_none() && entry.shipped.offset > 0 {
+                judge.lost.entry(entry.lead).or_default().push(entry);
+            }
+        }
 
         // What a copy could be made from is judged before it.
         let mut order: Vec<_> =

@@ -42,6 +42,8 @@ pub struct Judge<'a> {
     pub members: HashMap<Digest, Vec<usize>>,
     /// Those that are not compressed, and so may have been copied.
     pub plain: Vec<usize>,
+    /// The shipped entries that have no file, by their first lines, oldest first.
+    pub lost: HashMap<Option<Digest>, Vec<&'a Entry>>,
 }
 
 impl Judge<'_> {
@@ -100,7 +102,7 @@ impl Decider<'_> {
         Content::open(&self.files[file])
     }
 
-    fn twins(&self, file: usize) -> impl Iterator<Item = usize> {
+    pub(super) fn twins(&self, file: usize) -> impl Iterator<Item = usize> {
         let twins =
             naming::twins(&self.files[file].path).filter_map(|path| self.ask.snapshot.at(&path));
         twins.filter(move |twin| *twin != file)
@@ -205,10 +207,7 @@ impl Decider<'_> {
             }
         }
 
-        let is_alike = |lost: &&Entry| {
-            lost.file.is_none() && lost.lead == entry.lead && lost.shipped.offset > 0
-        };
-        for lost in judge.family.entries.iter().rev().take(2 * COMPARED).filter(is_alike) {
+        for lost in judge.lost.get(&entry.lead).into_iter().flatten().rev().take(2 * COMPARED) {
             let is_its_start = length <= lost.shipped.offset
                 && lost.path == judge.name
                 && is_start_of(content, lost)?;

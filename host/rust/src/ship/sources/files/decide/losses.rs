@@ -2,7 +2,7 @@
 
 use super::super::content::Content;
 use super::super::ledger::{Entry, Family, Role};
-use super::super::naming::is_kin;
+use super::super::naming::{is_kin, own_name};
 use super::super::notes;
 use super::super::snapshot::Found;
 use super::Decider;
@@ -19,6 +19,13 @@ const REPLACED: &str = "it was truncated, replaced or deleted";
 const UNWATCHED: &str = "while the sink was down, and no copy of it is found; if its generations are elsewhere, give --rotated";
 const OUTRUN: &str =
     "all its generations that the sink knew are gone, so others may have come and gone too";
+
+#[derive(Default)]
+pub struct Losses {
+    pub gaps: Vec<Error>,
+    /// Nothing shows that no generation has come and gone.
+    pub may_be_outrun: bool,
+}
 
 fn gap(path: &Path, cause: &str) -> Error {
     Error::new(Code::SourceGap, &path.to_string_lossy()).with_cause(cause)
@@ -47,13 +54,13 @@ impl Decider<'_> {
         entry.file.is_none() && is_open && !self.ask.snapshot.hides(&entry.path)
     }
 
-    pub(super) fn gaps(
-        &mut self,
+    pub(super) fn losses(
+        &self,
         name: &Path,
         family: &Family,
         judged: &[Entry],
         new: &[usize],
-    ) -> Vec<Error> {
+    ) -> Losses {
         let (mut gaps, all) = (Vec::new(), || family.entries.iter().chain(judged));
         for lost in family
             .entries
@@ -89,7 +96,7 @@ impl Decider<'_> {
             })
             .collect();
         if unseen.is_empty() || !gaps.is_empty() {
-            return gaps;
+            return Losses { gaps, may_be_outrun: false };
         }
         // Generations are deleted oldest first, so unseen ones follow on only if the last known one is left.
         let is_known = |entry: &&Entry| {
@@ -97,7 +104,9 @@ impl Decider<'_> {
         };
         let oldest_held =
             unseen.first().copied().filter(|oldest| !self.has_name(oldest) && unseen.len() > 1);
-        let Some(last) = oldest_held.or(family.entries.iter().rfind(is_known)) else { return gaps };
+        let Some(last) = oldest_held.or(family.entries.iter().rfind(is_known)) else {
+            return Losses { gaps, may_be_outrun: !self.has_name(unseen[0]) };
+        };
         let copies = || all().filter(|copy| last.path == name && is_cut_copy(copy, last));
         let is_fresh_loss = last.gone.is_none() || copies().any(|copy| copy.gone.is_none());
         let is_no_older = |entry: &&Entry| {
@@ -106,6 +115,10 @@ impl Decider<'_> {
                 && entry.version.modified > last.version.modified
         };
         let later = family.entries.iter().filter(is_no_older);
+        let has_older = family.entries.iter().any(|entry| {
+            is_known(&entry) && is_generation(&entry) && !own_name(&entry.path).ends_with(".tmp")
+        });
+        let mut may_be_outrun = false;
         match later.chain(copies()).chain([last]).rfind(|entry| self.has_name(entry)) {
             Some(newest) => {
                 let newest = family
@@ -123,10 +136,15 @@ impl Decider<'_> {
                     gap(name, &format!("its rotated generation number {number} is missing"))
                 }));
             }
-            None if is_fresh_loss && last.quiet_since.is_none() => gaps.push(gap(name, OUTRUN)),
-            None => self.note(&notes::OUTRUN, name),
+            None if is_fresh_loss
+                && last.quiet_since.is_none()
+                && !(has_older && last.path == name) =>
+            {
+                gaps.push(gap(name, OUTRUN))
+            }
+            None => may_be_outrun = true,
         }
-        gaps
+        Losses { gaps, may_be_outrun }
     }
 
     /// Its copy may have passed for new data, before it was truncated.
@@ -217,7 +235,12 @@ impl Decider<'_> {
                 });
             }
             let was_in_use = entry.path != name && entry.role == Role::Shipping && !entry.is_left;
-            if was_in_use && self.is_lost(entry) && has_successor() && !is_dormant {
+            let mut later = family.entries[at + 1..].iter().chain(judged);
+            if was_in_use
+                && self.is_lost(entry)
+                && !is_dormant
+                && (has_successor() || later.any(|later| self.has_name(later)))
+            {
                 notes.push(&notes::CUT_OFF);
             }
             let entry = &mut family.entries[at];

@@ -292,7 +292,10 @@ impl Decider<'_> {
             let needs_proof = (starts_alike && !is_sure && entry.is_left && !entry.is_owed())
                 || entry.role == Role::Copy;
             let may_be_packed_since = !entry.is_packed && is_packed_name(&found.path) && is_unique;
+            // Half a line is also the start of a file that only repeats its twin.
+            let has_owner = self.twins(file).any(|twin| self.standings[twin] == Standing::Taken);
             if (is_same_time || !needs_same_time)
+                && (entry.has_line() || !has_owner)
                 && (is_sure || !starts_alike || may_be_packed_since)
                 && (is_claimed
                     || found.is_covered
@@ -382,16 +385,17 @@ impl Decider<'_> {
             let checked = check(*candidate);
             self.is_stale |= has_moved(&checked);
             let Ok(Some(fitting)) = checked else { continue };
-            let is_whole = fitting.1.flaw.is_none()
-                && fitting.2 >= entry.peeked.map_or(0, |peeked| peeked.offset);
-            if is_whole || best.is_none() {
-                best = Some(fitting);
+            let (_, content, length) = &fitting;
+            let reaches = |offset| content.flaw.is_none() && *length >= offset;
+            let worth = [entry.peeked.map_or(0, |peeked| peeked.offset), entry.seen].map(reaches);
+            if best.as_ref().is_none_or(|(most, _)| worth > *most) {
+                best = Some((worth, fitting));
             }
-            if is_whole {
+            if worth == [true; 2] {
                 break;
             }
         }
-        let Some((file, mut content, length)) = best else { return false };
+        let Some((_, (file, mut content, length))) = best else { return false };
 
         self.verdict.spent.extend(held.map(|held| held.id()));
         self.take(entry, file);
