@@ -4,6 +4,7 @@ mod checkpoints;
 mod disk;
 mod faults;
 mod flink_job;
+mod following;
 mod peers;
 mod s3;
 mod sink;
@@ -28,6 +29,7 @@ fn main() {
         ("s3", s3::run),
         ("disk", disk::run),
         ("sink", sink::run),
+        ("following", following::run),
         ("checkpoints", checkpoints::run),
         ("plugin-disk", flink_job::to_disk),
         ("plugin-s3", flink_job::to_s3),
@@ -44,7 +46,9 @@ fn main() {
     {
         run(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path());
         // Those that follow compare sizes, or repeat what is shown.
-        if !["disk", "sink", "checkpoints"].contains(name) && !name.starts_with("plugin") {
+        if !["disk", "sink", "following", "checkpoints"].contains(name)
+            && !name.starts_with("plugin")
+        {
             std::fs::write(&chart, onceward_benches::chart()).unwrap();
         }
     }
