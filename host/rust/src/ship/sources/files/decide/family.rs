@@ -84,6 +84,9 @@ impl Decider<'_> {
         let has_busy = busy.contains(&true);
         self.verdict.is_waiting |= has_busy;
         for ((entry, finding), is_busy) in judged.into_iter().zip(findings).zip(busy) {
+            if is_busy && finding == Finding::MayBeCopy {
+                family.awaited.push(entry.identity().head);
+            }
             if is_busy || finding == Finding::Ahead || (has_busy && finding == Finding::Copy) {
                 continue;
             }
