@@ -13,8 +13,7 @@ fn records(options: &ShipOptions, input: &[u8], block: usize) -> Vec<Vec<u8>> {
     let mut records = Records::new(&syntax);
     let mut all = Vec::new();
     for block in input.chunks(block).chain([&[][..]]) {
-        records.space()[..block.len()].copy_from_slice(block);
-        records.filled(block.len());
+        records.extend(block);
         while let Ok(Some(group)) =
             records.next(false, if block.is_empty() { End::Final } else { End::Open })
         {

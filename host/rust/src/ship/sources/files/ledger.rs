@@ -133,6 +133,13 @@ impl Entry {
         !self.is_packed && self.seen < self.version.size
     }
 
+    /// Whether its file was written without growing, as only a mapped one should be.
+    pub const fn is_rewritten(&self, later: Version) -> bool {
+        later.modified != self.version.modified
+            && later.size <= self.version.size
+            && !self.is_padded()
+    }
+
     pub fn advance(&mut self, shipped: Mark) {
         (self.shipped, self.rest) = (shipped, None);
         self.peeked = self.peeked.filter(|peeked| peeked.offset > shipped.offset);
@@ -199,8 +206,7 @@ impl Allowance {
         now: Duration,
     ) -> io::Result<Option<Trail>> {
         let (before, after) = (entry.version, content.stat.version);
-        let is_rewritten =
-            after.modified != before.modified && after.size <= before.size && !entry.is_padded();
+        let is_rewritten = entry.is_rewritten(after);
         let has_paused = entry.quiet_since.is_none_or(|since| now - since > Duration::from_secs(1));
         let is_thorough =
             is_rewritten || (after != before && has_paused && self.pays(entry.shipped.offset, now));
@@ -346,12 +352,9 @@ impl Ledger {
         let mut put = |kind: &str, name: &[u8], record: Record<&Family, &Entry>| {
             let key = Digest::of(&[kind.as_bytes(), name].concat());
             let value = serde_json::to_vec(&record).expect("it has only strings and numbers");
-            let before = self.stored.insert(key, Digest::of(&value)).or(stale.remove(&key));
-            if before == Some(Digest::of(&value)) {
-                Ok(())
-            } else {
-                set(&String::from(key), Some(&value))
-            }
+            let digest = Digest::of(&value);
+            let before = self.stored.insert(key, digest).or(stale.remove(&key));
+            if before == Some(digest) { Ok(()) } else { set(&String::from(key), Some(&value)) }
         };
         for source in self.sources.iter().filter(|_| changed.is_none()) {
             put(

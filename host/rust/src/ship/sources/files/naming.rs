@@ -40,6 +40,10 @@ pub fn is_packed_name(path: &Path) -> bool {
     ENDINGS[1..].iter().any(|ending| own_name(path).ends_with(ending))
 }
 
+pub fn is_temporary(path: &Path) -> bool {
+    own_name(path).ends_with(".tmp")
+}
+
 /// Whether they are named as two forms of one file.
 pub fn are_twins(one: &Path, other: &Path) -> bool {
     one != other && bare(&own_name(one)) == bare(&own_name(other))

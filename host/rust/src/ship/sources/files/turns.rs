@@ -149,10 +149,8 @@ impl<'a> Reader<'a> {
         mut content: Content,
     ) -> Result<(Content, Trail), Stop> {
         let (before, after, now) = (entry.version, content.stat.version, disk::now());
-        let is_rewritten =
-            after.modified != before.modified && after.size <= before.size && !entry.is_padded();
         let has_begun = entry.is_empty() && before.size == 0 && after.size > 0;
-        if is_rewritten || has_begun {
+        if entry.is_rewritten(after) || has_begun {
             return Err(Stop::Changed);
         }
         let trail = self.allowance.verify(entry, &mut content, now)?.ok_or(Stop::Changed)?;

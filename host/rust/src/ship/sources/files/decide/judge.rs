@@ -169,7 +169,7 @@ impl Decider<'_> {
                 return Ok(Finding::Copy);
             }
             // A compressor deletes its input only once its output has lost this name.
-            Some(_) if own_name(&entry.path).ends_with(".tmp") => return Ok(Finding::Copy),
+            Some(_) if naming::is_temporary(&entry.path) => return Ok(Finding::Copy),
             Some(_) => Finding::NotReady,
             None => Finding::New,
         };

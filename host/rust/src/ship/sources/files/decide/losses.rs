@@ -2,7 +2,7 @@
 
 use super::super::content::Content;
 use super::super::ledger::{Entry, Family, Role};
-use super::super::naming::{is_kin, own_name};
+use super::super::naming::{is_kin, is_temporary};
 use super::super::notes;
 use super::super::snapshot::Found;
 use super::Decider;
@@ -115,9 +115,10 @@ impl Decider<'_> {
                 && entry.version.modified > last.version.modified
         };
         let later = family.entries.iter().filter(is_no_older);
-        let has_older = family.entries.iter().any(|entry| {
-            is_known(&entry) && is_generation(&entry) && !own_name(&entry.path).ends_with(".tmp")
-        });
+        let has_older = family
+            .entries
+            .iter()
+            .any(|entry| is_known(&entry) && is_generation(&entry) && !is_temporary(&entry.path));
         let mut may_be_outrun = false;
         match later.chain(copies()).chain([last]).rfind(|entry| self.has_name(entry)) {
             Some(newest) => {

@@ -89,7 +89,7 @@ impl Decider<'_> {
             || naming::origins(path, true).iter().any(|source| source == name);
         match family.shapes.is_empty() {
             true => is_named_so && (has_rotated || naming::has_ending(path)),
-            false => own_name(path).ends_with(".tmp"),
+            false => naming::is_temporary(path),
         }
     }
 
