@@ -14,9 +14,11 @@ fn records(options: &ShipOptions, input: &[u8], block: usize) -> Vec<Vec<u8>> {
     let mut all = Vec::new();
     for block in input.chunks(block).chain([&[][..]]) {
         records.extend(block);
-        while let Ok(Some(group)) =
-            records.next(false, if block.is_empty() { End::Final } else { End::Open })
-        {
+        while let Ok(Some(group)) = records.next(
+            false,
+            if block.is_empty() { End::Final } else { End::Open },
+            Default::default(),
+        ) {
             all.extend(group.records().map(Vec::from));
         }
     }

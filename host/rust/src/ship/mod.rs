@@ -121,10 +121,10 @@ fn ship(
     let seconds = if matches!(directory, Location::Local(_)) { 1 } else { 10 };
     let interval = options.checkpoint_every.unwrap_or(Duration::from_secs(seconds));
     let output = Output::new(options, syntax, sink, place.once, partitioner, privacy);
-    let shipper = Shipper::new(options, output, position, interval);
+    let shipper = Shipper::new(options, directory, output, position, interval);
     match files {
-        Some(mut files) => shipper.run(&mut files, directory),
-        None => shipper.run(&mut Stdin::new(syntax)?, directory),
+        Some(mut files) => shipper.run(&mut files),
+        None => shipper.run(&mut Stdin::new(syntax)?),
     }
 }
 

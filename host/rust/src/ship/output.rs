@@ -5,24 +5,16 @@ use super::envelope::{self, Envelope};
 use super::partition::{Flaw, Partitioner};
 use super::privacy::SourcePrivacy;
 use super::records::joining::{self, Message};
-use super::records::{Charset, Group, Syntax};
+use super::records::{Charset, Group, Origin, Syntax};
 use crate::sink::{Progress, Sink};
 use crate::{Event, Level, Onceward, Result};
 use jiff::Timestamp;
 use onceward_core::sink::Span;
 use serde_json::{Value, json};
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::path::Path;
-
-/// Where some records start.
-#[derive(Clone, Copy)]
-pub struct Origin<'a> {
-    pub name: &'a str,
-    /// Its number in the ledger, or 0 for standard input.
-    pub id: u64,
-    pub offset: u64,
-}
 
 impl Origin<'_> {
     const fn span(self, bytes: &[u8]) -> Span {
@@ -205,18 +197,22 @@ impl<'a> Output<'a> {
             let flaw = "has bytes that --encoding does not fit; each becomes U+FFFD";
             self.warn_of_record("undecodable", flaw, origin);
         }
-        let messages = match self.syntax.is_cri {
-            true => joining::messages(&text, self.syntax),
-            false => vec![Message { text: text.to_vec(), stamp: None, offset: 0 }],
+        let (joined, plain) = match self.syntax.is_cri {
+            true => (joining::messages(&text, self.syntax), None),
+            false => {
+                (Vec::new(), Some(Message { text: Cow::Borrowed(&text), stamp: None, offset: 0 }))
+            }
         };
-        for Message { text, stamp, offset } in messages {
+        for Message { text, stamp, offset } in joined.into_iter().chain(plain) {
             let written = stamp.map_or(arrival, |stamp| stamp.time);
             let (partition, flaw) = self.partitioner.choose(&text, written);
             flaw.into_iter().for_each(|flaw| self.warn_of_flaw(&flaw, origin, &partition));
 
             let offset = origin.offset + offset as u64;
             let bytes = match &self.host {
-                Some(host) => Envelope::new(host, origin.name, offset, stamp, &text).to_line(),
+                Some(host) => {
+                    Envelope::new(host, origin.name, offset, stamp, &text).to_line().into()
+                }
                 None => text,
             };
             self.call(|sink| sink.write_record_from(&partition, &bytes, origin.span(record)))?;

@@ -1,9 +1,9 @@
 //! The loop between a source and its sink, with the position and the checkpoint timer.
 
 use super::ShipOptions;
-use super::output::{Origin, Output};
+use super::output::Output;
 use super::position::Position;
-use super::records::{Group, unended_hint};
+use super::records::{Group, Origin, unended_hint};
 use super::sources::{Source, Step};
 use crate::quantity::bytes;
 use crate::{Code, Detail, Error, Event, Level, Location, Result, Watch};
@@ -44,6 +44,8 @@ pub type OnDurable<'a> = Box<dyn FnMut(&Position) -> Result<()> + 'a>;
 pub struct Shipper<'a> {
     pub options: &'a ShipOptions,
     pub watch: &'a Watch,
+    /// The sink's, for errors.
+    pub directory: &'a Location,
     pub output: Output<'a>,
     /// A source moves it on as soon as it has shipped a group.
     pub position: Position,
@@ -59,6 +61,7 @@ pub struct Shipper<'a> {
 impl<'a> Shipper<'a> {
     pub fn new(
         options: &'a ShipOptions,
+        directory: &'a Location,
         output: Output<'a>,
         position: Position,
         interval: Duration,
@@ -66,6 +69,7 @@ impl<'a> Shipper<'a> {
         Self {
             options,
             watch: &options.watch,
+            directory,
             output,
             position,
             on_durable: None,
@@ -76,9 +80,8 @@ impl<'a> Shipper<'a> {
         }
     }
 
-    /// `directory` is the sink's, for errors.
-    pub fn run(mut self, source: &mut dyn Source<'a>, directory: &Location) -> Result<Shipped> {
-        let ending = self.read(source);
+    pub fn run(mut self, source: &mut dyn Source<'a>) -> Result<Shipped> {
+        let (ending, directory) = (self.read(source), self.directory);
         let saved = if self.output.is_sound { source.save(&mut self) } else { Ok(()) };
         match saved.and(ending) {
             Ok(Ending::Finished) => self.stop(true),

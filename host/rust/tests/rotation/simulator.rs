@@ -14,7 +14,7 @@ use crate::ship::records::Syntax;
 use crate::ship::shipper::Shipper;
 use crate::ship::sources::{Source, Step};
 use crate::sink::SinkOptions;
-use crate::{Detail, Event, Level, MemoryStore, Onceward, Runtime, Watch, lock};
+use crate::{Detail, Event, Level, Location, MemoryStore, Onceward, Runtime, Watch, lock};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -151,8 +151,10 @@ impl Run {
             None,
         );
         let interval = self.rng.choice([Duration::ZERO, Duration::MAX]).unwrap();
+        let directory = &Location::Local("/out".into());
         let mut shipper = Shipper::new(
             options,
+            directory,
             output,
             Position::parse(position.as_deref(), "").unwrap(),
             interval,

@@ -5,6 +5,7 @@
 
 use super::Syntax;
 use jiff::Timestamp;
+use std::borrow::Cow;
 use std::ops::Range;
 
 const STREAMS: [&str; 2] = ["stdout", "stderr"];
@@ -20,7 +21,7 @@ pub struct Stamp<'a> {
 
 /// What a program wrote at once.
 pub struct Message<'a> {
-    pub text: Vec<u8>,
+    pub text: Cow<'a, [u8]>,
     pub stamp: Option<Stamp<'a>>,
     /// Of its first line, in its record.
     pub offset: usize,
@@ -130,12 +131,12 @@ pub fn messages<'a>(record: &'a [u8], syntax: &Syntax) -> Vec<Message<'a>> {
         let line = Line::parse(whole, syntax);
         if joining.starts_message(syntax, &line) {
             open[line.stream] = messages.len();
-            messages.push(Message { text: Vec::new(), stamp: line.stamp, offset });
+            messages.push(Message { text: Cow::default(), stamp: line.stamp, offset });
         }
-        messages[open[line.stream]].text.extend(line.text);
+        messages[open[line.stream]].text.to_mut().extend(line.text);
         offset += whole.len();
     }
     let unended = messages.iter_mut().filter(|message| !message.text.ends_with(b"\n"));
-    unended.for_each(|message| message.text.push(b'\n'));
+    unended.for_each(|message| message.text.to_mut().push(b'\n'));
     messages
 }

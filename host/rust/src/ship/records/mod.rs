@@ -102,8 +102,14 @@ impl Charset {
     }
 }
 
-/// The next record is past the limit.
-pub struct TooLong;
+/// Where some records start.
+#[derive(Clone, Copy, Default)]
+pub struct Origin<'a> {
+    pub name: &'a str,
+    /// Its number in the ledger, or 0 for standard input.
+    pub id: u64,
+    pub offset: u64,
+}
 
 /// How far the next record is known.
 #[derive(Default)]
@@ -179,7 +185,12 @@ impl<'a> Records<'a> {
     }
 
     /// The next records: only one if `single`.
-    pub fn next(&mut self, single: bool, end: End) -> Result<Option<Group<'_>>, TooLong> {
+    pub fn next(
+        &mut self,
+        single: bool,
+        end: End,
+        origin: Origin<'_>,
+    ) -> Result<Option<Group<'_>>> {
         let (first, limit) = (self.start, self.syntax.limit);
         self.ends.clear();
         while self.ends.len() < if single { 1 } else { GROUP } {
@@ -187,7 +198,9 @@ impl<'a> Records<'a> {
             let ended = self.scan().or_else(|| self.length_at(end));
             let length = match ended.unwrap_or(left) {
                 length if length > limit && self.syntax.split_long => limit,
-                length if length > limit && self.ends.is_empty() => return Err(TooLong),
+                length if length > limit && self.ends.is_empty() => {
+                    return Err(self.too_long(origin.name, origin.offset));
+                }
                 length if length == 0 || length > limit || ended.is_none() => break,
                 length => length,
             };
@@ -252,7 +265,7 @@ impl<'a> Records<'a> {
         }
     }
 
-    pub fn too_long(&self, source: &str, offset: u64) -> Error {
+    fn too_long(&self, source: &str, offset: u64) -> Error {
         let quote = if self.syntax.is_csv { ", or has a quote that is not closed" } else { "" };
         Error::new(Code::TooLarge, source).with_cause(&format!(
             "the record at offset {offset} is longer than {}{quote}. All before it is published; --split-long cuts it",

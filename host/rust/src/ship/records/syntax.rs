@@ -66,6 +66,11 @@ impl Syntax {
         )
     }
 
+    /// How long an unended record waits, where an unended line would wait for `line`.
+    pub fn wait_for_record(&self, line: Duration) -> Duration {
+        if self.start.is_some() { line.max(self.timeout) } else { line }
+    }
+
     pub const fn joins_lines(&self) -> bool {
         self.is_cri || self.start.is_some()
     }

@@ -2,9 +2,8 @@
 
 use super::{Source, Step};
 use crate::input::Input;
-use crate::ship::output::Origin;
 use crate::ship::position::Position;
-use crate::ship::records::{BLOCK, End, Records, Syntax, bom};
+use crate::ship::records::{BLOCK, End, Origin, Records, Syntax, bom};
 use crate::ship::shipper::Shipper;
 use crate::{Code, Error, Result};
 use std::time::{Duration, Instant};
@@ -99,7 +98,9 @@ impl Source<'_> for Stdin<'_> {
             self.cutter.drain(shipper, End::Open)?;
         }
         let quiet = self.heard.elapsed();
-        if at_end || shipper.options.unended_after.is_some_and(|time| quiet >= time) {
+        let wait = shipper.options.unended_after;
+        let wait = wait.map(|wait| self.cutter.records.syntax.wait_for_record(wait));
+        if at_end || wait.is_some_and(|wait| quiet >= wait) {
             self.cutter.drain(shipper, End::Final)?;
         } else if has_ended || quiet >= self.cutter.patience(shipper) {
             self.cutter.drain(shipper, End::Quiet)?;
@@ -132,11 +133,7 @@ impl Cutter<'_> {
         }
         loop {
             let origin = Origin { name: NAME, id: 0, offset: shipper.position.stdin_offset };
-            let group = match self.records.next(false, end) {
-                Ok(Some(group)) => group,
-                Ok(None) => return Ok(()),
-                Err(_) => return Err(self.records.too_long(NAME, origin.offset)),
-            };
+            let Some(group) = self.records.next(false, end, origin)? else { return Ok(()) };
             shipper.ship(&group, origin)?;
             shipper.position.stdin_offset += group.bytes.len() as u64;
             self.is_at_start = false;

@@ -5,6 +5,7 @@ use super::mark::{HEAD, Mark, TAIL, Trail};
 use super::snapshot::{Found, Stat};
 use crate::ship::records::{BLOCK, Syntax};
 use std::io::{self, BufReader, Chain, Cursor, Read};
+use std::path::Path;
 use std::sync::Arc;
 
 /// So many NULs in a row are a hole, and no text in any encoding.
@@ -24,7 +25,8 @@ impl Read for Stored {
 type Unpack = fn(BufReader<Stored>) -> io::Result<Box<dyn Read>>;
 
 /// Formats that cannot be read are known too, so that their bytes are not shipped as lines.
-fn unpacker(start: &[u8]) -> Option<Unpack> {
+fn unpacker(start: &[u8], path: &Path) -> Option<Unpack> {
+    let opaque: Unpack = |_| Err(io::Error::other(OPAQUE));
     Some(match start {
         [0x1f, 0x8b, 8, ..] => |file| Ok(Box::new(flate2::bufread::MultiGzDecoder::new(file))),
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
@@ -39,11 +41,16 @@ fn unpacker(start: &[u8]) -> Option<Unpack> {
             |file| Ok(Box::new(zstd::Decoder::with_buffer(file)?))
         }
         #[cfg(not(feature = "zstd"))]
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => |_| Err(io::Error::other(OPAQUE)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => opaque,
         [0x04, 0x22, 0x4d, 0x18, ..]
         | [b'P', b'K', 3, 4, ..]
         | [0x1f, 0x9d, ..]
-        | [b'L', b'Z', b'I', b'P', 1, ..] => |_| Err(io::Error::other(OPAQUE)),
+        | [0x5d, 0, 0, ..]
+        | [0x89, b'L', b'Z', b'O', ..]
+        | [b'7', b'z', 0xbc, 0xaf, ..]
+        | [b'L', b'Z', b'I', b'P', 1, ..] => opaque,
+        // Brotli has no first bytes of its own.
+        [_, ..] if path.extension().is_some_and(|ending| ending == "br") => opaque,
         _ => return None,
     })
 }
@@ -70,7 +77,7 @@ impl Content {
             return Err(io::ErrorKind::NotFound.into());
         }
         let mut content = Self { file, stat, unpack: None, decoder: None, flaw: None };
-        content.unpack = unpacker(&content.bytes(0, 8)?);
+        content.unpack = unpacker(&content.bytes(0, 8)?, &found.path);
         Ok(content)
     }
 

@@ -5,7 +5,7 @@ use super::mark::{Digest, HEAD, Mark, Trail};
 use crate::ship::position::{Position, SourcePath, bytes, path};
 use crate::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -70,7 +70,7 @@ pub struct Entry {
     /// What is in the sink, or is never to be.
     pub shipped: Mark,
     /// Its first bytes, as long as they are more than is shipped.
-    pub peeked: Option<Mark>,
+    pub peeked: Option<Box<Mark>>,
     /// Of its first line.
     pub lead: Option<Digest>,
     /// How long it is known to be.
@@ -102,12 +102,12 @@ pub struct Entry {
 impl Entry {
     /// What a file must start with to be this one.
     pub fn identity(&self) -> &Mark {
-        self.peeked.as_ref().filter(|_| self.shipped.offset == 0).unwrap_or(&self.shipped)
+        self.peeked.as_deref().filter(|_| self.shipped.offset == 0).unwrap_or(&self.shipped)
     }
 
     /// Whether content that has its identity differs in what was seen after that.
     pub fn is_denied_by(&self, content: &mut Content, may_be_cut: bool) -> io::Result<bool> {
-        let Some(peeked) = self.peeked else { return Ok(false) };
+        let Some(peeked) = &self.peeked else { return Ok(false) };
         let head = content.head()?;
         let is_cut = may_be_cut && head.len() < peeked.head_length();
         Ok(!is_cut && !peeked.starts(&head))
@@ -142,7 +142,7 @@ impl Entry {
 
     pub fn advance(&mut self, shipped: Mark) {
         (self.shipped, self.rest) = (shipped, None);
-        self.peeked = self.peeked.filter(|peeked| peeked.offset > shipped.offset);
+        self.peeked.take_if(|peeked| peeked.offset <= shipped.offset);
         self.seen = self.seen.max(shipped.offset);
     }
 
@@ -182,8 +182,7 @@ impl Entry {
                 version.size.min(HEAD as u64) as usize
             });
             self.lead = Digest::of_lead(&head);
-            self.peeked =
-                Some(Mark::of(&head)).filter(|peeked| peeked.offset > self.shipped.offset);
+            self.peeked = (head.len() as u64 > self.shipped.offset).then(|| Mark::of(&head).into());
         }
         if ends_in_data {
             (self.seen, self.rest) = (version.size, None);
@@ -260,12 +259,12 @@ pub struct Ledger {
     /// The files and globs of the last run.
     pub sources: Vec<PathBuf>,
     /// By the name that they are written under.
-    pub families: BTreeMap<PathBuf, Family>,
+    pub families: BTreeMap<PathBuf, Box<Family>>,
     pub last_id: u64,
     /// The families that may differ from what is stored. `None` if anything may.
     pub changed: Option<BTreeSet<PathBuf>>,
-    /// The digests of the stored values, by their keys.
-    stored: HashMap<Digest, Digest>,
+    /// By their keys: the digests of the stored values, and whether a save has met them.
+    stored: BTreeMap<Digest, (Digest, bool)>,
 }
 
 impl Ledger {
@@ -283,9 +282,8 @@ impl Ledger {
             ..Self::default()
         };
         for (key, value) in entries {
-            ledger
-                .stored
-                .insert(key.try_into().map_err(|error| damaged(&error))?, Digest::of(&value));
+            let key = key.try_into().map_err(|error| damaged(&error))?;
+            ledger.stored.insert(key, (Digest::of(&value), false));
             match serde_json::from_slice::<Record<Family, Entry>>(&value)
                 .map_err(|error| damaged(&error))?
             {
@@ -327,7 +325,7 @@ impl Ledger {
             is_measured: old.packed.is_some(),
             is_left: old.complete,
             shipped: old.shipped,
-            peeked: Some(old.peeked).filter(|_| !old.complete),
+            peeked: (!old.complete).then(|| old.peeked.into()),
             ..Entry::default()
         };
         self.families.entry(old.family.0).or_default().entries.push(entry);
@@ -339,21 +337,19 @@ impl Ledger {
             let present = family.entries.iter().filter(|entry| entry.gone.is_none());
             present.map(|entry| &entry.path).chain(family.shapes.iter().map(|shape| &shape.0))
         });
-        let directories: std::collections::HashSet<_> =
-            paths.filter_map(|path| path.parent()).collect();
+        let directories: HashSet<_> = paths.filter_map(|path| path.parent()).collect();
         directories.into_iter().map(Into::into).collect()
     }
 
     /// Calls `set` for each key whose value is no longer the stored one.
     pub fn save(&mut self, mut set: impl FnMut(&str, Option<&[u8]>) -> Result<()>) -> Result<()> {
         let changed = self.changed.replace(BTreeSet::new());
-        let mut stale =
-            if changed.is_none() { std::mem::take(&mut self.stored) } else { HashMap::new() };
         let mut put = |kind: &str, name: &[u8], record: Record<&Family, &Entry>| {
             let key = Digest::of(&[kind.as_bytes(), name].concat());
             let value = serde_json::to_vec(&record).expect("it has only strings and numbers");
             let digest = Digest::of(&value);
-            let before = self.stored.insert(key, digest).or(stale.remove(&key));
+            let before = self.stored.insert(key, (digest, changed.is_none()));
+            let before = before.map(|(digest, _)| digest);
             if before == Some(digest) { Ok(()) } else { set(&String::from(key), Some(&value)) }
         };
         for source in self.sources.iter().filter(|_| changed.is_none()) {
@@ -383,7 +379,11 @@ impl Ledger {
                 )?;
             }
         }
-        stale.into_keys().try_for_each(|key| set(&String::from(key), None))
+        if changed.is_some() {
+            return Ok(());
+        }
+        let mut stale = self.stored.extract_if(.., |_, (_, is_met)| !std::mem::take(is_met));
+        stale.try_for_each(|(key, _)| set(&String::from(key), None))
     }
 }
 

@@ -6,8 +6,10 @@ use twox_hash::XxHash3_128;
 pub const HEAD: usize = 1024;
 pub const TAIL: usize = 4096;
 
+/// It is packed, since a ledger holds very many.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
+#[repr(C, packed)]
 pub struct Digest(u128);
 
 impl Digest {
@@ -23,8 +25,8 @@ impl Digest {
 }
 
 impl From<Digest> for String {
-    fn from(digest: Digest) -> Self {
-        format!("{:032x}", digest.0)
+    fn from(Digest(number): Digest) -> Self {
+        format!("{number:032x}")
     }
 }
 

@@ -307,7 +307,8 @@ impl<'a> Source<'a> for Files<'a> {
         {
             notes::WAITING.tell(shipper.watch, path, "");
         }
-        self.ledger = Ledger::load(shipper.output.read_entries()?, &mut shipper.position, "")?;
+        let (entries, object) = (shipper.output.read_entries()?, shipper.directory.to_string());
+        self.ledger = Ledger::load(entries, &mut shipper.position, &object)?;
         let earlier =
             std::mem::replace(&mut self.ledger.sources, self.sources.named().cloned().collect());
         let position = &mut shipper.position;

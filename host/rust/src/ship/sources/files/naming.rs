@@ -8,7 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 /// What a compressor adds to a name, while it works or for good.
-pub const ENDINGS: [&str; 9] = [".tmp", ".gz", ".zst", ".xz", ".bz2", ".lz4", ".lz", ".zip", ".Z"];
+const ENDINGS: [&str; 13] = [
+    ".tmp", ".gz", ".zst", ".xz", ".bz2", ".lz4", ".lz", ".lzma", ".lzo", ".zip", ".7z", ".br",
+    ".Z",
+];
 
 /// So many digits are a date or a time, such as 203001, and fewer a count.
 const DATE: usize = 6;

@@ -7,8 +7,7 @@ use super::ledger::{Entry, Rest};
 use super::mark::{TAIL, Trail};
 use super::notes;
 use crate::quantity::bytes;
-use crate::ship::output::Origin;
-use crate::ship::records::{BLOCK, End, Records, bom};
+use crate::ship::records::{BLOCK, End, Origin, Records, bom};
 use crate::ship::shipper::Shipper;
 use crate::{Code, Error, Result};
 use std::io;
@@ -269,11 +268,7 @@ impl Reading<'_, '_> {
     /// Ships a group, if there is one. Gives those of its bytes that are the next generation's.
     fn ship_next(&mut self, single: bool, end: End) -> Result<Option<Vec<u8>>> {
         let origin = Origin { name: self.name, id: self.entry.id, offset: self.trail.offset };
-        let group = match self.records.next(single, end) {
-            Ok(Some(group)) => group,
-            Ok(None) => return Ok(None),
-            Err(_) => return Err(self.records.too_long(self.name, origin.offset)),
-        };
+        let Some(group) = self.records.next(single, end, origin)? else { return Ok(None) };
         self.shipper.ship(&group, origin)?;
         let own = if single { self.entry.seen - origin.offset } else { u64::MAX };
         let (own, beyond) = group.bytes.split_at(own.min(group.bytes.len() as u64) as usize);
@@ -295,11 +290,7 @@ impl Reading<'_, '_> {
         }
         // One of several writers may still be on its way out of a rotated file.
         let waits = [self.is_finished.then_some(PATIENCE), options.unended_after];
-        let wait = waits
-            .into_iter()
-            .flatten()
-            .min()
-            .map(|wait| if syntax.start.is_some() { wait.max(syntax.timeout) } else { wait });
+        let wait = waits.into_iter().flatten().min().map(|wait| syntax.wait_for_record(wait));
         if options.is_final
             || self.content.is_packed()
             || wait.is_some_and(|wait| self.is_quiet_for(wait))
@@ -371,7 +362,7 @@ pub fn ship_rest<'a>(
     }
     notes::REST.tell(shipper.watch, &entry.path, "");
     let mut origin = Origin { name, id: entry.id, offset: entry.shipped.offset };
-    while let Ok(Some(group)) = records.next(false, End::Final) {
+    while let Ok(Some(group)) = records.next(false, End::Final, origin) {
         shipper.ship(&group, origin)?;
         origin.offset += group.bytes.len() as u64;
     }

@@ -4,6 +4,7 @@ use super::super::ledger::{Entry, Family, Ledger};
 use super::super::naming::{self, own_name, stem};
 use super::{Decider, Standing};
 use crate::ship::position::SourcePath;
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -39,6 +40,14 @@ impl Claims {
     }
 }
 
+/// The sources that a file of `--rotated` may belong to.
+#[derive(Default)]
+struct Owners<'a> {
+    by_stem: HashMap<String, &'a PathBuf>,
+    /// `None` where there are several. Under `None` is the only one of all.
+    by_directory: HashMap<Option<&'a Path>, Option<&'a PathBuf>>,
+}
+
 pub fn around<T>(all: &[T], place: usize, reach: usize) -> &[T] {
     &all[place.saturating_sub(reach)..all.len().min(place + reach)]
 }
@@ -59,6 +68,7 @@ impl<'a> Decider<'a> {
             .flat_map(|(name, family)| family.shapes.iter().map(move |shape| (&shape.0, name)));
         let shapes: HashMap<_, _> = shapes.collect();
         let directories: HashSet<_> = shapes.keys().map(|shape| shape.parent()).collect();
+        let owners = LazyCell::new(|| self.owners(ledger));
 
         for file in open {
             let (path, is_covered) = (&self.files[file].path, self.files[file].is_covered);
@@ -71,7 +81,10 @@ impl<'a> Decider<'a> {
             let family = (is_source.then(|| path.clone()))
                 .or_else(learned)
                 .or_else(|| self.presume(path, is_covered, ledger))
-                .or_else(|| self.told(file, &claims, ledger))
+                .or_else(|| {
+                    let glob = self.ask.sources.rotated.iter().find(|glob| glob.matches(path))?;
+                    Some(self.owner(file, &claims, &owners).unwrap_or(&glob.text).clone())
+                })
                 .or_else(|| is_covered.then(|| path.clone()));
             if let Some(family) = family {
                 if self.standings[file] == Standing::Free {
@@ -121,35 +134,41 @@ impl<'a> Decider<'a> {
         extended.find(|source| is_there(source) && sources.covers(source)).or_else(absent)
     }
 
+    fn is_source(&self, path: &Path) -> bool {
+        self.ask.sources.covers(path) && !self.ask.sources.is_rotated(path)
+    }
+
+    fn owners<'b>(&'b self, ledger: &'b Ledger) -> Owners<'b> {
+        let present = self.files.iter().filter(|found| found.is_covered).map(|found| &found.path);
+        let all = self.ask.sources.files.iter().chain(ledger.families.keys()).chain(present);
+        let mut owners = Owners::default();
+        for source in all.filter(|source| self.is_source(source)) {
+            owners.by_stem.entry(stem(&own_name(source)).into()).or_insert(source);
+            for directory in [source.parent(), None] {
+                let only = owners.by_directory.entry(directory).or_insert(Some(source));
+                only.take_if(|other| *other != source);
+            }
+        }
+        owners
+    }
+
     /// `--rotated` gives a file to the source that it is named after, or else to the only one beside it,
-    /// or the only one of all. Failing that, the glob is a family of its own.
-    fn told(&self, file: usize, claims: &Claims, ledger: &Ledger) -> Option<PathBuf> {
-        let (path, sources) = (&self.files[file].path, self.ask.sources);
-        let glob = sources.rotated.iter().find(|glob| glob.matches(path))?;
-        let is_source = |source: &&PathBuf| sources.covers(source) && !sources.is_rotated(source);
-        let namesakes =
+    /// or the only one of all. Failing that, its glob is a family of its own.
+    fn owner<'b>(
+        &'b self,
+        file: usize,
+        claims: &Claims,
+        owners: &Owners<'b>,
+    ) -> Option<&'b PathBuf> {
+        let (path, name) = (&self.files[file].path, own_name(&self.files[file].path));
+        let mut namesakes =
             claims.namesakes(self, file).into_iter().map(|other| &self.files[other].path);
-        let covered = claims.stems.values().flatten().map(|other| &self.files[*other].path);
-        let all = || sources.files.iter().chain(ledger.families.keys()).chain(covered.clone());
-        let only = |mut some: Vec<&PathBuf>| {
-            some.dedup();
-            some.first().copied().filter(|_| some.len() == 1).cloned()
-        };
-        let source = namesakes
-            .chain(all().filter(|source| naming::is_kin(path, source)))
-            .find(is_source)
-            .cloned();
-        source
-            .or_else(|| {
-                only(
-                    all()
-                        .filter(|source| source.parent() == path.parent())
-                        .filter(is_source)
-                        .collect(),
-                )
-            })
-            .or_else(|| only(all().filter(is_source).collect()))
-            .or_else(|| Some(glob.text.clone()))
+        let only = |directory| *owners.by_directory.get(&directory)?;
+        namesakes
+            .find(|source| self.is_source(source))
+            .or_else(|| naming::stems(&name).find_map(|stem| owners.by_stem.get(stem).copied()))
+            .or_else(|| only(path.parent()))
+            .or_else(|| only(None))
     }
 
     /// The names under which a family is written: its own, and each hop of its links.
@@ -207,7 +226,8 @@ impl<'a> Decider<'a> {
             }
         }
         for entry in renamed {
-            let fresh = || Family { since: Some(entry.version.modified), ..Family::default() };
+            let fresh =
+                || Family { since: Some(entry.version.modified), ..Family::default() }.into();
             ledger.families.entry(entry.path.clone()).or_insert_with(fresh).entries.push(entry);
         }
     }

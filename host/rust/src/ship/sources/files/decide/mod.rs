@@ -28,8 +28,8 @@ pub const PATIENCE: Duration = Duration::from_secs(2);
 /// The times of files go by a coarse clock.
 const CLOCK_STEP: Duration = Duration::from_millis(10);
 
-/// Entries whose files have gone are remembered for so long, and up to so many.
-pub const MEMORY: (Duration, usize) = (Duration::from_secs(7 * 86_400), 20_000);
+/// An entry whose file has gone is remembered for so long, or until so many have gone after it.
+pub const MEMORY: (Duration, usize) = (Duration::from_secs(7 * 86_400), 10_000);
 
 #[derive(Default)]
 pub struct Verdict {
@@ -112,11 +112,8 @@ pub fn decide(ask: &Question<'_>, ledger: &mut Ledger, allowance: &mut Allowance
     for (name, new) in &claims.new {
         let since = if ask.is_new_source(name) { newest } else { Some(0) };
         let entries = Vec::with_capacity(new.len());
-        ledger.families.entry(name.clone()).or_insert(Family {
-            since,
-            entries,
-            ..Family::default()
-        });
+        let fresh = || Family { since, entries, ..Family::default() }.into();
+        ledger.families.entry(name.clone()).or_insert_with(fresh);
     }
     for (name, family) in &mut ledger.families {
         decider.settle(name, family, &claims, &mut ledger.last_id);
@@ -124,17 +121,17 @@ pub fn decide(ask: &Question<'_>, ledger: &mut Ledger, allowance: &mut Allowance
     decider.verdict
 }
 
+/// Files that go at once may come back at once, as a volume does, so they do not crowd each other out.
 fn forget(ledger: &mut Ledger, ask: &Question<'_>) {
     let (time, count) = ask.memory;
     let entries = ledger.families.values().flat_map(|family| &family.entries);
-    let mut gone: Vec<_> = entries.filter_map(|entry| Some((entry.gone?, entry.id))).collect();
+    let mut gone: Vec<_> = entries.filter_map(|entry| entry.gone).collect();
     gone.sort_unstable();
-    let by_count = gone.iter().rev().nth(count).copied();
-    let last = by_count.max(Some((ask.now.saturating_sub(time).as_secs(), u64::MAX)));
+    let by_count = gone.len().checked_sub(count).and_then(|oldest| gone.get(oldest)).copied();
+    let by_time = ask.now.saturating_sub(time).as_secs() + 1;
+    let earliest = by_time.max(by_count.unwrap_or(0));
 
-    let is_kept = |entry: &Entry| {
-        entry.is_owed() || entry.gone.is_none_or(|gone| Some((gone, entry.id)) > last)
-    };
+    let is_kept = |entry: &Entry| entry.is_owed() || entry.gone.is_none_or(|gone| gone >= earliest);
     ledger.families.retain(|name, family| {
         family.entries.retain(is_kept);
         !family.entries.is_empty()

@@ -387,7 +387,8 @@ impl Decider<'_> {
             let Ok(Some(fitting)) = checked else { continue };
             let (_, content, length) = &fitting;
             let reaches = |offset| content.flaw.is_none() && *length >= offset;
-            let worth = [entry.peeked.map_or(0, |peeked| peeked.offset), entry.seen].map(reaches);
+            let worth =
+                [entry.peeked.as_ref().map_or(0, |peeked| peeked.offset), entry.seen].map(reaches);
             if best.as_ref().is_none_or(|(most, _)| worth > *most) {
                 best = Some((worth, fitting));
             }
