@@ -17,7 +17,7 @@ struct Job {
     source: fn() -> Vec<u8>,
 }
 
-const JOBS: [Job; 5] = [
+const JOBS: [Job; 6] = [
     Job { name: "cp", before: "", command: "cp source $AT/out/file", source: large },
     Job { name: "durable cp", before: "", command: "cp source $AT/out/file --durable", source: large },
     Job {
@@ -33,6 +33,15 @@ const JOBS: [Job; 5] = [
         before: "$0 sink - $AT/out --resume-at 0 --ack --checkpoint-every 10ms < <(head -n 3 source; exec sleep 9 2>&-) >acks & sink=$!
             until grep -qv '^0$' acks; do sleep .05; done; kill $sink; wait $sink || true",
         command: "sink - $AT/out --resume-at 0 --checkpoint-every 1h <source",
+        source: small,
+    },
+    Job {
+        name: "rotated sink",
+        before: "head -n 3 source >log; $0 sink log $AT/out
+            sed -n 4,6p source >>log; mv log log.1; sed -n 7,9p source >log; $0 sink log $AT/out
+            sed -n 10,12p source >>log; gzip <log.1 >log.3.gz; gzip <log >log.2.gz
+            sed -n 13,15p source >next; mv next log.1; sed -n '16,$p' source >next; mv next log",
+        command: "sink log $AT/out --roll-size 100",
         source: small,
     },
 ];
@@ -96,6 +105,17 @@ fn on_a_disk() {
         println!("{} on a disk: {stops} stops", job.name);
         assert!(stops > 10);
     }
+}
+
+#[test]
+fn the_release_refuses_a_migrated_sink() {
+    let (site, job) = (&Site::component(), &JOBS[5]);
+    job.prepare(site);
+    job.finish(site, "after the release");
+    let refused = job.start(site, "", released()).run();
+    assert!(!refused.status.success());
+    refused.says("later");
+    job.finish(site, "after the refusal");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use onceward::report::Query;
 use onceward::sink::SinkOptions;
 use onceward::store::{Multipart, Payload, Upload};
 use onceward::{Code, Handle, Onceward, Options, Outcome};
+use onceward_core::sink::{LedgerItem, read_ledger};
 use onceward_tests::cli::{self, Run};
 use onceward_tests::parts::lines;
 use onceward_tests::site::{Site, files_below};
@@ -191,4 +192,20 @@ fn version_2_handles_find_their_shards() {
     site.resumed(&handle, b"!").commit().unwrap();
     site.assert_holds("file", &[TEXT, b"!"].concat());
     site.assert_only_with_receipts(&["file"]);
+}
+
+/// It has followed `/var/log/shop/*.log`: `app.log` through one rotation, `half.log` and six more.
+#[test]
+fn version_2_sinks_go_on_from_their_ledgers() {
+    let site = Site::component();
+    files("v2/sinks").for_each(|(name, bytes)| site.write(&name, &bytes));
+    let ledger = read_ledger(&**site.once.store(), "out/.onceward-sink").unwrap();
+    let first = LedgerItem::Range { file: 1, source: 1, offsets: 0..lines(0..100).len() as u64 };
+    assert_eq!((ledger.len(), &ledger[0]), (27, &first));
+
+    let source = site.source("moved.log", &lines(100..300));
+    let mut sink = site.cli(&["sink", "/var/log/shop/*.log", &source, &site.url("out")]);
+    sink.args(["--roll-every", "1000y", "--roll-idle", "1000y"]).run().exits(0);
+    let others = b"whole\n1\n2\n3\n4\n5\n6\n";
+    site.assert_shipped(&[&lines(0..100)[..], others, &lines(100..300), b"half"].concat());
 }

@@ -116,6 +116,34 @@ fn a_fault_in_one_file_stops_no_other() {
 }
 
 #[test]
+fn a_format_that_cannot_be_read_is_never_shipped_as_lines() {
+    for (ending, start) in
+        [("br", r"\013"), ("lzma", r"]\0\0\200"), ("lzo", r"\211LZO"), ("7z", r"7z\274\257")]
+    {
+        let site = &Site::component();
+        shell(
+            site,
+            &format!(
+                "echo a >a.log; printf '{start}packed\\n' >b.log.{ending}; touch -d -1min b.*"
+            ),
+        );
+        site.sink("*.log*", "").run().exits(5).says("decompress it");
+        assert_eq!(shipped(site), "a");
+    }
+}
+
+#[test]
+fn files_that_go_at_once_are_remembered_past_the_bound() {
+    let site = &Site::component();
+    shell(site, "mkdir d; seq 10100 | split -l 1 -a 3 - d/");
+    site.sink("d/*", "").run().exits(0);
+    for script in ["mv d away", "true", "mv away d"] {
+        shell(site, script);
+        site.sink("d/*", "").run().exits(0).says("shipped 0 records");
+    }
+}
+
+#[test]
 fn what_cannot_be_read_is_named_once_and_tried_again() {
     let site = &Site::component();
     std::fs::copy(site.binary(), site.scratch("onceward")).unwrap();

@@ -8,6 +8,7 @@ use onceward_tests::wait_until;
 use serde_json::Value;
 use std::fs::{self, File};
 use std::io::Write;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -17,12 +18,24 @@ use std::time::{Duration, Instant};
 const MOST_FILES: usize = 5;
 const TICK: Duration = Duration::from_millis(100);
 
+/// The warnings that say that lines may be lost.
+const LOSSES: [&str; 5] = ["gap", "missed", "at-risk", "removed", "replaced"];
+
+/// One file of a pod.
+struct Generation {
+    lines: Range<u64>,
+    /// How long the sink's log was when it was made.
+    log_length: u64,
+}
+
 struct Pod {
     name: String,
     live: PathBuf,
-    file: File,
+    /// `None` once the pod has gone.
+    file: Option<File>,
     lines: u64,
-    rotations: u64,
+    generations: Vec<Generation>,
+    sink_log: PathBuf,
     began: Instant,
 }
 
@@ -30,13 +43,38 @@ impl Pod {
     fn start(site: &Site, number: usize) -> Self {
         let name = format!("web-{number}");
         let live = PathBuf::from(site.source(&format!("pods/shop_{name}_0a1b/app/0.log"), b""));
-        Self { name, file: open(&live), live, lines: 0, rotations: 0, began: Instant::now() }
+        let (generations, sink_log, began) = (Vec::new(), site.scratch("log"), Instant::now());
+        let mut pod = Self { name, file: None, live, lines: 0, generations, sink_log, began };
+        pod.begin_generation();
+        pod
+    }
+
+    fn begin_generation(&mut self) {
+        let log_length = self.sink_log.metadata().map_or(0, |log| log.len());
+        self.generations.push(Generation { lines: self.lines..self.lines, log_length });
+        self.file = Some(open(&self.live));
+    }
+
+    fn rotated_name(&self, generation: usize) -> String {
+        format!("{}.20300131-{generation:06}", self.live.display())
     }
 
     fn write(&mut self, tag: &str, text: &str) {
-        self.file
-            .write_all(format!("2030-01-31T10:00:00.123456789Z stdout {tag} {text}\n").as_bytes())
-            .unwrap();
+        let line = format!("2030-01-31T10:00:00.123456789Z stdout {tag} {text}\n");
+        self.file.as_ref().unwrap().write_all(line.as_bytes()).unwrap();
+        self.generations.last_mut().unwrap().lines.end = self.lines + 1;
+    }
+
+    /// A row for each of its files: its lines, and whether a warning has named it since it was made.
+    fn rows(&self, warnings: &[(u64, String)]) -> String {
+        let row = |(number, Generation { lines, log_length }): (usize, &Generation)| {
+            let rotated = self.rotated_name(number);
+            let is_named = warnings.iter().any(|(offset, path)| {
+                offset >= log_length && (self.live == Path::new(path) || path.starts_with(&rotated))
+            });
+            format!("{},{},{},{is_named}\n", self.name, lines.start, lines.end)
+        };
+        self.generations.iter().enumerate().map(row).collect()
     }
 
     /// Some lines come in two parts, and a rotation may come between those.
@@ -65,10 +103,8 @@ impl Pod {
             let script = "gzip <$0 >$0.tmp && mv $0.tmp $0.gz && rm $0";
             Command::new("sh").args(["-c", script]).arg(plain).run().exits(0);
         }
-        self.rotations += 1;
-        fs::rename(&self.live, format!("{}.20300131-{:06}", self.live.display(), self.rotations))
-            .unwrap();
-        self.file = open(&self.live);
+        fs::rename(&self.live, self.rotated_name(self.generations.len() - 1)).unwrap();
+        self.begin_generation();
     }
 }
 
@@ -76,22 +112,22 @@ fn open(path: &Path) -> File {
     File::options().append(true).create(true).open(path).unwrap()
 }
 
-/// Gives each pod that has run, with how many lines it wrote.
-fn run_pods(site: &Site, count: usize, is_over: &AtomicBool) -> Vec<(String, u64)> {
+/// Gives each pod that has run.
+fn run_pods(site: &Site, count: usize, is_over: &AtomicBool) -> Vec<Pod> {
     let (mut rng, mut ended) = (fastrand::Rng::with_seed(1), Vec::new());
     let mut pods: Vec<_> = (0..count).map(|number| Pod::start(site, number)).collect();
     while !is_over.load(SeqCst) {
-        (0..count.max(100) / 2).for_each(|_| pods[rng.usize(..count)].log(&mut rng));
+        (0..count.max(50) / 2).for_each(|_| pods[rng.usize(..count)].log(&mut rng));
         let pod = &mut pods[rng.usize(..count)];
         if pod.began.elapsed() > Duration::from_secs(8) && rng.u8(..4) == 0 {
             pod.log(&mut rng);
             fs::remove_dir_all(pod.live.ancestors().nth(2).unwrap()).unwrap();
             let old = std::mem::replace(pod, Pod::start(site, count + ended.len()));
-            ended.push((old.name, old.lines));
+            ended.push(Pod { file: None, ..old });
         }
         std::thread::sleep(TICK);
     }
-    ended.into_iter().chain(pods.into_iter().map(|pod| (pod.name, pod.lines))).collect()
+    ended.into_iter().chain(pods).collect()
 }
 
 fn recipe(site: &Site, follows: bool) -> Child {
@@ -107,6 +143,21 @@ fn recipe(site: &Site, follows: bool) -> Child {
     let mut sink = site.cli(&[]);
     sink.args(arguments.filter(|argument| follows || *argument != "--follow").map(here));
     sink.arg("--checkpoint-every=1s").stderr(open(&site.scratch("log"))).spawn().unwrap()
+}
+
+/// The files that the sink has warned of, each with the warning's offset in its log.
+fn warnings(site: &Site) -> Vec<(u64, String)> {
+    let (mut warnings, mut offset) = (Vec::new(), 0);
+    for line in fs::read_to_string(site.scratch("log")).unwrap().lines() {
+        if let Ok(event) = serde_json::from_str::<Value>(line)
+            && event["level"] == "warning"
+            && LOSSES.iter().any(|loss| event["event"] == *loss)
+        {
+            warnings.push((offset, event["source"].as_str().unwrap().into()));
+        }
+        offset += line.len() as u64 + 1;
+    }
+    warnings
 }
 
 fn node(pods: usize, outage: Duration, kills: u32) {
@@ -132,32 +183,27 @@ fn node(pods: usize, outage: Duration, kills: u32) {
     });
     cli::finish(recipe(site, false)).exits(0);
 
-    let log = fs::read_to_string(site.scratch("log")).unwrap();
-    let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let warned: Vec<_> = events
-        .filter(|event| event["level"] == "warning")
-        .map(|event| event["source"].to_string())
-        .collect();
-    let is_named = |pod: &str| warned.iter().any(|source| source.contains(&format!("_{pod}_")));
-    let table: String =
-        written.iter().map(|(pod, lines)| format!("{pod},{lines},{}\n", is_named(pod))).collect();
-    site.source("store/pods.csv", format!("pod,lines,is_named\n{table}").as_bytes());
+    let warnings = warnings(site);
+    let table: String = written.iter().map(|pod| pod.rows(&warnings)).collect();
+    site.source("store/files.csv", format!("pod,start,stop,is_named\n{table}").as_bytes());
     site.parts()
         .iter()
         .for_each(|part| _ = site.source(&format!("store/{part}"), &site.read(part).unwrap()));
 
     let query = "WITH shipped AS (FROM read_json('out/**/part-*', hive_partitioning = true)),
             whole AS (FROM shipped WHERE regexp_full_match(message, 'web-\\d+ \\d+')),
-            found AS (SELECT pod, count(*) AS count FROM whole GROUP BY pod),
-            pods AS (SELECT lines, is_named, lines - coalesce(count, 0) AS missing FROM 'pods.csv' LEFT JOIN found USING (pod))
+            numbers AS (SELECT pod, is_named, unnest(range(start, stop)) AS number FROM 'files.csv'),
+            written AS (SELECT pod || ' ' || number AS message, bool_or(is_named) AS is_named FROM numbers GROUP BY ALL),
+            missing AS (FROM written ANTI JOIN whole USING (message))
         SELECT (SELECT count(*) - count(DISTINCT message) FROM whole),
             (SELECT count(*) FROM whole WHERE split_part(message, ' ', 1) != pod OR host != 'node-1' OR container != 'app'),
-            (SELECT count(*) FROM shipped JOIN 'pods.csv' USING (pod) WHERE NOT is_named AND message NOT IN (SELECT message FROM whole)),
-            (SELECT coalesce(sum(missing), 0) FROM pods WHERE NOT is_named),
-            (SELECT sum(missing) FROM pods), (SELECT sum(lines) FROM pods), (SELECT count(*) FROM pods WHERE is_named)";
+            (SELECT count(*) FROM (FROM shipped ANTI JOIN written USING (message))
+                WHERE pod NOT IN (SELECT split_part(message, ' ', 1) FROM missing)),
+            (SELECT count(*) FROM missing WHERE NOT is_named),
+            (SELECT count(*) FROM missing), (SELECT count(*) FROM written), (SELECT count(*) FROM written WHERE is_named)";
     let counts = duckdb(site, query);
     println!(
-        "{} pods; missing lines, lines, and pods that a warning named: {:?}",
+        "{} pods; lines that are missing, written, and in files that a warning named: {:?}",
         written.len(),
         &counts[4..]
     );
@@ -167,7 +213,8 @@ fn node(pods: usize, outage: Duration, kills: u32) {
 
 #[test]
 fn a_small_node() {
-    node(20, Duration::from_secs(8), 4);
+    // Each run lives long enough to notice the outage.
+    node(20, Duration::from_secs(12), 4);
 }
 
 #[test]

@@ -2,11 +2,12 @@
 
 use crate::sink_command::append;
 use crate::sink_rotation::{shell, stop};
-use onceward_tests::cli::Run;
+use onceward_tests::cli::{self, Run};
 use onceward_tests::site::Site;
 use onceward_tests::wait_until;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
+use std::io::Write;
 
 const NONE: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -157,6 +158,20 @@ fn a_trace_is_one_record_through_a_pause_a_restart_and_a_rotation() {
 }
 
 #[test]
+fn a_trace_on_standard_input_waits_for_its_own_timeout() {
+    let site = Site::component();
+    let flags = r"--multiline ^\d --multiline-timeout 1h --unended-after 1ms --roll-size 1";
+    let mut sink = site.sink("-", flags).start();
+    let mut input = sink.stdin.take().unwrap();
+    input.write_all(b"1 a\n2 b\n").unwrap();
+    wait_until("the first has ended", || !site.parts().is_empty());
+    input.write_all(b" at c\n").unwrap();
+    drop(input);
+    cli::finish(sink).exits(0);
+    assert_eq!(site.texts(), ["1 a\n", "2 b\n at c\n"]);
+}
+
+#[test]
 fn cri_lines_are_joined_within_their_stream() {
     let cri = |lines: &[&str]| {
         String::from_iter(lines.iter().map(|line| format!("2030-01-31T10:00:00.5Z {line}\n")))
@@ -268,6 +283,10 @@ fn event_time_comes_from_a_field_a_column_or_the_line() {
     assert!(
         hour_of("Feb  3 04:05:06 host up", &["--time-format", "%b %e %T"]).ends_with("-02-03T04")
     );
+    let seconds = ["--time-field", "t", "--time-format", "%s"];
+    for input in [r#"{"t":20300131}"#, r#"{"t":"20300131"}"#] {
+        assert_eq!(hour_of(input, &seconds), "1970-08-23T22");
+    }
     let column = ["--csv", "--time-field", "day", "--time-format", "%d.%m.%Y %H:%M"];
     assert_eq!(hour_of("id;\"Day\"\n1;\"31.01.2030 10:30\"", &column), "2030-01-31T10");
     assert_eq!(hour_of("2030-01-31T10:30:00Z stdout F up", &["--cri"]), "2030-01-31T10");

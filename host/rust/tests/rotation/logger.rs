@@ -165,7 +165,7 @@ pub struct Logger {
     unwritten: Vec<u8>,
     rotations: usize,
     /// The generation that is being written.
-    generation: usize,
+    pub generation: usize,
     /// The generation of each line.
     pub lines: Vec<usize>,
     pub banners: usize,

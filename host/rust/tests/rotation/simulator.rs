@@ -264,6 +264,16 @@ fn judge(
     let has_older_left =
         |generation: usize| logger.stranded.first().is_some_and(|first| *first < generation);
     let first_shipped = counts.iter().position(|count| *count > 0).unwrap_or(usize::MAX);
+    // A name is learned from shipped lines that turn up under it.
+    let kept = logger.expired..logger.generation;
+    let could_learn =
+        counts.iter().zip(&logger.lines).any(|(count, file)| *count > 0 && kept.contains(file));
+    let is_between_empty_files = |first_lost: usize, line: usize| {
+        let next = (line..counts.len()).find(|next| counts[*next] > 0).unwrap_or(counts.len());
+        let next_file = logger.lines.get(next).copied().unwrap_or(logger.generation);
+        !logger.lines[..first_lost].contains(&logger.lines[first_lost])
+            && next_file > logger.lines[next - 1] + 1
+    };
 
     for (line, count) in counts.iter().enumerate() {
         let is_deleted = logger.lines[line] < logger.expired;
@@ -286,7 +296,10 @@ fn judge(
             0 if line < first_shipped && is_deleted => {
                 "lost unseen, while the sink knew only an empty file"
             }
-            0 if is_nameless && !warnings.is_empty() => {
+            0 if is_deleted && is_between_empty_files(first_lost, line) => {
+                "lost unseen, between two empty files"
+            }
+            0 if is_nameless && !could_learn && !warnings.is_empty() => {
                 "left under an unknown name, after a log line for the source"
             }
             0 if is_nameless && line < first_shipped => {

@@ -30,11 +30,12 @@ use crate::ship::shipper::Shipper;
 use crate::{Code, Error, Level, Location, Result, lock};
 use decide::Question;
 use ledger::Role;
+use mark::Digest;
 use notes::Note;
 use reading::Stop;
 use serde_json::json;
 use snapshot::{FileId, Snapshot};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -66,8 +67,8 @@ pub struct Files<'a> {
     is_waiting: bool,
     /// What ends the run, once all other files are shipped.
     faults: Vec<Error>,
-    /// The notes that each decision would repeat.
-    said: BTreeSet<(&'static Note, PathBuf)>,
+    /// The notes that are given only once for a file, which the digest tells from the next of its name.
+    said: BTreeMap<(&'static Note, PathBuf), Digest>,
 }
 
 impl<'a> Files<'a> {
@@ -159,10 +160,12 @@ impl<'a> Files<'a> {
         };
         let verdict = decide::decide(&question, &mut self.ledger, &mut self.reader.allowance);
 
-        self.said.retain(|(_, path)| snapshot.hides(path) || snapshot.at(path).is_some());
+        self.said.retain(|(_, path), _| snapshot.hides(path) || snapshot.at(path).is_some());
         for (note, path) in verdict.notes {
-            let is_lasting = [notes::COPY, notes::ASSUMED, notes::STRAY].contains(note);
-            if !is_lasting || self.said.insert((note, path.clone())) {
+            note.tell(shipper.watch, &path, "");
+        }
+        for (note, path, head) in verdict.lasting {
+            if self.said.insert((note, path.clone()), head) != Some(head) {
                 note.tell(shipper.watch, &path, "");
             }
         }
@@ -200,7 +203,7 @@ impl<'a> Files<'a> {
 
     fn meet_unreadable(&mut self, shipper: &Shipper<'_>, path: &Path, error: &io::Error) {
         let options = shipper.options;
-        if self.said.insert((&notes::UNREADABLE, path.into())) {
+        if self.said.insert((&notes::UNREADABLE, path.into()), Digest::default()).is_none() {
             notes::UNREADABLE.tell(shipper.watch, path, &error.to_string());
             // Whoever runs it to the end may go on to delete what it was given.
             let is_owed = self.sources.files.contains(path)

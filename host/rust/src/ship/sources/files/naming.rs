@@ -186,3 +186,19 @@ pub fn sort(files: &mut [(&Found, Stamp, usize)], newest_known: Option<u128>) {
         files.sort_by_key(|file| distance(&file.1));
     }
 }
+
+#[test]
+fn any_name_has_shorter_origins_and_fits_its_own_shape() {
+    use std::os::unix::ffi::OsStrExt;
+    let pieces: Vec<_> = b"app|.|-|_|1|20300131|.gz|.log|.tmp|\xff|\xc3\xa9|Jan|T"
+        .split(|byte| *byte == b'|')
+        .collect();
+    for seed in 0..3000 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut name = b"/logs/x".to_vec();
+        (0..rng.usize(..8)).for_each(|_| name.extend(pieces[rng.usize(..pieces.len())]));
+        let path = Path::new(std::ffi::OsStr::from_bytes(&name));
+        assert!(origins(path, true).iter().all(|origin| origin.as_os_str().len() < name.len()));
+        assert!(shapes(path).contains(&shape(path, &[])), "{path:?}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use super::super::content::Content;
 use super::super::ledger::{Entry, Family, Role};
-use super::super::mark::Digest;
+use super::super::mark::{Digest, HEAD};
 use super::super::naming::{self, Stamp, has_ending, is_packed_name};
 use super::super::notes;
 use super::claims::Claims;
@@ -207,7 +207,10 @@ impl Decider<'_> {
         let cut =
             entries.iter().zip(&findings).filter(|(_, finding)| **finding == Finding::NotReady);
         let cut: Vec<_> = cut.filter_map(|(entry, _)| entry.file).collect();
-        let has_learned = live.is_none() && self.adopt_stray(name, family, claims, &cut);
+        // A file that is known only by a banner may have started anew all the same.
+        let is_vague = |live: &Entry| live.shipped.offset < HEAD as u64 && !live.is_read;
+        let may_have_rotated = self.live_entry(name, family).is_none_or(is_vague);
+        let has_learned = may_have_rotated && self.adopt_stray(name, family, claims, &cut);
         (!has_learned).then_some((entries, findings))
     }
 

@@ -89,9 +89,9 @@ impl Decider<'_> {
             entry.role = if is_copy { Role::Copy } else { Role::LeftOut };
             match &content.flaw {
                 Some(flaw) if is_copy && flaw.ends_with(OPAQUE) => {
-                    self.note(&notes::ASSUMED, &found.path)
+                    self.note_once(&notes::ASSUMED, file)
                 }
-                None if is_copy => self.note(&notes::COPY, &found.path),
+                None if is_copy => self.note_once(&notes::COPY, file),
                 _ => {}
             }
         }
@@ -181,8 +181,10 @@ impl Decider<'_> {
         let near =
             near.filter(|other| judge.plain.contains(other) || members(entry.lead).contains(other));
         let lists = [members(Some(entry.identity().head)), members(entry.lead), &judge.plain];
+        // A cut file is rare, and a gap unless its input is found.
+        let most = if finding == Finding::NotReady { usize::MAX } else { COMPARED };
         let mut others: Vec<_> = near
-            .chain(lists.into_iter().flat_map(|list| list.iter().rev().take(COMPARED).copied()))
+            .chain(lists.into_iter().flat_map(|list| list.iter().rev().take(most).copied()))
             .collect();
         let mut once = HashSet::new();
         others.retain(|other| once.insert(*other));

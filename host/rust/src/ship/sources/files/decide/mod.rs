@@ -10,7 +10,9 @@ mod losses;
 mod search;
 mod strays;
 
+use super::content::Content;
 use super::ledger::{Allowance, Entry, Family, Ledger, Role};
+use super::mark::Digest;
 use super::notes::Note;
 use super::snapshot::{FileId, Found, Snapshot};
 use super::sources::Sources;
@@ -34,6 +36,8 @@ pub const MEMORY: (Duration, usize) = (Duration::from_secs(7 * 86_400), 10_000);
 #[derive(Default)]
 pub struct Verdict {
     pub notes: Vec<(&'static Note, PathBuf)>,
+    /// The notes that each decision would repeat, each with the digest of its file's first bytes.
+    pub lasting: Vec<(&'static Note, PathBuf, Digest)>,
     /// Unless gaps are accepted, their families stay as they were.
     pub gaps: Vec<Error>,
     pub unreadable: Vec<(PathBuf, io::Error)>,
@@ -144,6 +148,16 @@ fn forget(ledger: &mut Ledger, ask: &Question<'_>) {
 impl Decider<'_> {
     fn note(&mut self, note: &'static Note, path: &Path) {
         self.verdict.notes.push((note, path.into()));
+    }
+
+    fn note_once(&mut self, note: &'static Note, file: usize) {
+        let found = &self.files[file];
+        let head = Content::open(found).and_then(|mut content| content.head());
+        self.verdict.lasting.push((
+            note,
+            found.path.clone(),
+            Digest::of(&head.unwrap_or_default()),
+        ));
     }
 
     /// Whether this file has the name that its family is written under.

@@ -34,7 +34,7 @@ impl Decider<'_> {
             {
                 return self.learn(name, family, path);
             }
-            self.note(&notes::STRAY, path);
+            self.note_once(&notes::STRAY, stray);
         }
         false
     }
