@@ -58,6 +58,70 @@ fn the_naming_of_generations_is_learned() {
     );
 }
 
+/// Rotates `app.log` to each ending in turn. The files hold 1, 2, 3 and so on.
+fn rotations(endings: &str) -> String {
+    format!(
+        "for x in {endings}; do mv app.log app.log.$x; sleep .02; n=$((n+1)); echo $n >app.log; done"
+    )
+}
+
+#[test]
+fn numbers_that_wrap_or_are_dates_give_no_gap_and_no_wrong_order() {
+    let start = "n=1; echo 1 >app.log; S";
+    for endings in ["0130 0131 0201", "22 23 00", "01-AM 01-PM 02-AM", "19122026 20122026 20012027"]
+    {
+        tell(&format!("{start}; {}; S", rotations(endings)), "1 2 3 4");
+    }
+    tell(
+        &format!("{start}; {}; S; {}; S", rotations("0 1 2"), rotations("3 4 0 1")),
+        "1 2 3 4 5 6 7 8",
+    );
+    tell(&format!("{start}; {}; S; {}; S", rotations("05 06"), rotations("07 00")), "1 2 3 4 5");
+    tell("echo a >spool/gc.log.0; G; rm spool/*; echo b >spool/gc.log.0; G", "a b");
+}
+
+#[test]
+fn a_mirror_may_get_a_generation_before_the_next_live_file() {
+    let start = r"echo a >app.log; S; sleep .02; printf 'a\nb\n' >app-20300131.log";
+    let next = "echo c >.new; mv .new app.log; S";
+    tell(&format!("{start}; S; S; {next}"), "a b c");
+    tell(&format!("{start}; {next}"), "a b c");
+}
+
+#[test]
+fn what_is_in_doubt_is_named() {
+    for (script, words) in [
+        (r"mv log log~; printf 'a\nb\n' >log", "repeats lines that are shipped"),
+        ("mv log log.old; echo b >log.bak; echo c >log", "log.bak\" may be a generation"),
+    ] {
+        let site = &Site::component();
+        site.source("log", b"a\n");
+        site.sink("log", "").run().exits(0);
+        shell(site, script);
+        site.sink("log", "").run().exits(0).says(words);
+    }
+}
+
+#[test]
+fn a_wider_glob_ships_what_was_left_out() {
+    tell("echo a >app.log.1; echo b >app.log; S; run 'app.log*'; run 'app.log*'; S", "b a");
+}
+
+#[test]
+fn a_generation_that_cannot_be_read_is_named_and_owed() {
+    let site = &Site::component();
+    std::fs::copy(site.binary(), site.scratch("onceward")).unwrap();
+    let arguments = "--reuid 65534 --regid 65534 --clear-groups ./onceward sink log store/out";
+    let after = |script| {
+        shell(site, script);
+        site.command("setpriv", &Vec::from_iter(arguments.split(' '))).run()
+    };
+    after("chmod 777 . store; echo a >log").exits(0);
+    let ran = after("echo b >>log; mv log log.1; chmod 600 log.1; echo c >log");
+    ran.exits(4).says("cannot be read");
+    after("rm log.1").exits(5).says("log.1");
+}
+
 #[test]
 fn generations_are_found_in_other_directories_and_behind_links() {
     let rotate = "echo b >>app.log; gzip <app.log >spool/app.log.2.gz; echo c >spool/app.log.1; rm app.log; echo d >app.log";
@@ -227,6 +291,12 @@ fn a_sink_may_exclude_files_start_at_their_end_and_stop_waiting_for_a_newline() 
     let files = "mkdir spool/old; echo a >spool/a; echo no >spool/b.tmp; echo no >spool/old/c";
     tell(&format!("{files}; run 'spool/**/*' --exclude '*.tmp' --exclude spool/old"), "a");
     tell(&format!("{files}; run 'spool/**/*' --exclude b.tmp --exclude old/"), "a");
+    tell("echo a >spool/a; G --exclude spool", "a");
+    let rotate = "echo b >>spool/a.log; mv spool/a.log spool/a.log.1; gzip spool/a.log.1; echo c >spool/a.log";
+    tell(
+        &format!("echo a >spool/a.log; G --exclude '*.gz'; {rotate}; G --exclude '*.gz'"),
+        "a b c",
+    );
     let old = "printf 'old\\nha' >spool/a.log; echo old | gzip >spool/a.log.1.gz";
     tell(
         &format!(

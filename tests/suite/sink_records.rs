@@ -1,6 +1,7 @@
 //! What a sink makes of its lines: headers, joined lines, encodings, envelopes and event time.
 
 use crate::sink_command::append;
+use crate::sink_layouts::tell;
 use crate::sink_rotation::{shell, stop};
 use onceward_tests::cli::{self, Run};
 use onceward_tests::site::Site;
@@ -45,6 +46,9 @@ fn each_file_starts_with_the_real_header_whatever_is_above_it() {
         "# exported by a tool\n# version 2\n",
         "Account,12345\nFrom,2030-01-01\nTo,2030-01-31\nBy,shop\n\n",
         "\"A title\nof two lines\"\n",
+        "Report of Monday, January 2, 2027\n",
+        "# exported by a tool, version two, do not edit\n",
+        &"# a note\n".repeat(250),
     ];
     for separator in [",", ";", "\t"] {
         for above in aboves {
@@ -67,6 +71,8 @@ fn each_file_starts_with_the_real_header_whatever_is_above_it() {
         ("a;b\n1,5;2,5\n3,5;4,5\n", "a;b\n1,5;2,5\n"),
         (",a\n0,x\n1,y\n", ",a\n0,x\n"),
         ("a,b\n1,2,3\n4,5,6\n", "a,b\n1,2,3\n"),
+        ("Statement\n\nkind,sum\nDEBIT,-5,\nDEBIT,-6,\n", "kind,sum\nDEBIT,-5,\n"),
+        ("# id,name\n1,x\n2,y\n", "# id,name\n1,x\n"),
         ("land,2029,2030\nx,1,2\n", "land,2029,2030\nx,1,2\n"),
     ] {
         assert_eq!(records(input.as_bytes(), &["--csv"])[0], first);
@@ -75,9 +81,13 @@ fn each_file_starts_with_the_real_header_whatever_is_above_it() {
 
 #[test]
 fn a_header_that_is_in_doubt_is_refused_before_anything_is_published() {
-    for input in
-        ["Title\nname,city\nAnn,Rome\n", "Report,Orders\nid,item\n1,bolt\n", "Title\nid\n1\n2\n"]
-    {
+    for input in [
+        "Title\nname,city\nAnn,Rome\n",
+        "Report,Orders\nid,item\n1,bolt\n",
+        "Title\nid\n1\n2\n",
+        "Exported,2027-01-02,10:00\nname,count,price\nbolt,1,2\nnut,3,4\n",
+        "# by a tool, do not edit\nname,city\nAnn,Rome\nBo,Oslo\n",
+    ] {
         let site = Site::component();
         site.source("a.csv", b"id,item\n1,bolt\n");
         site.source("b.csv", input.as_bytes());
@@ -93,6 +103,31 @@ fn a_header_that_is_in_doubt_is_refused_before_anything_is_published() {
             input.lines().count() - 2
         );
     }
+}
+
+#[test]
+fn rows_of_data_are_never_left_out_as_a_title() {
+    for input in [
+        "day,text,sum\n1,shop,5\n2,shop,6\n\nday,symbol,count,price\n1,X,5,6\n2,Y,7,8\n",
+        "page,views,rate\n/a,1,2\n/b,3,4\n\nday,views\n1,5\n2,5\n3,5\n4,5\n5,5\n",
+        "name,city,phone\nAnn,Rome,none\n\nBo,Oslo,unknown\nCy,Bern,011\nDi,Graz,012\n",
+    ] {
+        let site = Site::component();
+        site.sink("-", "--csv").feed(input.as_bytes()).exits(2).says("line 1");
+        site.sink("-", "--csv --header-line 1").feed(input.as_bytes()).exits(0);
+        assert_eq!(site.texts(), [input]);
+    }
+}
+
+#[test]
+fn csv_that_is_truncated_goes_on_below_its_header() {
+    let truncate = "cp app.log app.log.1; : >app.log";
+    tell(
+        &format!(
+            r"printf 'id,v\n1,a\n' >app.log; S --csv; {truncate}; echo 2,b >>app.log; S --csv; echo 3,c >>app.log; S --csv"
+        ),
+        "id,v 1,a id,v 2,b id,v 3,c",
+    );
 }
 
 #[test]
@@ -126,6 +161,13 @@ fn other_encodings_become_utf_8() {
         site.sink("in", "--encoding utf-16").run().exits(0);
     }
     assert_eq!(site.texts().concat(), text);
+
+    let site = Site::component();
+    for (part, flags) in [(&b"\xff\xfea\0\n\0"[..], ""), (b"b\0\n\0", "--encoding utf-16")] {
+        append(site.scratch("in").to_str().unwrap(), part);
+        site.sink("in", flags).run().exits(0);
+    }
+    assert_eq!(site.contents()[1], b"b\n");
 }
 
 #[test]
@@ -185,6 +227,11 @@ fn cri_lines_are_joined_within_their_stream() {
         "stderr P cut",
     ]) + "plain\n";
     assert_eq!(records(input.as_bytes(), &["--cri"]), ["a bc\n", "x\n", "\n", "cut\n", "plain\n"]);
+
+    let site = Site::component();
+    site.source("in", (cri(&["stdout P 50%"]) + "2030-01-31T10:02:00Z stderr F late\n").as_bytes());
+    site.sink("in", "--cri").run().exits(0);
+    assert_eq!(site.texts(), ["50%\nlate\n"]);
 
     let input = cri(&[
         "stderr F 1 boom",
@@ -259,6 +306,9 @@ fn event_time_comes_from_a_field_a_column_or_the_line() {
         ("\"2030-07-31 10:30:00,5\"", "2030-07-31T08"),
         ("\"2030-01-31T10:30:00Z\"", "2030-01-31T10"),
         ("1896085800", "2030-01-31T10"),
+        ("1901010100", "2030-03-29T10"),
+        ("2026013110", "2026-01-31T09"),
+        ("\"2030-01-31 10:30:00 -0500\"", "2030-01-31T15"),
         ("\"31012030\"", NONE),
         ("\"300131\"", NONE),
         ("\"31/Jan/2030:10:00:00 +0000\"", NONE),
@@ -276,6 +326,10 @@ fn event_time_comes_from_a_field_a_column_or_the_line() {
         ("10.0.0.1 - - [31/Jan/2030:23:30:00 -0100] GET", "%d/%b/%Y:%H:%M:%S %z", "2030-02-01T00"),
         ("INFO 2030-01-31 10:30:00,123 up", "iso8601", "2030-01-31T08"),
         ("at=1896085800 up", "at=%s", "2030-01-31T10"),
+        ("2030-01-31 22:30:00.123 -05:00 [INF] up", "iso8601", "2030-02-01T03"),
+        ("2030-01-31 10:30:00 UTC up", "iso8601", "2030-01-31T10"),
+        ("2030-01-31 10:30:00 -1234 is the balance", "iso8601", "2030-01-31T08"),
+        ("I20300131 10:30:00.123456 up", "%Y%m%d %H:%M:%S", "2030-01-31T08"),
         ("no time", "iso8601", NONE),
     ] {
         assert_eq!(hour_of(line, &["--time-format", format, "--time-zone", "+02:00"]), hour);

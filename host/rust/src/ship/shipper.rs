@@ -169,7 +169,9 @@ impl<'a> Shipper<'a> {
     }
 
     pub fn say_held_back(&self, source: &str, range: Range<u64>, unfinished: &[u8], why: &str) {
-        let hint = unended_hint(unfinished).map(|hint| format!(" ({hint})")).unwrap_or_default();
+        let hint = unended_hint(unfinished, self.options.is_csv())
+            .map(|hint| format!(" ({hint})"))
+            .unwrap_or_default();
         let offset = range.start;
         let size = range.end - range.start;
         let message = format!(

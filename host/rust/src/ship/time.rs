@@ -13,8 +13,7 @@ use regex_lite::Regex;
 /// A line's time starts within so many of its first bytes.
 const SEARCHED: usize = 256;
 
-const ISO: &str =
-    r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?([Zz]|[+-]\d\d(:?\d\d)?)?)?";
+const ISO: &str = r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?([Zz]|[+-]\d\d(:?\d\d)?| ([+-](0\d|1[0-4]):?[034][05]|UTC|GMT)\b)?)?";
 
 enum Format {
     /// ISO 8601, or a count since 1970.
@@ -60,7 +59,14 @@ impl TimeReader {
     /// The time that a field holds.
     pub fn value(&self, text: &str, arrival: Timestamp) -> Option<Timestamp> {
         match &self.format {
-            Format::Usual => self.compact(text).or_else(|| count(text)).or_else(|| self.iso(text)),
+            Format::Usual => {
+                // Ten digits may be both an hour's date and a count of seconds.
+                let count =
+                    count(text).filter(|_| text.len() == 10 || self.compact(text).is_none());
+                let readings = self.compact(text).into_iter().chain(count);
+                let nearest = readings.min_by_key(|time| time.duration_since(arrival).abs());
+                nearest.or_else(|| self.iso(text))
+            }
             Format::Iso(_) => self.iso(text),
             Format::Strptime(format) => self.complete(strtime::parse(format, text).ok()?, arrival),
         }
@@ -75,7 +81,11 @@ impl TimeReader {
             Format::Strptime(format) => {
                 let is_inside_word =
                     |at: usize| at > 0 && line[at - 1..=at].iter().all(u8::is_ascii_alphanumeric);
-                (0..line.len().min(SEARCHED)).filter(|at| !is_inside_word(*at)).find_map(|at| {
+                let follows_letter =
+                    |at: &usize| line[at - 1].is_ascii_alphabetic() && line[*at].is_ascii_digit();
+                let end = line.len().min(SEARCHED);
+                let words = (0..end).filter(|at| !is_inside_word(*at));
+                words.chain((1..end).filter(follows_letter)).find_map(|at| {
                     let (time, _) = BrokenDownTime::parse_prefix(format, &line[at..]).ok()?;
                     self.complete(time, arrival)
                 })
@@ -84,13 +94,15 @@ impl TimeReader {
     }
 
     fn iso(&self, text: &str) -> Option<Timestamp> {
+        let text =
+            text.replace(" UTC", "Z").replace(" GMT", "Z").replace(" +", "+").replace(" -", "-");
         let has_hours = text.contains(['T', 't', ' ']);
         text.parse().ok().or_else(|| self.place(text.parse().ok()?, has_hours))
     }
 
-    /// `20300131`, and the same with minutes, seconds or milliseconds.
+    /// `20300131`, and the same with hours, minutes, seconds or milliseconds.
     fn compact(&self, text: &str) -> Option<Timestamp> {
-        let is_compact = [8, 12, 14, 17].contains(&text.len())
+        let is_compact = [8, 10, 12, 14, 17].contains(&text.len())
             && (text.starts_with("19") || text.starts_with("20"))
             && text.bytes().all(|byte| byte.is_ascii_digit());
         if !is_compact {

@@ -2,8 +2,9 @@
 //!
 //! What is above the header is not shipped, so a row is passed over only on good evidence.
 
-use super::csv::{SEPARATORS, ends_in_quotes, fields};
+use super::csv::{Columns, SEPARATORS, ends_in_quotes, fields};
 use super::{BLOCK, BOM, Charset, End, unended_hint};
+use std::collections::HashSet;
 use std::ops::Range;
 
 /// The rows that are looked at.
@@ -54,18 +55,29 @@ pub fn find(
         Err(pair) => {
             let [first, second] = pair.map(|row| rows[row].describe());
             return Err(format!(
-                "its header may be {first} or {second}; say which with --header-line"
+                "its header may be {first} or {second}; say which with --header-line, which holds for all files of a run"
             ));
         }
     };
     let is_whole = header.text.ends_with(b"\n") && header.place.end <= bytes.len();
-    match unended_hint(&header.text) {
+    match unended_hint(&header.text, true) {
         _ if is_whole => Ok(Some(header.place.clone())),
         Some(hint) if end == End::Final => {
             Err(format!("its header does not end ({hint}), so it would take the records with it"))
         }
         _ => Ok(None),
     }
+}
+
+/// Whether a source starts with a row of the table that `header` names, as after a truncation.
+pub fn goes_on_below(header: &[u8], bytes: &[u8], charset: Charset) -> bool {
+    let [mut header, mut rows] = [header, bytes].map(|bytes| sample(bytes, charset, 1));
+    let (Some(header), Some(first)) = (header.first_mut(), rows.first_mut()) else { return false };
+    let columns = Columns::of(&header.text);
+    (header.cells, first.cells) = (columns.names, fields(&first.text, columns.separator));
+    let is_row = first.text.ends_with(b"\n") && first.cells.len() == header.cells.len();
+    let is_data = is_row && first.has_number() && header.is_names();
+    is_data && rows.iter().all(|row| row.text != header.text)
 }
 
 /// The rows from line `first` on. The last may be unended, and its place then reaches past `bytes`.
@@ -97,6 +109,10 @@ fn sample(bytes: &[u8], charset: Charset, first: usize) -> Vec<Row> {
             _ => rows.push(Row { place, line, text: text.to_vec(), cells: vec![], follows_blank }),
         }
         (is_quoted, follows_blank) = (ends_in_quotes(&text, is_quoted), false);
+        // Notes may be longer than the sample, so only their start and their end are kept.
+        if rows.len() == SAMPLE / 2 && rows[SAMPLE / 4..].iter().all(Row::has_no_columns) {
+            rows.drain(SAMPLE / 4..SAMPLE / 2 - CONVINCING);
+        }
     }
     rows.last_mut().into_iter().for_each(|last| last.place.end += usize::from(is_quoted));
     rows
@@ -106,27 +122,59 @@ fn sample(bytes: &[u8], charset: Charset, first: usize) -> Vec<Row> {
 fn choose(rows: &mut [Row]) -> Result<usize, [usize; 2]> {
     let separator = SEPARATORS.into_iter().rev().max_by_key(|separator| table(rows, *separator));
     let (_, width) = table(rows, separator.unwrap_or(b','));
-    let rows = &*rows;
+    let header = choose_for_width(rows, width)?;
+    first_table(&rows[..header]).map_or(Ok(header), |first| Err([first, header]))
+}
 
+/// The header of a table among rows that would be left out as notes. Keys with their values are none.
+fn first_table(rows: &[Row]) -> Option<usize> {
+    (0..rows.len()).find(|at| {
+        let header = &rows[*at];
+        let is_row = |row: &&Row| row.cells.len() == header.cells.len() && row.reach() > 1;
+        let table = &rows[*at..=*at + rows[at + 1..].iter().take_while(is_row).count()];
+        let is_table = match (header.reach(), table.len()) {
+            (..2, _) | (_, ..3) => false,
+            (2, length) => length > CONVINCING && heads_numbers(table, 0),
+            (_, length) => length > CONVINCING || heads_numbers(table, 0),
+        };
+        is_table && header.is_names() && !header.is_comment()
+    })
+}
+
+fn choose_for_width(rows: &[Row], width: usize) -> Result<usize, [usize; 2]> {
     // A title may be padded with empty cells.
     let is_full = |row: &&Row| row.cells.len() == width;
     let reach = rows.iter().filter(is_full).map(Row::reach).max().unwrap_or(0);
     let spans_table = |row: &Row| width == 1 || (is_full(&row) && row.reach() == reach);
     let first = rows.iter().position(spans_table).unwrap_or(0);
     if first > 0 && !rows[first].is_names() {
-        let is_narrow_header = rows[0].reach() > 1 && rows[0].is_names();
-        let has_blank = rows[1..=first].iter().any(|row| row.follows_blank);
-        return if is_narrow_header && !has_blank { Ok(0) } else { Err([0, first]) };
+        // The rows may have more cells than their header.
+        let block = rows[..=first].iter().rposition(|row| row.follows_blank).unwrap_or(0);
+        let names = (block..first).rev().filter(|at| rows[*at].reach() > 1 && rows[*at].is_names());
+        return match names.max_by_key(|at| rows[*at].reach()) {
+            Some(at) if at == block || heads_numbers(&rows[at..], 0) => Ok(at),
+            Some(at) => Err([0, at]),
+            None => Err([0, first]),
+        };
     }
 
     // Notes above the header may be as wide as the table.
     let table = &rows[first..];
-    let is_later_header = |at: &usize| table[*at].is_names() && heads_numbers(table, *at);
+    let is_later_header = |at: &usize| {
+        let follows_date = *at <= 3 && table[0].has_number() && table[*at].has_distinct_cells();
+        let heads = heads_numbers(table, *at) || (follows_date && heads_numbers(&table[*at..], 0));
+        table[*at].is_names() && heads
+    };
     if let Some(later) = (1..table.len()).find(is_later_header) {
-        let is_sure = table[later].follows_blank && table.len() - later > 2;
+        let are_notes = table[..later].iter().all(|row| row.is_note(&table[later]));
+        let is_set_apart = table[later].follows_blank && (later == 1 || width == 2);
+        let is_sure = (are_notes || is_set_apart) && table.len() - later > 2;
         return if is_sure { Ok(first + later) } else { Err([first, first + later]) };
     }
     let heads_numbers = heads_numbers(table, 0);
+    if !heads_numbers && table.len() > 2 && table[1].is_names() && table[0].is_note(&table[1]) {
+        return Err([first, first + 1]);
+    }
     let after_blanks: Vec<_> = (1..table.len()).filter(|at| table[*at].follows_blank).collect();
     if let [later @ ..CONVINCING] = after_blanks[..]
         && !heads_numbers
@@ -190,8 +238,29 @@ impl Row {
         named.iter().enumerate().all(|(at, cell)| is_name(cell) || (at == 0 && cell.is_empty()))
     }
 
+    fn has_number(&self) -> bool {
+        self.cells.iter().any(|cell| is_number(cell))
+    }
+
+    fn has_distinct_cells(&self) -> bool {
+        self.cells.iter().collect::<HashSet<_>>().len() == self.cells.len()
+    }
+
     fn is_comment(&self) -> bool {
         self.cells[0].starts_with('#')
+    }
+
+    /// Whether it is a comment or a sentence, and a later row is not.
+    fn is_note(&self, later: &Self) -> bool {
+        let is_prose = |row: &Self| {
+            let has_comma = row.text.windows(2).any(|pair| pair == b", ");
+            row.text.starts_with(b"# ") || (has_comma && !row.text.contains(&b'"'))
+        };
+        is_prose(self) && !is_prose(later)
+    }
+
+    fn has_no_columns(&self) -> bool {
+        self.text.starts_with(b"#") || !self.text.iter().any(|byte| SEPARATORS.contains(byte))
     }
 
     fn describe(&self) -> String {

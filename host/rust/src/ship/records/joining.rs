@@ -7,8 +7,12 @@ use super::Syntax;
 use jiff::Timestamp;
 use std::borrow::Cow;
 use std::ops::Range;
+use std::time::Duration;
 
 const STREAMS: [&str; 2] = ["stdout", "stderr"];
+
+/// A partial line holds the other stream back for no longer.
+const ABANDONED: Duration = Duration::from_secs(60);
 
 /// What the CRI format puts before a line.
 #[derive(Clone, Copy)]
@@ -66,10 +70,12 @@ struct Last {
 }
 
 impl Last {
+    fn pause(self, later: &Line<'_>) -> Option<Duration> {
+        Some(later.stamp?.time.duration_since(self.time?).unsigned_abs())
+    }
+
     fn is_over(self, syntax: &Syntax, later: &Line<'_>) -> bool {
-        let times = self.time.zip(later.stamp);
-        let pause = times.map(|(time, later)| later.time.duration_since(time).unsigned_abs());
-        !self.is_partial && pause.is_some_and(|pause| pause > syntax.timeout)
+        !self.is_partial && self.pause(later) > Some(syntax.timeout)
     }
 }
 
@@ -88,6 +94,8 @@ impl Joining {
 
     /// Takes the next line, and says whether it starts a message.
     fn starts_message(&mut self, syntax: &Syntax, line: &Line<'_>) -> bool {
+        self.streams[1 - line.stream]
+            .take_if(|last| last.is_partial && last.pause(line) > Some(ABANDONED));
         let next = Last { time: line.stamp.map(|stamp| stamp.time), is_partial: line.is_partial };
         match (self.streams[line.stream].replace(next), &syntax.start) {
             (Some(last), _) if last.is_partial => false,

@@ -275,9 +275,10 @@ impl<'a> Records<'a> {
 }
 
 /// Why bytes that look like several lines are not even one record.
-pub fn unended_hint(bytes: &[u8]) -> Option<&'static str> {
+pub fn unended_hint(bytes: &[u8], is_csv: bool) -> Option<&'static str> {
     match bytes {
-        _ if bytes.contains(&b'\n') => Some("a quote in it is not closed"),
+        _ if bytes.contains(&b'\n') && is_csv => Some("a quote in it is not closed"),
+        _ if bytes.contains(&b'\n') => Some("its lines belong to one that is partial"),
         [before @ .., _] if before.contains(&b'\r') => Some("a lone CR does not end a line"),
         _ => None,
     }

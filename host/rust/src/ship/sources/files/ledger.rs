@@ -50,10 +50,18 @@ pub struct Rest {
     #[serde(with = "bytes")]
     pub bytes: Vec<u8>,
     #[serde(with = "bytes")]
-    pub header: Vec<u8>,
-    #[serde(with = "bytes")]
     pub bom: Vec<u8>,
     pub end: Mark,
+}
+
+/// Of CSV.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Header {
+    /// Empty if the file has none, and goes on below that of the generation before.
+    pub place: Range<u64>,
+    /// Empty if it is long.
+    #[serde(with = "bytes")]
+    pub text: Vec<u8>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -84,7 +92,7 @@ pub struct Entry {
     /// The user has called it complete.
     pub is_final: bool,
     pub rest: Option<Box<Rest>>,
-    pub header: Option<Range<u64>>,
+    pub header: Option<Box<Header>>,
     /// When its last file lost its name, in seconds.
     pub gone: Option<u64>,
     /// Its place in the snapshot.
@@ -144,6 +152,14 @@ impl Entry {
         (self.shipped, self.rest) = (shipped, None);
         self.peeked.take_if(|peeked| peeked.offset <= shipped.offset);
         self.seen = self.seen.max(shipped.offset);
+    }
+
+    /// For a file that has this version, and cannot be read.
+    pub fn owe(&mut self, version: Version) {
+        self.is_read &= !self.version.is_written(version);
+        if !self.is_packed && version.size > self.version.size.max(self.seen) {
+            (self.seen, self.rest) = (version.size, None);
+        }
     }
 
     /// For a compressed file that was read to its end.

@@ -21,7 +21,7 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
     let ids = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(\b|[0-9])[0-9a-f]{8,}\b";
     let days =
         "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*";
-    Regex::new(&format!(r"{ids}|[0-9]+|\b[a-z]\b|{days}")).expect("it is well formed")
+    Regex::new(&format!(r"{ids}|[0-9]+|\b([a-z]|[AP]M)\b|{days}")).expect("it is well formed")
 });
 
 pub fn own_name(path: &Path) -> Cow<'_, str> {
@@ -168,7 +168,9 @@ impl Stamp {
     /// Whether it starts with its year or its second, so that it sorts.
     fn is_date(&self) -> bool {
         let starts_so = |first: &u128| {
-            *first >= 1_000_000_000 || (*first >= 2000 && first.to_string().starts_with("20"))
+            let digits = first.to_string();
+            let has_month = digits.get(4..6).is_none_or(|month| month <= "12");
+            *first >= 1_000_000_000 || (*first >= 2000 && digits.starts_with("20") && has_month)
         };
         self.count().is_none() && self.0.first().is_some_and(starts_so)
     }
@@ -177,7 +179,11 @@ impl Stamp {
 /// Oldest first, by their times, unless dates say it better, or counts that lead away from `newest_known`.
 pub fn sort(files: &mut [(&Found, Stamp, usize)], newest_known: Option<u128>) {
     files.sort_by(|a, b| (a.0.stat.version.modified, &b.1).cmp(&(b.0.stat.version.modified, &a.1)));
-    let distance = |stamp: &Stamp| Some(stamp.count()?.abs_diff(newest_known?));
+    let is_rising = files.first().is_some_and(|file| file.1.count() > newest_known);
+    let distance = |stamp: &Stamp| match is_rising {
+        true => stamp.count()?.checked_sub(newest_known?),
+        false => newest_known?.checked_sub(stamp.count()?),
+    };
     let distances: Option<std::collections::BTreeSet<_>> =
         files.iter().map(|file| distance(&file.1)).collect();
     if files.iter().all(|file| file.1.is_date()) {

@@ -39,7 +39,7 @@ pub const REPEATED: Note = Note(
 pub const STRAY: Note = Note(
     Warning,
     "stray",
-    "is not named as the known generations are, and is left out; if it is one, give --rotated",
+    "may be a generation, but is left out for its name; if it is one, give --rotated",
 );
 pub const REPLACED: Note = Note(
     Warning,

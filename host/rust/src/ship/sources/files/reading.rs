@@ -3,11 +3,11 @@
 use super::content::{Content, HOLE};
 use super::decide::PATIENCE;
 use super::disk;
-use super::ledger::{Entry, Rest};
+use super::ledger::{Entry, Header, Rest};
 use super::mark::{TAIL, Trail};
 use super::notes;
 use crate::quantity::bytes;
-use crate::ship::records::{BLOCK, End, Origin, Records, bom};
+use crate::ship::records::{BLOCK, End, Origin, Records, bom, header};
 use crate::ship::shipper::Shipper;
 use crate::{Code, Error, Result};
 use std::io;
@@ -66,53 +66,82 @@ impl Reading<'_, '_> {
         self.entry.quiet_since.is_some_and(|since| disk::now() - since >= time)
     }
 
-    /// Gives the source's BOM and header. `None` while it has no row below a header.
-    pub fn read_start(&mut self) -> Result<Option<[Vec<u8>; 2]>, Stop> {
+    /// Gives the source's BOM, and sets its header. `None` while it has no row below a header.
+    /// `earlier` is the header of the generation before.
+    pub fn read_start(&mut self, earlier: Option<&Header>) -> Result<Option<Vec<u8>>, Stop> {
         let bom = bom(&self.content.head()?).to_vec();
         self.records.learn_charset(&bom);
+        // A run without --encoding has ended its last line inside a character.
+        let aligned = self.trail.offset.next_multiple_of(self.records.charset.unit());
+        self.skip_to(aligned.min(self.entry.seen))?;
         if !self.shipper.options.reads_header() {
-            return Ok(Some([bom, Vec::new()]));
+            return Ok(Some(bom));
         }
+
         let first = self.content.bytes(0, HOLE.len())?;
         let start = if first == HOLE { self.content.data_from(0)?.unwrap_or(0) } else { 0 };
+        if self.entry.header.is_none() {
+            self.entry.header = self.find_header(start, earlier)?.map(Box::new);
+        }
+        let Some(Header { place, mut text }) = self.entry.header.as_deref().cloned() else {
+            return Ok(None);
+        };
+        if text.is_empty() {
+            text = self.content.bytes(place.start, (place.end - place.start) as usize)?;
+        }
+        let above = if self.trail.offset == 0 { place.start.saturating_sub(start) } else { 0 };
+        let above = self.content.bytes(start, above as usize)?;
+        self.shipper.output.set_header(&text, &above, self.records.charset, self.name)?;
+        self.skip_to(place.end)?;
+        Ok(Some(bom))
+    }
+
+    fn skip_to(&mut self, offset: u64) -> io::Result<()> {
+        if self.trail.offset < offset {
+            *self.trail = self.content.trail_to(offset, true)?;
+            self.entry.advance(self.trail.mark());
+        }
+        Ok(())
+    }
+
+    fn find_header(
+        &mut self,
+        start: u64,
+        earlier: Option<&Header>,
+    ) -> Result<Option<Header>, Stop> {
         self.records.clear();
-        while self.entry.header.is_none() {
+        loop {
             let offset = start + self.records.unfinished().len() as u64;
             let block = self.content.bytes(offset, BLOCK)?;
             self.records.extend(&block);
+            let (bytes, charset) = (self.records.unfinished(), self.records.charset);
+            if let Some(Header { text, .. }) = earlier.filter(|earlier| earlier.place.start == 0)
+                && header::goes_on_below(text, bytes, charset)
+            {
+                return Ok(Some(Header { place: 0..0, text: text.clone() }));
+            }
+
+            let is_quiet = !self.shipper.options.follow || self.is_quiet_for(PATIENCE / 2);
             let end = match block.is_empty() {
                 true if self.is_finished => End::Final,
-                true if !self.shipper.options.follow || self.is_quiet_for(PATIENCE / 2) => {
-                    End::Quiet
-                }
+                true if is_quiet => End::Quiet,
                 _ => End::Open,
             };
-            let place = self.records.find_header(self.name, end)?;
-            self.entry.header =
-                place.map(|place| start + place.start as u64..start + place.end as u64);
-            match end {
-                _ if self.entry.header.is_some() || !block.is_empty() => {}
-                End::Open => return Err(Stop::Later),
-                _ => return Ok(None),
+            match self.records.find_header(self.name, end)? {
+                Some(place) => {
+                    let text =
+                        if place.len() <= TAIL { bytes[place.clone()].into() } else { vec![] };
+                    let place = start + place.start as u64..start + place.end as u64;
+                    return Ok(Some(Header { place, text }));
+                }
+                None if !block.is_empty() => {}
+                None if end == End::Open => return Err(Stop::Later),
+                None => return Ok(None),
             }
         }
-
-        let place = self.entry.header.clone().unwrap_or_default();
-        let above = self.content.bytes(
-            start,
-            if self.trail.offset == 0 { (place.start - start) as usize } else { 0 },
-        )?;
-        let header = self.content.bytes(place.start, (place.end - place.start) as usize)?;
-        self.shipper.output.set_header(&header, &above, self.records.charset, self.name)?;
-        if self.trail.offset < place.end {
-            *self.trail = self.content.trail_to(place.end, true)?;
-            self.entry.advance(self.trail.mark());
-        }
-        Ok(Some([bom, header]))
     }
 
-    /// `start` is what [`read_start`](Self::read_start) gave.
-    pub fn read(&mut self, start: [Vec<u8>; 2]) -> Result<(), Stop> {
+    pub fn read(&mut self, bom: Vec<u8>) -> Result<(), Stop> {
         self.records.clear();
         let mut seen = self.trail.clone();
         let options = self.shipper.options;
@@ -143,10 +172,10 @@ impl Reading<'_, '_> {
 
         let waits = self.end_records()?;
         let rest = self.records.unfinished();
-        let [bom, header] = start;
-        let is_short = !rest.is_empty() && rest.len() + header.len() <= TAIL;
+        let has_long_header = self.entry.header.as_ref().is_some_and(|it| it.text.is_empty());
+        let is_short = (1..=TAIL).contains(&rest.len()) && !has_long_header;
         self.entry.rest =
-            is_short.then(|| Rest { bytes: rest.into(), header, bom, end: seen.mark() }.into());
+            is_short.then(|| Rest { bytes: rest.into(), bom, end: seen.mark() }.into());
         let has_grown = self.content.file.stat()?.version != self.content.stat.version;
         let is_mapped = self.entry.is_padded() && !self.is_finished;
         if (waits && (options.follow || !has_grown)) || (is_mapped && options.follow) {
@@ -357,8 +386,8 @@ pub fn ship_rest<'a>(
     records.clear();
     records.learn_charset(&rest.bom);
     records.extend(&rest.bytes);
-    if !rest.header.is_empty() {
-        shipper.output.set_header(&rest.header, b"", records.charset, name)?;
+    if let Some(header) = &entry.header {
+        shipper.output.set_header(&header.text, b"", records.charset, name)?;
     }
     notes::REST.tell(shipper.watch, &entry.path, "");
     let mut origin = Origin { name, id: entry.id, offset: entry.shipped.offset };

@@ -186,7 +186,7 @@ impl Look<'_> {
 
     fn add(&mut self, path: PathBuf, is_link: bool) {
         let is_covered = self.sources.covers(&path);
-        if !is_covered && self.sources.excludes(&path) {
+        if !is_covered && self.sources.is_output(&path) {
             return;
         }
         let hops = std::iter::successors(Some(path.clone()), |link| {

@@ -4,6 +4,7 @@ use crate::{Code, Location, Result};
 use glob::{MatchOptions, Pattern};
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -152,14 +153,27 @@ impl Sources {
             .map(|globs| globs.iter().map(|glob| glob.text.clone()).collect())
     }
 
+    pub fn is_output(&self, path: &Path) -> bool {
+        self.output.as_ref().is_some_and(|output| path.starts_with(output))
+            && path.file_name().is_some_and(|own| own.as_bytes().starts_with(b"part-"))
+            && !self.files.contains(path)
+    }
+
+    /// Whether the user has spelt the directory out, as the start of a source.
+    fn is_given(&self, directory: &Path) -> bool {
+        let next_file = self.files.range::<Path, _>((Bound::Excluded(directory), Bound::Unbounded));
+        let mut starts = self.globs.iter().map(|glob| &glob.root).chain(next_file.take(1));
+        starts.any(|start| start.starts_with(directory))
+    }
+
     pub fn excludes(&self, path: &Path) -> bool {
-        let is_output = self.output.as_ref().is_some_and(|output| path.starts_with(output))
-            && path.file_name().is_some_and(|own| own.as_bytes().starts_with(b"part-"));
         // `**` passes no hidden directory, and a name is excluded below those too.
         let by_name = Path::new("/").join(path.file_name().unwrap_or_default());
-        let is_match =
-            |glob: &Glob| glob.matches(&by_name) || path.ancestors().any(|path| glob.matches(path));
-        (is_output && !self.files.contains(path)) || self.excluded.iter().any(is_match)
+        let is_match = |glob: &Glob| {
+            let counts = |above: &Path| !glob.is_any_depth(0) || !self.is_given(above);
+            glob.matches(&by_name) || path.ancestors().any(|it| glob.matches(it) && counts(it))
+        };
+        self.is_output(path) || self.excluded.iter().any(is_match)
     }
 
     pub fn is_rotated(&self, path: &Path) -> bool {

@@ -54,7 +54,8 @@ impl<'a> Reader<'a> {
         let mut resumed = self.unpacking.take_if(|(own, ..)| own == name);
         let mut outcome = Ok(());
         for at in 0..family.entries.len() {
-            let (entry, later) = family.entries[at..].split_first_mut().expect("it is in range");
+            let (earlier, rest) = family.entries.split_at_mut(at);
+            let (entry, later) = rest.split_first_mut().expect("it is in range");
             if !has_work(entry) {
                 continue;
             }
@@ -123,9 +124,12 @@ impl<'a> Reader<'a> {
                 turn_end,
                 next,
             };
-            let read = reading.read_start().and_then(|start| match start {
+            let headers =
+                earlier.iter().rev().take_while(|_| reading.shipper.options.reads_header());
+            let header = headers.filter_map(|earlier| earlier.header.as_deref()).next();
+            let read = reading.read_start(header).and_then(|bom| match bom {
                 _ if share == 0 => Ok(()),
-                Some(start) => reading.read(start),
+                Some(bom) => reading.read(bom),
                 None => {
                     if !reading.shipper.options.follow && reading.entry.seen > 0 {
                         reading.shipper.output.say_headless(&source);

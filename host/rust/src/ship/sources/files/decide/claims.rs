@@ -78,9 +78,12 @@ impl<'a> Decider<'a> {
                 let fitting = directories.contains(&path.parent()).then(|| naming::shapes(path))?;
                 fitting.iter().find_map(|shape| shapes.get(shape)).map(|name| name.to_path_buf())
             };
+            // An excluded file may still hold the rest of a known content.
+            let is_allowed = is_covered || !self.ask.sources.excludes(path);
+            let by_name = || learned().or_else(|| self.presume(path, is_covered, ledger));
             let family = (is_source.then(|| path.clone()))
-                .or_else(learned)
-                .or_else(|| self.presume(path, is_covered, ledger))
+                .or_else(by_name)
+                .filter(|_| is_allowed)
                 .or_else(|| {
                     let glob = self.ask.sources.rotated.iter().find(|glob| glob.matches(path))?;
                     Some(self.owner(file, &claims, &owners).unwrap_or(&glob.text).clone())

@@ -75,7 +75,12 @@ impl Decider<'_> {
             }
             _ if skips_all || is_old => Finding::LeftOut,
             _ if entry.version.size == 0 => return Ok((entry, Finding::New)),
-            true => self.compare_twins(judge, file, content)?,
+            true => {
+                if self.extends_predecessor(judge, content)? {
+                    self.repeated.insert(file);
+                }
+                self.compare_twins(judge, file, content)?
+            }
             false => self.compare_generation(judge, &mut entry, file, content)?,
         };
         if finding == Finding::New && found.is_covered && is_new_family {
@@ -106,6 +111,15 @@ impl Decider<'_> {
         let twins =
             naming::twins(&self.files[file].path).filter_map(|path| self.ask.snapshot.at(&path));
         twins.filter(move |twin| *twin != file)
+    }
+
+    /// Whether a new live file starts with all of the one before, as when a tool keeps a backup.
+    fn extends_predecessor(&self, judge: &Judge<'_>, content: &mut Content) -> io::Result<bool> {
+        let mut shipped = judge.family.entries.iter().filter(|entry| entry.role == Role::Shipping);
+        match shipped.rfind(|entry| entry.file.is_some() && entry.shipped.offset > 0) {
+            Some(last) => Ok(content.trail_at(&last.shipped, false)?.is_some()),
+            None => Ok(false),
+        }
     }
 
     /// A source may be another form of one that is shipped.

@@ -2,7 +2,7 @@
 
 use super::super::content::Content;
 use super::super::ledger::{Entry, Family, Role};
-use super::super::naming::{is_kin, is_temporary};
+use super::super::naming::{is_kin, is_temporary, own_name};
 use super::super::notes;
 use super::super::snapshot::Found;
 use super::Decider;
@@ -119,6 +119,10 @@ impl Decider<'_> {
             .entries
             .iter()
             .any(|entry| is_known(&entry) && is_generation(&entry) && !is_temporary(&entry.path));
+        // With no live file, numbered files may be a ring or a spool, which loses its old ones.
+        let is_log = last.path == name
+            || self.ask.snapshot.at(name).is_some()
+            || self.ask.sources.files.contains(name);
         let mut may_be_outrun = false;
         match later.chain(copies()).chain([last]).rfind(|entry| self.has_name(entry)) {
             Some(newest) => {
@@ -139,6 +143,7 @@ impl Decider<'_> {
             }
             None if is_fresh_loss
                 && last.quiet_since.is_none()
+                && is_log
                 && !(has_older && last.path == name) =>
             {
                 gaps.push(gap(name, OUTRUN))
@@ -172,22 +177,29 @@ impl Decider<'_> {
         let seen: BTreeSet<_> =
             later.filter_map(|entry| self.count(name, entry.file?)).chain(known).collect();
         let (numbered, unnumbered): (Vec<_>, Vec<_>) = generations
-            .map(|file| (self.count(name, file), self.files[file].stat.version.changed))
+            .map(|file| (self.count(name, file), file))
             .partition(|(number, _)| number.is_some());
         let between = |number: &u128| seen.first() <= Some(number) && Some(number) <= seen.last();
         let run: BTreeSet<_> = numbered
             .into_iter()
-            .filter_map(|(number, renamed)| Some((number.filter(between)?, renamed)))
+            .filter_map(|(number, file)| Some((number.filter(between)?, file)))
             .collect();
 
-        let mut missing = run.iter().zip(run.iter().skip(1)).flat_map(
-            |((low, low_renamed), (high, high_renamed))| {
+        let mut missing =
+            run.iter().zip(run.iter().skip(1)).flat_map(|((low, low_file), (high, high_file))| {
+                let [lower, higher] = [low_file, high_file].map(|file| &self.files[*file]);
                 // Numbers that count down are raised one by one, from the highest, and that may be under way.
-                let is_shifting =
-                    known.as_ref() == seen.last() && *high == low + 2 && high_renamed > low_renamed;
-                (low + 1..*high).filter(move |_| !is_shifting)
-            },
-        );
+                let is_shifting = known.as_ref() == seen.last()
+                    && *high == low + 2
+                    && higher.stat.version.changed > lower.stat.version.changed;
+                // Hours and days start over, and leap at the end of a month.
+                let has_wrapped = known > Some(*high)
+                    && !seen.contains(high)
+                    && higher.stat.version.modified < newest_known.version.modified;
+                let is_padded = own_name(&lower.path).contains(&format!("0{low}"));
+                let is_leap = high - low > 10 && (is_padded || *high >= 1000);
+                (low + 1..*high).filter(move |_| !is_shifting && !has_wrapped && !is_leap)
+            });
         // One that still has a temporary name has no number yet.
         missing.nth(unnumbered.len())
     }

@@ -7,6 +7,7 @@ mod claims;
 mod family;
 mod judge;
 mod losses;
+mod overlaps;
 mod search;
 mod strays;
 
@@ -103,8 +104,8 @@ pub fn decide(ask: &Question<'_>, ledger: &mut Ledger, allowance: &mut Allowance
     decider.bind_by_inode(ledger, allowance);
     decider.learn_names(ledger);
     let mut claims = decider.claims(ledger);
-    decider.notice_repeats(ledger, &claims);
-    if decider.search(ledger, &claims) || !decider.repeated.is_empty() {
+    let has_overlaps = decider.notice_overlaps(ledger, &claims);
+    if decider.search(ledger, &claims) || has_overlaps {
         decider.learn_names(ledger);
         claims = decider.claims(ledger);
     }
@@ -136,8 +137,11 @@ fn forget(ledger: &mut Ledger, ask: &Question<'_>) {
     let earliest = by_time.max(by_count.unwrap_or(0));
 
     let is_kept = |entry: &Entry| entry.is_owed() || entry.gone.is_none_or(|gone| gone >= earliest);
+    let is_wanted_now = |entry: &Entry| {
+        entry.role == Role::LeftOut && !ask.options.start_at_end && ask.is_new_source(&entry.path)
+    };
     ledger.families.retain(|name, family| {
-        family.entries.retain(is_kept);
+        family.entries.retain(|entry| is_kept(entry) && !is_wanted_now(entry));
         !family.entries.is_empty()
             || family.waits != [None; 2]
             || ask.sources.files.contains(name)

@@ -6,12 +6,11 @@ use super::super::mark::{Digest, HEAD};
 use super::super::naming::{are_twins, is_kin, is_packed_name, own_name};
 use super::claims::{Claims, around};
 use super::judge::was_made_before;
-use super::{Decider, PATIENCE, Standing};
+use super::{Decider, Standing};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 /// For so many seconds, content that has gone is looked for outside its family too.
 const FRESH: u64 = 60;
@@ -47,7 +46,7 @@ impl Decider<'_> {
         }
     }
 
-    fn take(&mut self, entry: &mut Entry, file: usize) {
+    pub(super) fn take(&mut self, entry: &mut Entry, file: usize) {
         entry.file = Some(file);
         self.standings[file] =
             if entry.role == Role::Copy { Standing::Copy } else { Standing::Taken };
@@ -104,42 +103,10 @@ impl Decider<'_> {
         let verified = verify();
         self.is_stale |= has_moved(&verified);
         // If it cannot be read, reading it will tell why.
-        !has_moved(&verified) && !matches!(verified, Ok(None))
-    }
-
-    /// A live file that is younger than its own backup, and has nothing more, was written anew.
-    pub(super) fn notice_repeats(&mut self, ledger: &mut Ledger, claims: &Claims) {
-        for (backup, name) in &claims.families {
-            let Some(family) = ledger.families.get_mut(name) else { continue };
-            let Some(live) = self.live_entry(name, family).and_then(|entry| entry.file) else {
-                continue;
-            };
-            let (backup, found) = (&self.files[*backup], &self.files[live]);
-            let written = found.stat.version.modified;
-            let repeats = || {
-                let mut content = Content::open(found)?;
-                let is_same = content.repeats(&mut Content::open(backup)?)?
-                    && Content::open(backup)?.repeats(&mut content)?;
-                io::Result::Ok(is_same && content.file.stat()? == found.stat)
-            };
-            let is_younger =
-                backup.stat.version.modified < written && family.since < Some(backup.made());
-            if !is_younger || !repeats().unwrap_or(false) {
-                continue;
-            }
-            // A write sets the time before it adds its bytes.
-            if self.ask.now.abs_diff(Duration::from_nanos(written)) < PATIENCE / 10 {
-                self.verdict.is_waiting = true;
-                continue;
-            }
-            family
-                .entries
-                .iter_mut()
-                .filter(|entry| entry.file == Some(live))
-                .for_each(|entry| entry.file = None);
-            self.standings[live] = Standing::Free;
-            self.repeated.insert(live);
+        if verified.is_err() && !has_moved(&verified) {
+            entry.owe(found.stat.version);
         }
+        !has_moved(&verified) && !matches!(verified, Ok(None))
     }
 
     /// Looks for the content of entries that have no file with a name. Says whether it has found any.

@@ -9,6 +9,10 @@ use super::judge::{is_start_of, was_made_before};
 use super::{Decider, Standing};
 use std::path::Path;
 
+fn has_number(path: &Path, source: &Path) -> bool {
+    naming::shape(path, &[source]).to_string_lossy().contains('{')
+}
+
 impl Decider<'_> {
     /// Learns the shape of a stray that is a generation after all, and says whether there is one. It
     /// warns of the others. `cut` are the family's compressed files that are not ready.
@@ -28,9 +32,11 @@ impl Decider<'_> {
                     && was_made_before(&self.files[stray], lost);
                 may_be && starts_so().unwrap_or(false)
             };
-            if self.is_generation_by_name(name, family, stray)
-                || family.entries.iter().any(is_its_copy)
-                || cut.iter().any(|file| self.is_being_packed(stray, *file))
+            if has_number(path, name)
+                && !self.ask.sources.excludes(path)
+                && (self.is_generation_by_name(name, family, stray)
+                    || family.entries.iter().any(is_its_copy)
+                    || cut.iter().any(|file| self.is_being_packed(stray, *file)))
             {
                 return self.learn(name, family, path);
             }
@@ -39,7 +45,7 @@ impl Decider<'_> {
         false
     }
 
-    /// Those that have come since the sink, have a number in their names, and are no other log's.
+    /// Those that have come since the sink, add a number or an ending to its name, and are no other log's.
     fn strays(&self, name: &Path, family: &Family, claims: &Claims) -> Vec<usize> {
         let shapes = family
             .shapes
@@ -63,7 +69,8 @@ impl Decider<'_> {
                 && !claims.families.contains_key(file)
                 && found.stat.version.size > 0
                 && Some(found.made()) > family.since
-                && naming::shape(&found.path, &[name]).to_string_lossy().contains('{')
+                && (has_number(&found.path, name)
+                    || own_name(&found.path).starts_with(&*own_name(name)))
                 && !is_foreign
         };
         shapes
