@@ -79,6 +79,8 @@ struct Run {
     sources: Sources,
     memory: (Duration, usize),
     heard: Arc<Mutex<Heard>>,
+    /// The sources whose generations' names the last process knew.
+    learned: Vec<PathBuf>,
 }
 
 fn pass(time: Duration) {
@@ -127,6 +129,7 @@ impl Run {
             sources: Sources::of(&named, &rotated, &[]).unwrap(),
             memory,
             heard: Arc::default(),
+            learned: Vec::new(),
         }
     }
 
@@ -162,6 +165,11 @@ impl Run {
         let outcome =
             self.drive(&mut files, &mut shipper, steps).map_err(|error| error.to_string());
         shipper.output.abandon();
+        let families = files.ledger.families.iter();
+        self.learned = families
+            .filter(|(_, it)| !it.shapes.is_empty())
+            .map(|(name, _)| name.clone())
+            .collect();
 
         let durable = &mut lock(&self.heard).durable;
         *durable = (durable.0 + durable.1, 0);
@@ -244,6 +252,7 @@ fn judge(
     logger: &Logger,
     output: &[String],
     warnings: &[&Warning],
+    has_learned: bool,
     tally: &mut Tally,
 ) -> Result<(), String> {
     let number = |record: &String| {
@@ -264,10 +273,6 @@ fn judge(
     let has_older_left =
         |generation: usize| logger.stranded.first().is_some_and(|first| *first < generation);
     let first_shipped = counts.iter().position(|count| *count > 0).unwrap_or(usize::MAX);
-    // A name is learned from shipped lines that turn up under it.
-    let kept = logger.expired..logger.generation;
-    let could_learn =
-        counts.iter().zip(&logger.lines).any(|(count, file)| *count > 0 && kept.contains(file));
     let is_between_empty_files = |first_lost: usize, line: usize| {
         let next = (line..counts.len()).find(|next| counts[*next] > 0).unwrap_or(counts.len());
         let next_file = logger.lines.get(next).copied().unwrap_or(logger.generation);
@@ -277,6 +282,8 @@ fn judge(
 
     for (line, count) in counts.iter().enumerate() {
         let is_deleted = logger.lines[line] < logger.expired;
+        let has_unknown_name =
+            !has_learned || is_deleted || logger.stranded.contains(&logger.lines[line]);
         let first_lost =
             line - counts[..line].iter().rev().take_while(|count| **count == 0).count();
         let first_of_its_file = logger.lines.partition_point(|other| *other < logger.lines[line]);
@@ -299,7 +306,7 @@ fn judge(
             0 if is_deleted && is_between_empty_files(first_lost, line) => {
                 "lost unseen, between two empty files"
             }
-            0 if is_nameless && !could_learn && !warnings.is_empty() => {
+            0 if is_nameless && has_unknown_name && !warnings.is_empty() => {
                 "left under an unknown name, after a log line for the source"
             }
             0 if is_nameless && line < first_shipped => {
@@ -337,6 +344,8 @@ fn judge(
         ));
     }
 
+    let starts_file = |line: &usize| !logger.lines[..*line].contains(&logger.lines[*line]);
+    let has_empty_copy = logger.truncated.iter().any(starts_file);
     for gap in warnings.iter().filter(|warning| warning.name == "gap") {
         let reached =
             output[..gap.durable].iter().filter_map(number).map(|line| logger.lines[line]).max();
@@ -352,7 +361,9 @@ fn judge(
                 "gaps where lines were deleted"
             }
             () if !logger.truncated.is_empty()
-                && (gap.message.contains("truncated") || gap.message.contains("were seen")) =>
+                && (gap.message.contains("truncated")
+                    || gap.message.contains("were seen")
+                    || has_empty_copy) =>
             {
                 "gaps where lines were truncated and not copied"
             }
@@ -383,7 +394,7 @@ fn simulate(seed: u64, memory: (Duration, usize), tally: &mut Tally) -> Result<(
         world.loggers.iter().enumerate().try_for_each(|(at, logger)| {
             let warnings: Vec<_> =
                 heard.warnings.iter().filter(|warning| warning.logger == at).collect();
-            judge(logger, &output, &warnings, tally)
+            judge(logger, &output, &warnings, run.learned.contains(&logger.scheme.live), tally)
         })
     })
 }

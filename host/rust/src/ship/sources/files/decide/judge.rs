@@ -205,8 +205,10 @@ impl Decider<'_> {
         for other in others {
             let original = &mut self.open(other)?;
             if content.repeats(original)? {
-                let is_its_start =
-                    finding == Finding::NotReady && length > 0 && !self.is_live(other, judge.name);
+                let is_its_start = match finding {
+                    Finding::NotReady => length > 0 && !self.is_live(other, judge.name),
+                    _ => entry.lead.is_none() && self.is_live(other, judge.name),
+                };
                 let weighed = self.weigh_repeat(judge, file, content, other, original);
                 finding = if is_its_start { Finding::Copy } else { finding.max(weighed) };
             } else if entry.lead.is_some()

@@ -259,10 +259,10 @@ impl Decider<'_> {
             let needs_proof = (starts_alike && !is_sure && entry.is_left && !entry.is_owed())
                 || entry.role == Role::Copy;
             let may_be_packed_since = !entry.is_packed && is_packed_name(&found.path) && is_unique;
-            // Half a line is also the start of a file that only repeats its twin.
+            // A banner or half a line is also the start of a file that only repeats its twin.
             let has_owner = self.twins(file).any(|twin| self.standings[twin] == Standing::Taken);
             if (is_same_time || !needs_same_time)
-                && (entry.has_line() || !has_owner)
+                && (!has_owner || (entry.has_line() && self.standings[file] == Standing::Free))
                 && (is_sure || !starts_alike || may_be_packed_since)
                 && (is_claimed
                     || found.is_covered
