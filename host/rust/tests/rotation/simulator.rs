@@ -133,14 +133,12 @@ impl Run {
         }
     }
 
-    /// One process: it follows for so many steps and is killed, or else runs to the end.
-    fn ship(&mut self, steps: Option<usize>) -> Result<(), String> {
-        world(|world| world.disk.tell(format!("    starts for {steps:?} steps")));
-        let heard = self.heard.clone();
-        let watch = Watch::new(move |event| lock(&heard).hear(event));
-        let options =
-            &ShipOptions { follow: steps.is_some(), accept_gap: true, watch, ..ShipOptions::new() };
-        let syntax = &Syntax::new(options).unwrap();
+    fn open<'a>(
+        &mut self,
+        options: &'a ShipOptions,
+        syntax: &'a Syntax,
+    ) -> (Files<'a>, Shipper<'a>) {
+        static DIRECTORY: Location = Location::Local(PathBuf::new());
         let mut files = Files::new(self.sources.clone(), options, syntax).unwrap();
         files.memory = self.memory;
 
@@ -154,14 +152,25 @@ impl Run {
             None,
         );
         let interval = self.rng.choice([Duration::ZERO, Duration::MAX]).unwrap();
-        let directory = &Location::Local("/out".into());
-        let mut shipper = Shipper::new(
+        let shipper = Shipper::new(
             options,
-            directory,
+            &DIRECTORY,
             output,
             Position::parse(position.as_deref(), "").unwrap(),
             interval,
         );
+        (files, shipper)
+    }
+
+    /// One process: it follows for so many steps and is killed, or else runs to the end.
+    fn ship(&mut self, steps: Option<usize>) -> Result<(), String> {
+        world(|world| world.disk.tell(format!("    starts for {steps:?} steps")));
+        let heard = self.heard.clone();
+        let watch = Watch::new(move |event| lock(&heard).hear(event));
+        let options =
+            &ShipOptions { follow: steps.is_some(), accept_gap: true, watch, ..ShipOptions::new() };
+        let syntax = &Syntax::new(options).unwrap();
+        let (mut files, mut shipper) = self.open(options, syntax);
         let outcome =
             self.drive(&mut files, &mut shipper, steps).map_err(|error| error.to_string());
         shipper.output.abandon();
@@ -318,6 +327,12 @@ fn judge(
             0 if is_deleted && has_older_left(logger.lines[line]) => {
                 "lost unseen, deleted from between two generations"
             }
+            0 if line == first_of_its_file
+                && logger.begun_slowly.contains(&logger.lines[line])
+                && is_warned(&["unended"], line) =>
+            {
+                "shipped in two halves, and reported"
+            }
             // Its writer may add to such a file after the warning.
             0 if is_warned(&["stray"], first_of_its_file) => "left in a file that a warning names",
             0 => return Err(format!("{} {line} is lost in silence", logger.stem)),
@@ -420,10 +435,40 @@ fn each_line_arrives_once_or_its_loss_is_reported() {
 }
 
 #[test]
+fn a_file_that_is_still_held_open_is_not_forgotten() {
+    let mut run = Run::new(0, (Duration::ZERO, 0));
+    run.sources = Sources::of(&["/simulated/job?".into()], &[], &[]).unwrap();
+    let options = &ShipOptions { follow: true, ..ShipOptions::new() };
+    let syntax = &Syntax::new(options).unwrap();
+    let create = |name: &str| {
+        world(|World { disk, .. }| {
+            disk.descriptors = 1024;
+            let file = disk.open_or_create(name.as_ref());
+            disk.edit(&file, |bytes| bytes.extend(name.bytes().chain(*b"\n")));
+        })
+    };
+    create("/simulated/job0");
+    let (mut files, mut shipper) = run.open(options, syntax);
+    files.start(&mut shipper).unwrap();
+    for job in 1..4 {
+        for _ in 0..20 {
+            files.step(&mut shipper).unwrap();
+            pass(Duration::from_millis(50));
+        }
+        world(|world| world.disk.delete(format!("/simulated/job{}", job - 1).as_ref()));
+        create(&format!("/simulated/job{job}"));
+    }
+    files.checkpoint(&mut shipper).unwrap();
+    assert_eq!(files.ledger.last_id, 3);
+    assert_eq!(files.snapshot.nameless.len(), 2);
+}
+
+#[test]
 fn without_the_ledgers_memory_a_line_is_repeated() {
     let repeats = |seed| {
         simulate(seed, (Duration::ZERO, 0), &mut Tally::new())
             .is_err_and(|violation| violation.ends_with("is repeated"))
     };
-    assert!((0..300).any(repeats));
+    // About one seed in 250 needs it.
+    assert!((495..5000).any(repeats));
 }

@@ -49,7 +49,7 @@ pub(super) type Host = wasmtime::Store<State>;
 static LINKED: LazyLock<Result<OncewardPre<State>>> =
     LazyLock::new(|| link().map_err(|error| trapped(&error)));
 
-const MACHINE_CODE: &[u8] = cfg_select! {
+static MACHINE_CODE: &[u8] = cfg_select! {
     all(target_arch = "x86_64", target_os = "linux", target_env = "gnu", not(onceward_compile)) => {
         include_bytes!("../../../component/x86_64-linux.cwasm")
     }
@@ -61,6 +61,8 @@ fn link() -> wasmtime::Result<OncewardPre<State>> {
     // SAFETY: Wasmtime made these bytes from the component, and they are part of this binary. It refuses
     // those of another version or with other settings.
     let component = unsafe { Component::deserialize(&engine, MACHINE_CODE)? };
+    #[cfg(target_os = "linux")]
+    release_pages(MACHINE_CODE);
     let mut linker = Linker::new(&engine);
     embed::add_to_linker(&mut linker, |state: &mut State| &mut state.imports)?;
     super::imports::write_in_place(
@@ -69,6 +71,17 @@ fn link() -> wasmtime::Result<OncewardPre<State>> {
         |state| &mut state.imports,
     )?;
     OncewardPre::new(linker.instantiate_pre(&component)?)
+}
+
+/// The engine has its own copy, so these megabytes need not stay in the process's memory.
+#[cfg(target_os = "linux")]
+fn release_pages(bytes: &'static [u8]) {
+    const LARGEST_PAGE: usize = 64 << 10;
+    let aligned = bytes.get(bytes.as_ptr().align_offset(LARGEST_PAGE)..).unwrap_or_default();
+    let length = aligned.len() - aligned.len() % LARGEST_PAGE;
+    // SAFETY: the pages lie within the constant, which is mapped from the binary and read from it again
+    // if anything needs it.
+    unsafe { libc::madvise(aligned.as_ptr().cast_mut().cast(), length, libc::MADV_DONTNEED) };
 }
 
 fn trapped(error: &wasmtime::Error) -> Error {

@@ -106,6 +106,7 @@ impl Snapshot {
         self.files.sort_unstable_by(|a, b| {
             (a.path.as_os_str(), !a.is_named).cmp(&(b.path.as_os_str(), !b.is_named))
         });
+        self.files.shrink_to_fit();
         self.nameless = (0..self.files.len()).filter(|file| !self.files[*file].is_named).collect();
     }
 

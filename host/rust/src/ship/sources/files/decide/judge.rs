@@ -6,7 +6,7 @@ use super::super::mark::{Digest, HEAD};
 use super::super::naming::{self, are_twins, own_name};
 use super::super::notes;
 use super::super::snapshot::Found;
-use super::claims::Claims;
+use super::claims::{Claims, around};
 use super::{Decider, Standing};
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -197,9 +197,12 @@ impl Decider<'_> {
         let lists = [members(Some(entry.identity().head)), members(entry.lead), &judge.plain];
         // A cut file is rare, and a gap unless its input is found.
         let most = if finding == Finding::NotReady { usize::MAX } else { COMPARED };
-        let mut others: Vec<_> = near
-            .chain(lists.into_iter().flat_map(|list| list.iter().rev().take(most).copied()))
-            .collect();
+        let time = |file: &usize| self.files[*file].stat.version.modified;
+        let likely = lists.into_iter().flat_map(|list| {
+            let of_its_time = around(list, list.partition_point(|it| time(it) < time(&file)), 2);
+            list.iter().rev().take(most).chain(of_its_time).copied()
+        });
+        let mut others: Vec<_> = near.chain(likely).collect();
         let mut once = HashSet::new();
         others.retain(|other| once.insert(*other));
         for other in others {

@@ -136,7 +136,10 @@ fn forget(ledger: &mut Ledger, ask: &Question<'_>) {
     let by_time = ask.now.saturating_sub(time).as_secs() + 1;
     let earliest = by_time.max(by_count.unwrap_or(0));
 
-    let is_kept = |entry: &Entry| entry.is_owed() || entry.gone.is_none_or(|gone| gone >= earliest);
+    // A file that is still held open would pass for a new one.
+    let is_kept = |entry: &Entry| {
+        entry.is_owed() || entry.file.is_some() || entry.gone.is_none_or(|gone| gone >= earliest)
+    };
     let is_wanted_now = |entry: &Entry| {
         entry.role == Role::LeftOut && !ask.options.start_at_end && ask.is_new_source(&entry.path)
     };

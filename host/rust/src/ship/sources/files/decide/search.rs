@@ -344,7 +344,9 @@ impl Decider<'_> {
                 content.flaw.is_none()
                     && (entry.is_packed || length >= held.stat.version.size.min(entry.seen))
             });
-            Ok((has_all && wanted.is_none_or(|wanted| wanted == length))
+            let adds_only_doubt =
+                content.flaw.is_some() && entry.gone.is_some() && length <= entry.shipped.offset;
+            Ok((has_all && !adds_only_doubt && wanted.is_none_or(|wanted| wanted == length))
                 .then_some((file, content, length)))
         };
         let mut best = None;
