@@ -197,6 +197,7 @@ fn a_format_that_cannot_be_read_is_never_shipped_as_lines() {
 }
 
 #[test]
+#[ignore = "it makes 10,100 files"]
 fn files_that_go_at_once_are_remembered_past_the_bound() {
     let site = &Site::component();
     shell(site, "mkdir d; seq 10100 | split -l 1 -a 3 - d/");

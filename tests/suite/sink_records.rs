@@ -341,6 +341,7 @@ fn event_time_comes_from_a_field_a_column_or_the_line() {
     for input in [r#"{"t":20300131}"#, r#"{"t":"20300131"}"#] {
         assert_eq!(hour_of(input, &seconds), "1970-08-23T22");
     }
+    assert_eq!(hour_of("id,day\n1,47514", &["--csv", "--time-field", "day"]), NONE);
     let column = ["--csv", "--time-field", "day", "--time-format", "%d.%m.%Y %H:%M"];
     assert_eq!(hour_of("id;\"Day\"\n1;\"31.01.2030 10:30\"", &column), "2030-01-31T10");
     assert_eq!(hour_of("2030-01-31T10:30:00Z stdout F up", &["--cri"]), "2030-01-31T10");

@@ -19,7 +19,7 @@ pub struct ShipOptions {
     pub is_final: bool,
     /// Goes on although some of the source can no longer be read, as `--on-gap continue` does.
     pub accept_gap: bool,
-    /// Globs for files and directories that are never read. One with no `/` is for a name alone.
+    /// Globs for files and directories that are no sources. One with no `/` is for a name alone.
     pub exclude: Vec<String>,
     /// Globs for the generations of the sources, where their names cannot be learned.
     pub rotated: Vec<OsString>,

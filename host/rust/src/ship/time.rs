@@ -26,6 +26,7 @@ pub struct TimeReader {
     format: Format,
     /// For a time that has no offset.
     zone: TimeZone,
+    is_csv: bool,
 }
 
 impl TimeReader {
@@ -38,13 +39,14 @@ impl TimeReader {
             })
         };
         let zone = options.time_zone.as_ref().map_or(Ok(TimeZone::UTC), zone)?;
+        let is_csv = options.is_csv();
         let format = match options.time_format.as_deref() {
-            None => return Ok(Self { format: Format::Usual, zone }),
-            Some("iso8601") => return Ok(Self { format: Format::Iso(regex(ISO)?), zone }),
+            None => return Ok(Self { format: Format::Usual, zone, is_csv }),
+            Some("iso8601") => return Ok(Self { format: Format::Iso(regex(ISO)?), zone, is_csv }),
             Some(format) => format,
         };
 
-        let reader = Self { format: Format::Strptime(format.into()), zone };
+        let reader = Self { format: Format::Strptime(format.into()), zone, is_csv };
         let now = Timestamp::now();
         let sample =
             strtime::format(format, &now.to_zoned_datetime(TimeZone::UTC)).unwrap_or_default();
@@ -63,6 +65,8 @@ impl TimeReader {
                 // Ten digits may be both an hour's date and a count of seconds.
                 let count =
                     count(text).filter(|_| text.len() == 10 || self.compact(text).is_none());
+                // A spreadsheet counts days since 1900.
+                let count = count.filter(|time| !self.is_csv || time.as_second() >= 100_000);
                 let readings = self.compact(text).into_iter().chain(count);
                 let nearest = readings.min_by_key(|time| time.duration_since(arrival).abs());
                 nearest.or_else(|| self.iso(text))

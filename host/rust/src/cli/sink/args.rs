@@ -24,7 +24,7 @@ pub struct SinkArgs {
     /// The same as --on-gap continue
     #[arg(long, conflicts_with = "on_gap", help_heading = "Source")]
     pub accept_gap: bool,
-    /// Never read these files or directories; a glob with no / is for a name alone. Repeat it for more
+    /// Take these files or directories for no sources; a glob with no / is for a name alone. Repeat it for more
     #[arg(long, value_name = "GLOB", help_heading = "Source")]
     pub exclude: Vec<String>,
     /// These are generations of the sources, as in another directory. Repeat it for more
