@@ -180,23 +180,23 @@ impl<S: StoreRef + Clone> Files<S> {
     ) -> Result<()> {
         let first = spans.partition_point(|span| span.upto <= from);
         let mut begins = spans[..first].last().map_or(0, |before| before.upto);
+        let mut ends = BTreeMap::new();
         for span in &spans[first..] {
             if begins >= to && span.upto > to {
                 break;
             }
             let offset_at = |at: u32| span.end.saturating_sub((span.upto - at).into());
             let start = if begins < from { offset_at(from) } else { span.start };
-            let end = offset_at(to.min(span.upto));
+            file.starts.entry(span.source).or_insert(start);
+            ends.insert(span.source, offset_at(to.min(span.upto)));
             begins = span.upto;
+        }
 
-            let key = Key::Range {
-                file: self.names().number(file.stream.handle().target()).unwrap_or_default(),
-                source: span.source,
-                start: *file.starts.entry(span.source).or_insert(start),
-            };
-            self.ledger
-                .set(&mut self.job, key, Some(end.to_le_bytes().into()))
-                .map_err(on_state)?;
+        for (source, end) in ends {
+            let number = self.names().number(file.stream.handle().target()).unwrap_or_default();
+            let key = Key::Range { file: number, source, start: file.starts[&source] };
+            let end = end.to_le_bytes().into();
+            self.ledger.set(&mut self.job, key, Some(end)).map_err(on_state)?;
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use regex_lite::Regex;
+use std::borrow::Cow;
 
 /// A line's time starts within so many of its first bytes.
 const SEARCHED: usize = 256;
@@ -61,16 +62,7 @@ impl TimeReader {
     /// The time that a field holds.
     pub fn value(&self, text: &str, arrival: Timestamp) -> Option<Timestamp> {
         match &self.format {
-            Format::Usual => {
-                // Ten digits may be both an hour's date and a count of seconds.
-                let count =
-                    count(text).filter(|_| text.len() == 10 || self.compact(text).is_none());
-                // A spreadsheet counts days since 1900.
-                let count = count.filter(|time| !self.is_csv || time.as_second() >= 100_000);
-                let readings = self.compact(text).into_iter().chain(count);
-                let nearest = readings.min_by_key(|time| time.duration_since(arrival).abs());
-                nearest.or_else(|| self.iso(text))
-            }
+            Format::Usual => self.digits(text, arrival).or_else(|| self.iso(text)),
             Format::Iso(_) => self.iso(text),
             Format::Strptime(format) => self.complete(strtime::parse(format, text).ok()?, arrival),
         }
@@ -98,10 +90,27 @@ impl TimeReader {
     }
 
     fn iso(&self, text: &str) -> Option<Timestamp> {
-        let text =
-            text.replace(" UTC", "Z").replace(" GMT", "Z").replace(" +", "+").replace(" -", "-");
+        let text = match text.rsplit_once(' ') {
+            Some((time, "UTC" | "GMT")) => Cow::from([time, "Z"].concat()),
+            Some((time, offset)) if offset.starts_with(['+', '-']) => {
+                [time, offset].concat().into()
+            }
+            _ => text.into(),
+        };
         let has_hours = text.contains(['T', 't', ' ']);
         text.parse().ok().or_else(|| self.place(text.parse().ok()?, has_hours))
+    }
+
+    fn digits(&self, text: &str, arrival: Timestamp) -> Option<Timestamp> {
+        // A spreadsheet counts days since 1900.
+        let count = count(text).filter(|time| !self.is_csv || time.as_second() >= 100_000);
+        match (self.compact(text), count) {
+            // Ten digits may be both a date with its hour and a count of seconds.
+            (Some(date), Some(count)) if text.len() == 10 => {
+                [date, count].into_iter().min_by_key(|time| time.duration_since(arrival).abs())
+            }
+            (date, count) => date.or(count),
+        }
     }
 
     /// `20300131`, and the same with hours, minutes, seconds or milliseconds.
