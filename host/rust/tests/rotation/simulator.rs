@@ -339,7 +339,7 @@ fn judge(
             _ if (logger.has_left_copy
                 || logger.scheme.has_banner
                 || !logger.truncated.is_empty())
-                && is_warned(&["repeated"], line) =>
+                && is_warned(&["repeated"], first_of_its_file) =>
             {
                 "repeated, and reported"
             }

@@ -344,8 +344,9 @@ impl Decider<'_> {
                 content.flaw.is_none()
                     && (entry.is_packed || length >= held.stat.version.size.min(entry.seen))
             });
+            let is_over = entry.gone.is_some() || (entry.is_left && !entry.is_owed());
             let adds_only_doubt =
-                content.flaw.is_some() && entry.gone.is_some() && length <= entry.shipped.offset;
+                content.flaw.is_some() && is_over && length <= entry.shipped.offset;
             Ok((has_all && !adds_only_doubt && wanted.is_none_or(|wanted| wanted == length))
                 .then_some((file, content, length)))
         };
