@@ -77,6 +77,8 @@ fn numbers_that_wrap_or_are_dates_give_no_gap_and_no_wrong_order() {
         "1 2 3 4 5 6 7 8",
     );
     tell(&format!("{start}; {}; S; {}; S", rotations("05 06"), rotations("07 00")), "1 2 3 4 5");
+    let lose = "mv w01 w01.14; echo b >w01.1; echo c >w01";
+    tell(&format!("echo a >w01; run w01; {lose}; run w01"), "5 a");
     tell("echo a >spool/gc.log.0; G; rm spool/*; echo b >spool/gc.log.0; G", "a b");
 }
 
@@ -92,6 +94,7 @@ fn a_mirror_may_get_a_generation_before_the_next_live_file() {
 fn what_is_in_doubt_is_named() {
     for (script, words) in [
         (r"mv log log~; printf 'a\nb\n' >log", "repeats lines that are shipped"),
+        (r"sleep .02; printf 'a\nb\n' | gzip >log.1.gz", "repeats lines that are shipped"),
         ("mv log log.old; echo b >log.bak; echo c >log", "log.bak\" may be a generation"),
     ] {
         let site = &Site::component();
@@ -100,6 +103,19 @@ fn what_is_in_doubt_is_named() {
         shell(site, script);
         site.sink("log", "").run().exits(0).says(words);
     }
+}
+
+#[test]
+fn a_file_that_goes_after_a_follower_has_ended_gets_a_warning() {
+    let site = &Site::component();
+    site.source("d/a", b"a\n");
+    let sink = follow(site, "d/*", "");
+    wait_until("it has shipped", || durable(site) == 2);
+    cli::kill(sink);
+    shell(site, "echo lost >>d/a; rm d/a; echo b >d/b");
+    site.sink("d/*", "").run().exits(0).says("removed while the sink was down");
+    shell(site, "rm d/b");
+    assert!(!site.sink("d/*", "").run().exits(0).stderr.contains("was down"));
 }
 
 #[test]
@@ -298,6 +314,13 @@ fn a_sink_may_exclude_files_start_at_their_end_and_stop_waiting_for_a_newline() 
         &format!("echo a >spool/a.log; G --exclude '*.gz'; {rotate}; G --exclude '*.gz'"),
         "a b c",
     );
+    let unseen =
+        format!("{rotate}; mv spool/a.log.1.gz spool/a.log.2.gz; echo x | gzip >spool/a.log.1.gz");
+    tell(
+        &format!("echo a >spool/a.log; G --exclude '*.gz'; {unseen}; G --exclude '*.gz'"),
+        "a b x c",
+    );
+    tell("echo a >spool/a; G --exclude '*'", "2");
     let old = "printf 'old\\nha' >spool/a.log; echo old | gzip >spool/a.log.1.gz";
     tell(
         &format!(

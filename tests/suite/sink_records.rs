@@ -73,6 +73,11 @@ fn each_file_starts_with_the_real_header_whatever_is_above_it() {
         ("a,b\n1,2,3\n4,5,6\n", "a,b\n1,2,3\n"),
         ("Statement\n\nkind,sum\nDEBIT,-5,\nDEBIT,-6,\n", "kind,sum\nDEBIT,-5,\n"),
         ("# id,name\n1,x\n2,y\n", "# id,name\n1,x\n"),
+        ("# name,city\nAnn,Rome\nBo,Oslo\nCy,Bern\n", "# name,city\nAnn,Rome\n"),
+        ("Name, Vorname;Ort\nAnn;Bonn\nBo;Ulm\n", "Name, Vorname;Ort\nAnn;Bonn\n"),
+        ("site\tdepth, m\nA\tNA\nB\t1\nC\t3\nD\t5\n", "site\tdepth, m\nA\tNA\n"),
+        ("a,b,c\nx,,\n1,,y\n2,,y\n", "a,b,c\nx,,\n"),
+        ("name,street\nAnn,PO Box 4\nBo,12 Main St\nCy,3 High St\n", "name,street\nAnn,PO Box 4\n"),
         ("land,2029,2030\nx,1,2\n", "land,2029,2030\nx,1,2\n"),
     ] {
         assert_eq!(records(input.as_bytes(), &["--csv"])[0], first);
@@ -110,6 +115,7 @@ fn rows_of_data_are_never_left_out_as_a_title() {
     for input in [
         "day,text,sum\n1,shop,5\n2,shop,6\n\nday,symbol,count,price\n1,X,5,6\n2,Y,7,8\n",
         "page,views,rate\n/a,1,2\n/b,3,4\n\nday,views\n1,5\n2,5\n3,5\n4,5\n5,5\n",
+        "name,city,\nAnn,Rome,\n,,\nBo,Graz,check\nCy,Linz,\n",
         "name,city,phone\nAnn,Rome,none\n\nBo,Oslo,unknown\nCy,Bern,011\nDi,Graz,012\n",
     ] {
         let site = Site::component();
@@ -127,6 +133,11 @@ fn csv_that_is_truncated_goes_on_below_its_header() {
             r"printf 'id,v\n1,a\n' >app.log; S --csv; {truncate}; echo 2,b >>app.log; S --csv; echo 3,c >>app.log; S --csv"
         ),
         "id,v 1,a id,v 2,b id,v 3,c",
+    );
+    let replace = r"mv app.log app.log.1; printf 'land,2030\nx,2\n' >app.log";
+    tell(
+        &format!(r"printf 'land,plan\nx,1\n' >app.log; S --csv; {replace}; S --csv"),
+        "land,plan x,1 land,2030 x,2",
     );
 }
 
@@ -327,6 +338,8 @@ fn event_time_comes_from_a_field_a_column_or_the_line() {
         ("INFO 2030-01-31 10:30:00,123 up", "iso8601", "2030-01-31T08"),
         ("at=1896085800 up", "at=%s", "2030-01-31T10"),
         ("2030-01-31 22:30:00.123 -05:00 [INF] up", "iso8601", "2030-02-01T03"),
+        ("2030-01-31 10:30:00 GMT+03:00 up", "iso8601", "2030-01-31T07"),
+        ("2030-01-31 10:30:00 -03 up", "iso8601", "2030-01-31T13"),
         ("2030-01-31 10:30:00 UTC up", "iso8601", "2030-01-31T10"),
         ("2030-01-31 10:30:00 -1234 is the balance", "iso8601", "2030-01-31T08"),
         ("I20300131 10:30:00.123456 up", "%Y%m%d %H:%M:%S", "2030-01-31T08"),

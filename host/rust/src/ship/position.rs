@@ -18,6 +18,8 @@ pub struct Position {
     onceward_source: u64,
     /// Whether the last run read standard input.
     pub is_stdin: bool,
+    /// Whether a run has followed files, and none has come to their end since.
+    pub follows: bool,
     /// The bytes of standard input, in all runs, that are in the sink.
     pub stdin_offset: u64,
     #[serde(with = "bytes")]

@@ -14,7 +14,7 @@ use std::borrow::Cow;
 /// A line's time starts within so many of its first bytes.
 const SEARCHED: usize = 256;
 
-const ISO: &str = r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?([Zz]|[+-]\d\d(:?\d\d)?| ([+-](0\d|1[0-4]):?[034][05]|UTC|GMT)\b)?)?";
+const ISO: &str = r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?([Zz]|[+-]\d\d(:?\d\d)?| ([+-](0\d|1[0-4]):?[034][05]|[+-]0\d|(UTC|GMT)([+-][\d:]+)?)\b)?)?";
 
 enum Format {
     /// ISO 8601, or a count since 1970.
@@ -90,8 +90,11 @@ impl TimeReader {
     }
 
     fn iso(&self, text: &str) -> Option<Timestamp> {
-        let text = match text.rsplit_once(' ') {
-            Some((time, "UTC" | "GMT")) => Cow::from([time, "Z"].concat()),
+        let zone = text
+            .rsplit_once(' ')
+            .map(|(time, zone)| (time, zone.trim_start_matches("UTC").trim_start_matches("GMT")));
+        let text = match zone {
+            Some((time, "")) => Cow::from([time, "Z"].concat()),
             Some((time, offset)) if offset.starts_with(['+', '-']) => {
                 [time, offset].concat().into()
             }

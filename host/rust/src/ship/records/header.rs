@@ -72,12 +72,16 @@ pub fn find(
 /// Whether a source starts with a row of the table that `header` names, as after a truncation.
 pub fn goes_on_below(header: &[u8], bytes: &[u8], charset: Charset) -> bool {
     let [mut header, mut rows] = [header, bytes].map(|bytes| sample(bytes, charset, 1));
-    let (Some(header), Some(first)) = (header.first_mut(), rows.first_mut()) else { return false };
-    let columns = Columns::of(&header.text);
-    (header.cells, first.cells) = (columns.names, fields(&first.text, columns.separator));
-    let is_row = first.text.ends_with(b"\n") && first.cells.len() == header.cells.len();
-    let is_data = is_row && first.has_number() && header.is_names();
-    is_data && rows.iter().all(|row| row.text != header.text)
+    let Some(header) = header.first_mut() else { return false };
+    let Columns { separator, names } = Columns::of(&header.text);
+    header.cells = names;
+    rows.truncate(CONVINCING);
+    rows.iter_mut().for_each(|row| row.cells = fields(&row.text, separator));
+    let is_data =
+        |row: &Row| row.has_number() && row.cells.iter().zip(&header.cells).all(|(a, b)| a != b);
+    let fits = |first: &Row| first.text.ends_with(b"\n") && first.cells.len() == header.cells.len();
+    let is_whole = |row: &&Row| row.text.ends_with(b"\n");
+    header.is_names() && rows.first().is_some_and(fits) && rows.iter().filter(is_whole).all(is_data)
 }
 
 /// The rows from line `first` on. The last may be unended, and its place then reaches past `bytes`.
@@ -109,8 +113,8 @@ fn sample(bytes: &[u8], charset: Charset, first: usize) -> Vec<Row> {
             _ => rows.push(Row { place, line, text: text.to_vec(), cells: vec![], follows_blank }),
         }
         (is_quoted, follows_blank) = (ends_in_quotes(&text, is_quoted), false);
-        // Notes may be longer than the sample, so only their start and their end are kept.
-        if rows.len() == SAMPLE / 2 && rows[SAMPLE / 4..].iter().all(Row::has_no_columns) {
+        // Comments may be longer than the sample, so only their start and their end are kept.
+        if rows.len() == SAMPLE / 2 && rows.iter().all(Row::is_comment) {
             rows.drain(SAMPLE / 4..SAMPLE / 2 - CONVINCING);
         }
     }
@@ -120,7 +124,13 @@ fn sample(bytes: &[u8], charset: Charset, first: usize) -> Vec<Row> {
 
 /// The header, or two rows that could each be it.
 fn choose(rows: &mut [Row]) -> Result<usize, [usize; 2]> {
-    let separator = SEPARATORS.into_iter().rev().max_by_key(|separator| table(rows, *separator));
+    let separator = SEPARATORS.into_iter().rev().max_by_key(|separator| {
+        let (count, width) = table(rows, *separator);
+        let first = rows.iter().position(|row| width > 1 && row.cells.len() == width);
+        let is_headed =
+            first.is_some_and(|at| rows[at].is_names() && heads_numbers(&rows[at..], 0));
+        (is_headed, count, width)
+    });
     let (_, width) = table(rows, separator.unwrap_or(b','));
     let header = choose_for_width(rows, width)?;
     first_table(&rows[..header]).map_or(Ok(header), |first| Err([first, header]))
@@ -146,7 +156,16 @@ fn choose_for_width(rows: &[Row], width: usize) -> Result<usize, [usize; 2]> {
     let is_full = |row: &&Row| row.cells.len() == width;
     let reach = rows.iter().filter(is_full).map(Row::reach).max().unwrap_or(0);
     let spans_table = |row: &Row| width == 1 || (is_full(&row) && row.reach() == reach);
-    let first = rows.iter().position(spans_table).unwrap_or(0);
+    let mut first = rows.iter().position(spans_table).unwrap_or(0);
+    // A few rows may have a remark in a column with no name.
+    let within = rows[first..].iter().filter(|row| row.reach() <= rows[0].reach()).count();
+    if is_full(&&rows[0])
+        && rows[0].reach() > 1
+        && rows[0].is_names()
+        && 2 * within >= rows.len() - first
+    {
+        first = 0;
+    }
     if first > 0 && !rows[first].is_names() {
         // The rows may have more cells than their header.
         let block = rows[..=first].iter().rposition(|row| row.follows_blank).unwrap_or(0);
@@ -163,16 +182,16 @@ fn choose_for_width(rows: &[Row], width: usize) -> Result<usize, [usize; 2]> {
     let is_later_header = |at: &usize| {
         let follows_date = *at <= 3 && table[0].has_number() && table[*at].has_distinct_cells();
         let heads = heads_numbers(table, *at) || (follows_date && heads_numbers(&table[*at..], 0));
-        table[*at].is_names() && heads
+        spans_table(&table[*at]) && table[*at].is_names() && heads
     };
     if let Some(later) = (1..table.len()).find(is_later_header) {
-        let are_notes = table[..later].iter().all(|row| row.is_note(&table[later]));
+        let are_notes = table[..later].iter().all(Row::is_note);
         let is_set_apart = table[later].follows_blank && (later == 1 || width == 2);
         let is_sure = (are_notes || is_set_apart) && table.len() - later > 2;
         return if is_sure { Ok(first + later) } else { Err([first, first + later]) };
     }
     let heads_numbers = heads_numbers(table, 0);
-    if !heads_numbers && table.len() > 2 && table[1].is_names() && table[0].is_note(&table[1]) {
+    if !heads_numbers && table.len() > 2 && table[1].is_names() && table[0].is_note() {
         return Err([first, first + 1]);
     }
     let after_blanks: Vec<_> = (1..table.len()).filter(|at| table[*at].follows_blank).collect();
@@ -219,11 +238,17 @@ fn heads_numbers(table: &[Row], at: usize) -> bool {
 fn is_number(cell: &str) -> bool {
     let digits = cell.trim_start_matches(['+', '-', '.', '(', '$', '€', '£']);
     digits.starts_with(|first: char| first.is_ascii_digit())
+        && digits.matches(char::is_alphabetic).count() <= 3
+}
+
+fn is_missing(cell: &str) -> bool {
+    let marks = ["", "-", "?", "\\N", "NA", "N/A", "NaN", "NULL", "None"];
+    marks.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
 }
 
 impl Row {
     fn cell(&self, column: usize) -> Option<&str> {
-        self.cells.get(column).map(String::as_str).filter(|cell| !cell.is_empty())
+        self.cells.get(column).map(String::as_str).filter(|cell| !is_missing(cell))
     }
 
     /// How many cells it has, but for empty ones at its end.
@@ -233,7 +258,7 @@ impl Row {
 
     /// The first column, an index, may have no name.
     fn is_names(&self) -> bool {
-        let is_name = |cell: &String| !cell.is_empty() && !is_number(cell);
+        let is_name = |cell: &String| !is_missing(cell) && !is_number(cell);
         let named = &self.cells[..self.reach()];
         named.iter().enumerate().all(|(at, cell)| is_name(cell) || (at == 0 && cell.is_empty()))
     }
@@ -247,20 +272,16 @@ impl Row {
     }
 
     fn is_comment(&self) -> bool {
-        self.cells[0].starts_with('#')
+        let text = self.text.strip_prefix(BOM).unwrap_or(&self.text).trim_ascii();
+        text.strip_prefix(b"\"").unwrap_or(text).starts_with(b"#")
     }
 
-    /// Whether it is a comment or a sentence, and a later row is not.
-    fn is_note(&self, later: &Self) -> bool {
-        let is_prose = |row: &Self| {
-            let has_comma = row.text.windows(2).any(|pair| pair == b", ");
-            row.text.starts_with(b"# ") || (has_comma && !row.text.contains(&b'"'))
-        };
-        is_prose(self) && !is_prose(later)
-    }
-
-    fn has_no_columns(&self) -> bool {
-        self.text.starts_with(b"#") || !self.text.iter().any(|byte| SEPARATORS.contains(byte))
+    /// Whether it is a sentence that has cells only because of its commas.
+    fn is_note(&self) -> bool {
+        let commas = self.text.windows(2).filter(|pair| *pair == b", ").count();
+        let is_split =
+            commas + 1 == self.cells.len() && self.cells.iter().all(|cell| !cell.contains(','));
+        is_split && self.cells.iter().any(|cell| cell.split_whitespace().count() >= 3)
     }
 
     fn describe(&self) -> String {

@@ -120,22 +120,25 @@ impl<'a> Files<'a> {
     /// The sources that lead to nothing, each with why.
     pub fn absent(&self) -> Vec<(&PathBuf, Error)> {
         let Snapshot { files, aliases, unreadable, .. } = &*self.snapshot;
-        let paths = || files.iter().map(|found| &found.path).chain(aliases.keys());
+        let all = || files.iter().map(|found| &found.path).chain(aliases.keys());
+        let paths = || all().filter(|path| !self.sources.excludes(path));
         let named = self
             .sources
             .files
             .iter()
-            .filter(|file| self.snapshot.at(file).is_none())
+            .filter(|file| self.snapshot.at(file).is_none() || self.sources.excludes(file))
             .map(|file| (file, file));
         let globs =
             self.sources.globs.iter().filter(|glob| !paths().any(|path| glob.matches(path)));
+        let hint =
+            if self.sources.texts()[1].is_empty() { "" } else { "or --exclude leaves it out" };
         let why = |(source, root): (_, &PathBuf)| match unreadable
             .range(root.clone()..)
             .next()
             .filter(|(path, _)| path.starts_with(root))
         {
             Some((path, error)) => (source, Location::Local(path.clone()).io_error(error)),
-            None => (source, Location::Local(PathBuf::clone(source)).error(Code::NotFound, "")),
+            None => (source, Location::Local(PathBuf::clone(source)).error(Code::NotFound, hint)),
         };
         named.chain(globs.map(|glob| (&glob.text, &glob.root))).map(why).collect()
     }
@@ -153,6 +156,7 @@ impl<'a> Files<'a> {
             syntax: self.reader.records.syntax,
             sources: &self.sources,
             earlier_sources,
+            is_followed: shipper.position.follows,
             snapshot: &snapshot,
             memory: self.memory,
             now,
@@ -318,6 +322,7 @@ impl<'a> Source<'a> for Files<'a> {
         [position.rotated, position.exclude] =
             self.sources.texts().map(|texts| texts.into_iter().map(SourcePath).collect());
         position.is_stdin = false;
+        position.follows |= shipper.options.follow;
 
         let mut survey = lock(&self.survey);
         survey.more = self.ledger.directories();
@@ -373,6 +378,9 @@ impl<'a> Source<'a> for Files<'a> {
                 .iter()
                 .for_each(|fault| shipper.watch.tell(crate::Event::failed(fault.clone())));
             return Err(self.faults.swap_remove(0));
+        }
+        if is_done {
+            shipper.position.follows = shipper.options.follow;
         }
         Ok(match has_backlog {
             _ if is_done && !shipper.options.follow => Step::Finished,

@@ -46,7 +46,7 @@ pub const REPLACED: Note = Note(
     "replaced",
     "was truncated or replaced, and left no rotated copy; it is shipped from its start",
 );
-pub const REMOVED: Note = Note(Info, "removed", "was removed; all that was seen of it is shipped");
+pub const REMOVED: Note = Note(Info, "removed", "was removed");
 pub const REMOVED_UNWATCHED: Note = Note(
     Warning,
     "removed",

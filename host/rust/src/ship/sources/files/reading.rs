@@ -115,7 +115,7 @@ impl Reading<'_, '_> {
             let block = self.content.bytes(offset, BLOCK)?;
             self.records.extend(&block);
             let (bytes, charset) = (self.records.unfinished(), self.records.charset);
-            if let Some(Header { text, .. }) = earlier.filter(|earlier| earlier.place.start == 0)
+            if let Some(Header { text, .. }) = earlier
                 && header::goes_on_below(text, bytes, charset)
             {
                 return Ok(Some(Header { place: 0..0, text: text.clone() }));

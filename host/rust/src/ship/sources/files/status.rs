@@ -34,6 +34,7 @@ pub fn lag(mut ledger: Ledger, position: &Position) -> Option<u64> {
         syntax,
         sources,
         earlier_sources: sources,
+        is_followed: position.follows,
         snapshot,
         memory: decide::MEMORY,
         now: disk::now(),

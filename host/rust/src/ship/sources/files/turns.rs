@@ -124,9 +124,10 @@ impl<'a> Reader<'a> {
                 turn_end,
                 next,
             };
-            let headers =
-                earlier.iter().rev().take_while(|_| reading.shipper.options.reads_header());
-            let header = headers.filter_map(|earlier| earlier.header.as_deref()).next();
+            let is_csv = reading.shipper.options.reads_header();
+            let previous =
+                earlier.iter().rev().take_while(|_| is_csv).find(|it| it.header.is_some());
+            let header = previous.filter(|it| !it.is_final).and_then(|it| it.header.as_deref());
             let read = reading.read_start(header).and_then(|bom| match bom {
                 _ if share == 0 => Ok(()),
                 Some(bom) => reading.read(bom),

@@ -78,8 +78,9 @@ impl<'a> Decider<'a> {
                 let fitting = directories.contains(&path.parent()).then(|| naming::shapes(path))?;
                 fitting.iter().find_map(|shape| shapes.get(shape)).map(|name| name.to_path_buf())
             };
-            // An excluded file may still hold the rest of a known content.
-            let is_allowed = is_covered || !self.ask.sources.excludes(path);
+            // People exclude compressed files to get no repeats, and not to lose generations.
+            let is_allowed =
+                is_covered || naming::is_packed_name(path) || !self.ask.sources.excludes(path);
             let by_name = || learned().or_else(|| self.presume(path, is_covered, ledger));
             let family = (is_source.then(|| path.clone()))
                 .or_else(by_name)

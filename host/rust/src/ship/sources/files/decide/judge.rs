@@ -96,7 +96,7 @@ impl Decider<'_> {
                 Some(flaw) if is_copy && flaw.ends_with(OPAQUE) => {
                     self.note_once(&notes::ASSUMED, file)
                 }
-                None if is_copy => self.note_once(&notes::COPY, file),
+                None if is_copy && entry.seen > 0 => self.note_once(&notes::COPY, file),
                 _ => {}
             }
         }
@@ -215,7 +215,8 @@ impl Decider<'_> {
                 let weighed = self.weigh_repeat(judge, file, content, other, original);
                 finding = if is_its_start { Finding::Copy } else { finding.max(weighed) };
             } else if entry.lead.is_some()
-                && !self.is_live(other, judge.name)
+                && (judge.is_steady || !self.is_live(other, judge.name))
+                && !original.bytes(0, 1)?.is_empty()
                 && original.repeats(content)?
             {
                 finding = finding.max(Finding::MayBeCopy);

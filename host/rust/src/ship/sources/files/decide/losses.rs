@@ -2,7 +2,7 @@
 
 use super::super::content::Content;
 use super::super::ledger::{Entry, Family, Role};
-use super::super::naming::{is_kin, is_temporary, own_name};
+use super::super::naming::{is_kin, is_temporary, own_name, stem};
 use super::super::notes;
 use super::super::snapshot::Found;
 use super::Decider;
@@ -196,8 +196,11 @@ impl Decider<'_> {
                 let has_wrapped = known > Some(*high)
                     && !seen.contains(high)
                     && higher.stat.version.modified < newest_known.version.modified;
-                let is_padded = own_name(&lower.path).contains(&format!("0{low}"));
-                let is_leap = high - low > 10 && (is_padded || *high >= 1000);
+                let added = own_name(&lower.path).replacen(stem(&own_name(name)), "", 1);
+                let starts_over = *low <= 1 && added.contains(&format!("0{low}"));
+                let is_new_month = (28..=31).contains(&(low % 100)) && high % 100 == 1;
+                let is_foreign = *high >= 1000 && high / 100 >= *low;
+                let is_leap = high - low > 10 && (starts_over || is_new_month || is_foreign);
                 (low + 1..*high).filter(move |_| !is_shifting && !has_wrapped && !is_leap)
             });
         // One that still has a temporary name has no number yet.
@@ -230,7 +233,7 @@ impl Decider<'_> {
             {
                 let is_unwatched = entry.quiet_since.is_none()
                     && !entry.is_final
-                    && (self.ask.options.follow || self.ask.sources.files.contains(name));
+                    && (self.ask.is_followed || self.ask.sources.files.contains(name));
                 notes.extend(match has_successor() {
                     true if entry.is_empty()
                         || family

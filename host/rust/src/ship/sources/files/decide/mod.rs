@@ -62,6 +62,8 @@ pub struct Question<'a> {
     pub sources: &'a Sources,
     /// Those of the decision before, in this run or the last.
     pub earlier_sources: &'a Sources,
+    /// This run or the last follows its files, so nothing says that they were complete.
+    pub is_followed: bool,
     pub snapshot: &'a Snapshot,
     pub memory: (Duration, usize),
     pub now: Duration,

@@ -33,7 +33,7 @@ impl Decider<'_> {
                 may_be && starts_so().unwrap_or(false)
             };
             if has_number(path, name)
-                && !self.ask.sources.excludes(path)
+                && (naming::is_packed_name(path) || !self.ask.sources.excludes(path))
                 && (self.is_generation_by_name(name, family, stray)
                     || family.entries.iter().any(is_its_copy)
                     || cut.iter().any(|file| self.is_being_packed(stray, *file)))
@@ -45,7 +45,7 @@ impl Decider<'_> {
         false
     }
 
-    /// Those that have come since the sink, add a number or an ending to its name, and are no other log's.
+    /// Those that have come since the sink, add a number to its name, or a word if its generations do, and are no other log's.
     fn strays(&self, name: &Path, family: &Family, claims: &Claims) -> Vec<usize> {
         let shapes = family
             .shapes
@@ -60,6 +60,7 @@ impl Decider<'_> {
                 self.files[*file].path.to_string_lossy().starts_with(&start)
             })
         };
+        let uses_words = family.shapes.iter().any(|shape| !shape.0.to_string_lossy().contains('{'));
         let is_stray = |file: &usize| {
             let found = &self.files[*file];
             let is_foreign = naming::origins(&found.path, false)
@@ -70,7 +71,7 @@ impl Decider<'_> {
                 && found.stat.version.size > 0
                 && Some(found.made()) > family.since
                 && (has_number(&found.path, name)
-                    || own_name(&found.path).starts_with(&*own_name(name)))
+                    || (uses_words && own_name(&found.path).starts_with(&*own_name(name))))
                 && !is_foreign
         };
         shapes
