@@ -45,7 +45,8 @@ impl Decider<'_> {
         false
     }
 
-    /// Those that have come since the sink, add a number to its name, or a word if its generations do, and are no other log's.
+    /// Those that have come since the sink, and are no other log's. They add a number to the name, or a
+    /// word if its generations do.
     fn strays(&self, name: &Path, family: &Family, claims: &Claims) -> Vec<usize> {
         let shapes = family
             .shapes
