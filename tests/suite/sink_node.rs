@@ -162,6 +162,10 @@ fn warnings(site: &Site) -> Vec<(u64, String)> {
 
 fn node(pods: usize, outage: Duration, kills: u32) {
     let (site, is_over) = (&Site::minio(), AtomicBool::new(false));
+    let checkpoints = || {
+        std::thread::sleep(TICK);
+        fs::read_to_string(site.scratch("log")).unwrap().matches(r#""event":"checkpoint""#).count()
+    };
     let written = std::thread::scope(|scope| {
         let node = scope.spawn(|| run_pods(site, pods, &is_over));
         let mut sink = recipe(site, true);
@@ -172,6 +176,11 @@ fn node(pods: usize, outage: Duration, kills: u32) {
                 site.proxy().set(|_| Action::Reset);
             } else if kill == kills / 4 + kills / 2 {
                 site.proxy().heal();
+            }
+            // A sink that is killed before it can resume would only make the outage longer.
+            if kill >= kills / 4 + kills / 2 {
+                let before = checkpoints();
+                wait_until("it has resumed", || checkpoints() > before);
             }
             std::thread::sleep(outage / (kills / 2));
             assert_eq!(cli::kill(sink).status.code(), None);
