@@ -192,7 +192,7 @@ fn the_recipe_for_a_java_service_keeps_each_trace_whole_under_its_day() {
 
     let query = "SELECT count(*), count(DISTINCT regexp_extract(message, ': !?(\\d+)', 1)),
             count(*) FILTER (message LIKE '% : !%IOException%Caused by%'),
-            count(*) FILTER (dt = make_timestamp(epoch_us(message[:29]::TIMESTAMP))::DATE AND service = 'shop')
+            count(*) FILTER (dt = make_timestamp(epoch_us(message[:29]::TIMESTAMPTZ))::DATE AND service = 'shop')
         FROM read_json('out/**/part-*', hive_partitioning = true)";
     assert_eq!(crate::sink_readers::duckdb(site, query), [3000, 3000, 1000, 3000]);
 }
