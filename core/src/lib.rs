@@ -25,6 +25,9 @@ extern crate alloc;
 extern crate std;
 
 mod access;
+#[cfg(feature = "audit")]
+#[doc(hidden)]
+pub mod audit;
 #[cfg(feature = "alloc")]
 #[doc(hidden)]
 pub mod batch;
@@ -47,6 +50,9 @@ pub mod limits;
 #[cfg(feature = "alloc")]
 #[doc(hidden)]
 pub mod report;
+#[cfg(feature = "audit")]
+#[doc(hidden)]
+pub mod seatunnel;
 mod seed;
 #[cfg(feature = "alloc")]
 #[doc(hidden)]

@@ -83,5 +83,29 @@ pub const REPLACED: usize = 200_000;
 /// The latest runs that a writer of batches remembers, and refuses once another has followed them.
 pub const RUNS: usize = 256;
 
+/// References to files in one snapshot of Flink's. Past it, the snapshot is unsupported.
+pub const STATE_FILES: usize = 500_000;
+
+/// Open and pending files in one snapshot of Flink's. Past it, the snapshot is unsupported.
+pub const SINK_FILES: usize = 100_000;
+
+/// Entries in a directory that an engine's files are looked for in.
+pub const LISTED: usize = 1_000_000;
+
+/// Buckets that the snapshots in one location lead to.
+pub const OTHER_STORES: usize = 16;
+
+/// Findings that a report lists of one snapshot. It counts the rest.
+pub const SNAPSHOT_FINDINGS: u64 = 1000;
+
+/// Findings about snapshots in one report. Past it, it lists only the first of each.
+pub const FINDINGS: usize = 10_000;
+
+/// Unreferenced files that a report lists. It counts the rest.
+pub const UNREFERENCED: u64 = 100_000;
+
+/// Bytes in a checkpoint that is stored for SeaTunnel.
+pub const SEATUNNEL_STATE: usize = 128 << 20;
+
 /// Times that a step starts again because another writer got in its way.
 pub(crate) const ROUNDS: usize = 8;

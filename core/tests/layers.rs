@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each layer imports only from those before it.
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 19] = [
     "limits",
     "text",
     "error",
@@ -21,6 +21,8 @@ const LAYERS: [&str; 17] = [
     "sink",
     "batch",
     "inspect",
+    "audit",
+    "seatunnel",
     "conformance",
 ];
 
@@ -64,6 +66,7 @@ fn expand(tree: &str) -> Vec<Name> {
 fn parse(source: &str) -> Module {
     let source = source.split("#[cfg(test)]").next().unwrap();
     let source = source.replace("pub(in crate::stream)", "pub");
+    let source = source.replace("pub(in crate::audit)", "pub");
     let lines = source.lines().filter(|line| !line.trim().starts_with("//"));
     let mut module = Module::default();
     let mut statement = String::new();

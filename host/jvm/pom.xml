@@ -16,6 +16,7 @@
   <modules>
     <module>library</module>
     <module>flink</module>
+    <module>seatunnel</module>
   </modules>
 
   <properties>
@@ -25,6 +26,30 @@
 
   <build>
     <finalName>${project.artifactId}</finalName>
+    <pluginManagement>
+      <plugins>
+        <!-- A plugin's jar has the library in it. -->
+        <plugin>
+          <artifactId>maven-shade-plugin</artifactId>
+          <version>3.6.2</version>
+          <executions>
+            <execution>
+              <phase>package</phase>
+              <goals><goal>shade</goal></goals>
+              <configuration>
+                <createDependencyReducedPom>false</createDependencyReducedPom>
+                <filters>
+                  <filter>
+                    <artifact>onceward:onceward</artifact>
+                    <excludes><exclude>META-INF/MANIFEST.MF</exclude></excludes>
+                  </filter>
+                </filters>
+              </configuration>
+            </execution>
+          </executions>
+        </plugin>
+      </plugins>
+    </pluginManagement>
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>

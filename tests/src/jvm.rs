@@ -54,12 +54,16 @@ pub fn plugin_jar() -> PathBuf {
     BUILT.join("flink/target/onceward-flink.jar")
 }
 
+pub fn seatunnel_jar() -> PathBuf {
+    BUILT.join("seatunnel/target/onceward-seatunnel.jar")
+}
+
 /// Something that the module of the tests has built or fetched.
 pub fn of_tests(name: &str) -> PathBuf {
     BUILT.join("tests/target").join(name)
 }
 
-/// A version of Flink: `1.20` or `2.3`.
+/// A version of Flink: `1.20` or `2.3`, or `1.15` for its snapshots alone.
 #[derive(Clone, Copy)]
 pub struct Flink(pub &'static str);
 
@@ -67,7 +71,16 @@ impl Flink {
     /// The directory whose `lib` holds the distribution's jars.
     pub fn home(self) -> PathBuf {
         LazyLock::force(&BUILT);
-        TOOLS.with_file_name(format!("flink-{}", self.0))
+        let home = TOOLS.with_file_name(format!("flink-{}", self.0));
+        // Only long runs need it.
+        if self.0 == "1.15" {
+            Command::new(repository().join("scripts/fetch-flink"))
+                .arg("1.15.4")
+                .arg(&home)
+                .run()
+                .exits(0);
+        }
+        home
     }
 
     /// Puts Flink's S3 plugin of a kind, such as `hadoop`, in a folder.

@@ -6,14 +6,17 @@ pub mod cluster;
 pub mod data;
 pub mod dialects;
 pub mod faulty;
+pub mod flink_driver;
 pub mod jvm;
 pub mod node;
 pub mod parts;
 pub mod proxy;
 pub mod python;
+pub mod seatunnel;
 pub mod servers;
 pub mod site;
 pub mod tiny;
+pub mod verdicts;
 pub mod volume;
 
 use onceward::{Code, Error, Result};

@@ -2,17 +2,17 @@
 
 use crate::bindings::exports::onceward::core::writer as wit;
 use crate::bindings::{Component, onceward::core::storage};
+use crate::query::{SharedQuery, query_of, with_stores};
 use crate::storage::Imported;
 use alloc::string::{String, ToString};
 use alloc::{rc::Rc, vec, vec::Vec};
 use core::cell::RefCell;
-use core::time::Duration;
 use onceward_core::format::Handle;
-use onceward_core::inspect::{self, Query};
 use onceward_core::report::{Check, HandleSummary};
 use onceward_core::store::Store;
 use onceward_core::stream::{self, Options, Outcome, Stream, Ticket};
 use onceward_core::{Code, Error, Seed, limits};
+use onceward_core::{audit, inspect};
 use wasi::random::random::get_random_u64;
 
 pub type Answer<T> = Result<T, wit::Error>;
@@ -21,7 +21,7 @@ pub type SharedStream = RefCell<Stream<Rc<dyn Store>>>;
 impl wit::Guest for Component {
     type StreamOptions = RefCell<Options>;
     type Stream = SharedStream;
-    type Query = RefCell<Query>;
+    type Query = SharedQuery;
     type Client = Client;
 
     fn describe(handle: Vec<u8>) -> Answer<String> {
@@ -126,47 +126,6 @@ impl wit::GuestStream for SharedStream {
     }
 }
 
-impl wit::GuestQuery for RefCell<Query> {
-    fn new(location: String) -> Self {
-        Query::new(&location).into()
-    }
-
-    fn staging(&self, directory: String) {
-        self.borrow_mut().staging = directory;
-    }
-
-    fn details(&self, details: bool) {
-        self.borrow_mut().details = details;
-    }
-
-    fn check_handle(&self, handle: Vec<u8>) -> Answer<()> {
-        self.borrow_mut().handle = Some(Handle::from_bytes(&handle)?);
-        Ok(())
-    }
-
-    fn dry_run(&self, dry_run: bool) {
-        self.borrow_mut().dry_run = dry_run;
-    }
-
-    fn abandoned_before(&self, time: u64) {
-        self.borrow_mut().abandoned_before = Some(time);
-    }
-
-    fn lineage(&self, lineage: u64) {
-        self.borrow_mut().lineage = Some(lineage);
-    }
-
-    fn older_than(&self, age: u64, now: u64) {
-        self.borrow_mut()
-            .abandon_older_than(Duration::from_millis(age), Duration::from_millis(now));
-    }
-
-    fn lineage_named(&self, text: String) -> Answer<()> {
-        self.borrow_mut().lineage = Some(inspect::parse_lineage(&text)?);
-        Ok(())
-    }
-}
-
 pub struct Client(Rc<dyn Store>);
 
 pub fn store(client: &wit::ClientBorrow<'_>) -> Rc<dyn Store> {
@@ -175,10 +134,6 @@ pub fn store(client: &wit::ClientBorrow<'_>) -> Rc<dyn Store> {
 
 fn options_of(options: &wit::StreamOptionsBorrow<'_>) -> Options {
     options.get::<RefCell<Options>>().borrow().clone()
-}
-
-fn query_of(query: &wit::QueryBorrow<'_>) -> Query {
-    query.get::<RefCell<Query>>().borrow().clone()
 }
 
 impl wit::GuestClient for Client {
@@ -232,11 +187,11 @@ impl wit::GuestClient for Client {
     }
 
     fn verify(&self, query: wit::QueryBorrow<'_>) -> Answer<String> {
-        json(inspect::verify(&*self.0, &query_of(&query)))
+        json(with_stores(&query, |other, query| audit::verify(&*self.0, other, query)))
     }
 
     fn gc(&self, query: wit::QueryBorrow<'_>) -> Answer<String> {
-        json(inspect::gc(&*self.0, &query_of(&query)))
+        json(with_stores(&query, |other, query| audit::gc(&*self.0, other, query)))
     }
 
     fn doctor(&self, query: wit::QueryBorrow<'_>) -> Answer<String> {

@@ -298,6 +298,31 @@ impl<S: StoreRef + Clone> Job<S> {
         Ok(owner.clean())
     }
 
+    /// Stops retaining several checkpoints that have no files. What cannot be deleted is left to the next save.
+    #[cfg(feature = "audit")]
+    pub(crate) fn delete_many(&mut self, ids: &[CheckpointId]) -> Result<()> {
+        self.ready()?;
+        let mut retained = self.owner.next.retained.clone();
+        retained.retain(|id| !ids.contains(id));
+        self.owner.write(retained, None)?;
+        self.owner.clean();
+        Ok(())
+    }
+
+    /// What the next manifest starts from.
+    #[cfg(feature = "audit")]
+    pub(crate) const fn index(&self) -> &crate::format::manifest::Index {
+        &self.owner.next
+    }
+
+    /// The retained checkpoints that can be read, without their state.
+    #[cfg(feature = "audit")]
+    pub(crate) fn contents(
+        &self,
+    ) -> impl Iterator<Item = (CheckpointId, &crate::format::manifest::Content)> {
+        self.owner.contents.iter().filter_map(|(id, content)| Some((*id, content.as_ref().ok()?)))
+    }
+
     /// Publishes what is pending and releases every stream. Unless `keep`, it then deletes all
     /// checkpoints. Returns what could not be deleted.
     pub fn finish(&mut self, keep: bool) -> Result<Vec<Finding>> {

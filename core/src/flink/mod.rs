@@ -3,7 +3,10 @@
 //!
 //! Their staged objects have names that no `gc` takes for abandoned, and their receipts go to a book.
 
+pub mod advice;
 mod commit;
+#[cfg(feature = "audit")]
+pub(crate) mod forecast;
 mod recover;
 mod replay;
 mod root;

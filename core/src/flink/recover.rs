@@ -71,7 +71,7 @@ fn resume<S: StoreRef + Clone>(
     Ok(stream)
 }
 
-enum Refusal {
+pub(super) enum Refusal {
     /// A published file has the handle's bytes.
     Published,
     /// They are gone, and no file is known to have them.
@@ -79,7 +79,12 @@ enum Refusal {
 }
 
 /// Why the stream did not resume. It fails with `error` if some of its bytes are still staged.
-fn refusal(store: &dyn Store, handle: &Handle, error: Error, buffer: &mut [u8]) -> Result<Refusal> {
+pub(super) fn refusal(
+    store: &dyn Store,
+    handle: &Handle,
+    error: Error,
+    buffer: &mut [u8],
+) -> Result<Refusal> {
     let lost = Error::new(Code::Missing, handle.target()).with_cause(&lack(handle));
     match occupant::of(store, handle, handle.target(), buffer)? {
         Occupant::Ours if holds_start(store, handle, buffer)? => Ok(Refusal::Published),

@@ -1,9 +1,9 @@
 //! Cleanup: a verdict and a reason for each object, then the deletion of the dead ones.
 
 use super::Query;
-use super::walk::{self, Item, Nested};
+use super::walk::{self, Item, Nested, Watch};
 use crate::format::staged::{Extent, Role};
-use crate::format::{Handle, token};
+use crate::format::{Handle, name, token};
 use crate::report::{FOREIGN, GcReport, Judgement, Verdict};
 use crate::store::{At, Store};
 use crate::stream::area::Area;
@@ -14,11 +14,19 @@ use alloc::{vec, vec::Vec};
 
 /// Deletes what is provably ours and dead at a location, object by object.
 pub fn gc(store: &dyn Store, query: &Query) -> Result<GcReport> {
+    gc_watching(store, query, &mut |_, _, _| {})
+}
+
+pub(crate) fn gc_watching(
+    store: &dyn Store,
+    query: &Query,
+    watch: &mut Watch<'_>,
+) -> Result<GcReport> {
     let mut report = GcReport { dry_run: query.dry_run, ..GcReport::default() };
     let buffer = &mut vec![0; limits::BUFFER];
     let is_chosen =
         |object: &StagedObject| query.lineage.is_none_or(|it| it == object.name.lineage);
-    walk::walk(store, query, Nested::Leave, &mut |item| {
+    walk::walk(store, query, Nested::Leave, watch, &mut |item| {
         match item {
             Item::Stream(objects @ [first, ..], latest) if is_chosen(first) => {
                 collect_stream(store, query, objects, latest, buffer, &mut report)
@@ -65,9 +73,18 @@ const PUBLISHED: Judgement = (Verdict::Dead, "its stream is published");
 const RECEIPT: Judgement =
     (Verdict::Live, "it tells a holder of the stream's handle that it is published");
 
-/// A savepoint of any age may name a stream of Flink's, so it takes a user who asks for this very one.
+/// A savepoint of any age may name a stream of Flink's, so it takes a user who asks for this very one,
+/// or who gives all the job's snapshots.
 fn is_kept_for_flink(query: &Query, objects: &[StagedObject]) -> bool {
-    query.lineage.is_none() && objects.iter().any(|object| object.name.is_flink)
+    let may_be_needed = |object: &StagedObject| match &query.flink_needs {
+        Some(needs) if needs.lineages.contains(&object.name.lineage) => true,
+        _ if query.lineage.is_some() => false,
+        Some(needs) => {
+            !name::above(&object.path).any(|above| needs.outputs.iter().any(|it| it == above))
+        }
+        None => true,
+    };
+    objects.iter().any(|object| object.name.is_flink && may_be_needed(object))
 }
 
 fn is_old(query: &Query, objects: &[StagedObject]) -> bool {

@@ -14,3 +14,5 @@ pub use gc::gc;
 pub use query::{Query, parse_lineage};
 pub use status::{Status, StreamStatus, status};
 pub use verify::verify;
+#[cfg(feature = "audit")]
+pub(crate) use {gc::gc_watching, query::FlinkNeeds, verify::verify_watching, walk::survey};

@@ -2,7 +2,7 @@
 
 use crate::format::Handle;
 use crate::{Code, Error, Result};
-use alloc::string::String;
+use alloc::{collections::BTreeSet, string::String, vec::Vec};
 use core::time::Duration;
 
 /// What to look at, and how.
@@ -24,6 +24,23 @@ pub struct Query {
     pub abandoned_before: Option<u64>,
     /// For `gc`: look only at the unfinished stream with this lineage.
     pub lineage: Option<u64>,
+    /// The absolute path or URL of the store's root, if it is known. Flink names its files so.
+    pub root: String,
+    /// Each says that what Flink's snapshots name below one path or URL is now below another, or
+    /// below a name in the store.
+    pub maps: Vec<(String, String)>,
+    /// For `gc`: the paths, URLs or names that hold **all** snapshots of the Flink jobs which write to
+    /// the location. The plugin's streams that none of them has can then be abandoned.
+    pub snapshots: Vec<String>,
+    pub(crate) flink_needs: Option<FlinkNeeds>,
+}
+
+/// What the given snapshots of Flink's say of the plugin's streams.
+#[derive(Clone, Debug)]
+pub(crate) struct FlinkNeeds {
+    pub lineages: BTreeSet<u64>,
+    /// The directories of their sinks. A stream elsewhere is another job's.
+    pub outputs: Vec<String>,
 }
 
 impl Query {

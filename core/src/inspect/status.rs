@@ -53,7 +53,7 @@ pub struct StreamStatus {
 /// Reports on a location from listings, resume records and manifests, without reading staged bytes.
 pub fn status(store: &dyn Store, query: &Query) -> Result<Status> {
     let mut status = Status::default();
-    let found = walk::walk(store, query, Nested::Enter, &mut |item| {
+    let found = walk::walk(store, query, Nested::Enter, &mut |_, _, _| {}, &mut |item| {
         match item {
             Item::Stream(objects @ [first, ..], latest) => {
                 let latest = latest.map_err(|error| status.findings.push((&error).into()));

@@ -1,16 +1,26 @@
 //! Checking every stored byte that a resume record or a manifest vouches for.
 
-use super::walk::{self, Item, Nested};
+use super::walk::{self, Item, Nested, Watch};
 use super::{Query, handle};
 use crate::format::{Handle, layout};
 use crate::report::Verification;
 use crate::store::Store;
 use crate::stream::{commit, evidence, listed, query, records};
 use crate::{Code, Error, Kind, Result, checkpoint, limits};
-use alloc::vec;
+use alloc::{vec, vec::Vec};
 
 /// Checks a location, and writes nothing.
 pub fn verify(store: &dyn Store, query: &Query) -> Result<Verification> {
+    Ok(verify_watching(store, query, &mut |_, _, _| {})?.0)
+}
+
+/// Also gives the lineages of the streams that have no record to check them by.
+pub(crate) fn verify_watching(
+    store: &dyn Store,
+    query: &Query,
+    watch: &mut Watch<'_>,
+) -> Result<(Verification, Vec<u64>)> {
+    let mut unrecorded = Vec::new();
     let (mut report, buffer) = (Verification::default(), &mut vec![0; limits::BUFFER]);
     let (given, mut reached) = (query.handle.as_ref(), None);
     let mut look_in = |directory: &str| {
@@ -19,7 +29,7 @@ pub fn verify(store: &dyn Store, query: &Query) -> Result<Verification> {
         }
         Ok(())
     };
-    let found = walk::walk(store, query, Nested::Enter, &mut |item| {
+    let found = walk::walk(store, query, Nested::Enter, watch, &mut |item| {
         let checked = match item {
             Item::Stream([object, ..], Ok(Some(latest))) => {
                 let has_moved_on = || {
@@ -31,7 +41,10 @@ pub fn verify(store: &dyn Store, query: &Query) -> Result<Verification> {
             }
             Item::Stream([object, ..], Ok(None)) => {
                 let is_given = given.is_some_and(|given| given.lineage() == object.name.lineage);
-                report.streams_unchecked += u64::from(!is_given);
+                if !is_given {
+                    report.streams_unchecked += 1;
+                    unrecorded.push(object.name.lineage);
+                }
                 Ok(())
             }
             Item::Staging(directory) => look_in(directory),
@@ -50,7 +63,7 @@ pub fn verify(store: &dyn Store, query: &Query) -> Result<Verification> {
     if found.is_none() && report == Verification::default() {
         return Err(Error::new(Code::NotFound, &query.location));
     }
-    Ok(report)
+    Ok((report, unrecorded))
 }
 
 impl Verification {

@@ -30,6 +30,9 @@ pub(super) enum Item<'a> {
 
 type Visitor<'a> = dyn FnMut(Item<'_>) -> Result<()> + 'a;
 
+/// Sees each entry of each directory that the walk lists: that directory, and the own name.
+pub(crate) type Watch<'a> = dyn FnMut(&str, &str, &Metadata) + 'a;
+
 /// Whether the walk goes on into what lies inside a checkpoint store's directory, which is not that store's.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Nested {
@@ -42,6 +45,7 @@ pub(super) fn walk(
     store: &dyn Store,
     query: &Query,
     nested: Nested,
+    watch: &mut Watch<'_>,
     visit: &mut Visitor<'_>,
 ) -> Result<Option<Metadata>> {
     let Query { location, staging, .. } = query;
@@ -62,12 +66,22 @@ pub(super) fn walk(
             visit(Item::Staging(&directory))?;
         }
     } else if staging.is_empty() {
-        tree(store, location, nested, visit)?;
+        tree(store, location, nested, watch, visit)?;
     } else {
         let within = if location == staging { "" } else { location };
         staging_directory(store, staging, within, visit)?;
     }
     Ok(found.or_else(|| is_directory.then(|| Metadata::new(EntryKind::Directory, 0))))
+}
+
+/// Only watches. It fails unless every directory at the location can be listed.
+#[cfg(feature = "audit")]
+pub(crate) fn survey(store: &dyn Store, location: &str, watch: &mut Watch<'_>) -> Result<()> {
+    let mut refuse_closed = |item: Item<'_>| match item {
+        Item::Closed(error) => Err(error),
+        _ => Ok(()),
+    };
+    walk(store, &Query::new(location), Nested::Enter, watch, &mut refuse_closed).map(drop)
 }
 
 /// A policy for `prefix/*` denies the key `prefix` itself, which is then a directory to us.
@@ -82,11 +96,18 @@ fn describe(store: &dyn Store, location: &str) -> Result<Option<Metadata>> {
     }
 }
 
-fn tree(store: &dyn Store, top: &str, nested: Nested, visit: &mut Visitor<'_>) -> Result<()> {
+fn tree(
+    store: &dyn Store,
+    top: &str,
+    nested: Nested,
+    watch: &mut Watch<'_>,
+    visit: &mut Visitor<'_>,
+) -> Result<()> {
     let mut pending = vec![String::from(top)];
     while let Some(directory) = pending.pop() {
         let mut below = Vec::new();
         let mut note = |own: &str, found: &Metadata| {
+            watch(&directory, own, found);
             if found.kind == EntryKind::Directory && name::is_plain(own.as_bytes()) {
                 below.push(String::from(own));
             }

@@ -1,6 +1,8 @@
 //! An error as data, for reports.
 
+use super::Impact;
 use crate::Error;
+use alloc::boxed::Box;
 use alloc::string::{String, ToString};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +24,9 @@ pub struct Finding {
     pub message: String,
     /// The next step.
     pub remedy: String,
+    /// For a snapshot of Flink's or SeaTunnel's: what it means for a restore.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impact: Option<Box<Impact>>,
 }
 
 impl From<&Error> for Finding {
@@ -34,6 +39,7 @@ impl From<&Error> for Finding {
             found: error.found(),
             message: error.message().to_string(),
             remedy: error.code().remedy().into(),
+            impact: None,
         }
     }
 }

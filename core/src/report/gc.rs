@@ -17,6 +17,8 @@ pub enum Verdict {
     Dead,
     /// Not ours. It is never touched.
     Foreign,
+    /// No snapshot of Flink's or SeaTunnel's that was read needs it. That is no proof, so it stays.
+    Unreferenced,
 }
 
 /// A verdict, and the reason for it.
@@ -38,6 +40,9 @@ pub struct GcEntry {
     pub reason: String,
     /// Whether this run deleted it.
     pub deleted: bool,
+    /// For an unreferenced one: when it last changed, in milliseconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified_ms: Option<u64>,
 }
 
 /// The plan, and what came of it.
@@ -56,6 +61,12 @@ pub struct GcReport {
     pub billed_bytes: u64,
     /// What could not be read or deleted. The next run tries again.
     pub failures: Vec<Finding>,
+    /// In a dry run: how many files are unreferenced. It lists the first [100,000](crate::limits::UNREFERENCED).
+    pub unreferenced_files: u64,
+    /// Their size.
+    pub unreferenced_bytes: u64,
+    /// As in a [`Verification`](super::Verification).
+    pub unreached: Vec<String>,
 }
 
 impl GcReport {
@@ -76,7 +87,8 @@ impl GcReport {
             None => {}
         }
         let deleted = deletion == Some(Ok(()));
-        self.objects.push(GcEntry { object, bytes, verdict, reason: reason.into(), deleted });
+        let reason = reason.into();
+        self.objects.push(GcEntry { object, bytes, verdict, reason, deleted, modified_ms: None });
     }
 
     pub(crate) fn fail(&mut self, error: &Error) {

@@ -1,6 +1,6 @@
 //! What `verify` found.
 
-use super::{Finding, HandleSummary};
+use super::{Finding, HandleSummary, JobHealth};
 use crate::format::layout::CheckpointId;
 use alloc::{string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,18 @@ pub struct Verification {
     pub stores: Vec<StoreHealth>,
     /// With `details`: each stream that was checked, as of its latest handle.
     pub streams: Vec<StreamHealth>,
+    /// The snapshots that Flink and SeaTunnel keep themselves.
+    pub jobs: Vec<JobHealth>,
+    /// The filesystem or buckets in which snapshots name files, and for which no store was given.
+    pub unreached: Vec<String>,
+}
+
+impl Verification {
+    /// Whether there was anything to check. A published file carries nothing to check it by.
+    pub const fn is_of_anything(&self) -> bool {
+        let streams = self.streams_checked + self.streams_unchecked;
+        streams > 0 || !(self.findings.is_empty() && self.stores.is_empty() && self.jobs.is_empty())
+    }
 }
 
 /// What is there of one stream.

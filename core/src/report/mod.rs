@@ -4,12 +4,14 @@
 //! later release may add fields and never removes one.
 
 mod diagnosis;
+mod engines;
 mod finding;
 mod gc;
 mod handle;
 mod health;
 
 pub use diagnosis::{Check, Diagnosis, Grade};
+pub use engines::{Engine, Impact, JobHealth, Outlook, SnapshotHealth};
 pub use finding::Finding;
 pub(crate) use gc::{FOREIGN, Judgement};
 pub use gc::{GcEntry, GcReport, Verdict};

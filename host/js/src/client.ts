@@ -20,20 +20,35 @@ export interface StatusOptions {
   staging?: string;
 }
 
-export interface VerifyOptions extends StatusOptions {
+export interface SnapshotOptions extends StatusOptions {
+  /** Where the directories that Flink's snapshots name are now: at a path or URL, or a name in the store. */
+  maps?: Record<string, string>;
+  /** The path or URL of the store's root, if the store does not say. */
+  root?: string;
+}
+
+/** Opens the filesystem, as `/`, or a bucket. */
+export type Outside = (top: string) => Store | undefined;
+
+export interface VerifyOptions extends SnapshotOptions {
   /** Also list each stream with its byte ranges, and each blob with its checkpoints. */
   details?: boolean;
   /** Also check this handle, wherever below the location its stream is staged. */
   handle?: Handle;
 }
 
-export interface GcOptions extends StatusOptions {
+export interface GcOptions extends SnapshotOptions {
   /** Report the plan and delete nothing. */
   dryRun?: boolean;
   /** Also delete unfinished streams that have not been written for so many milliseconds. */
   olderThan?: number;
   /** Look only at the unfinished stream with this lineage, as `status` gives it. */
   lineage?: string;
+  /**
+   * Where all snapshots of the Flink jobs that write here are. With `olderThan`, the plugin's staged files
+   * that none of them has are deleted.
+   */
+  snapshots?: string[];
 }
 
 /**
@@ -44,10 +59,14 @@ export interface GcOptions extends StatusOptions {
  */
 export class Client {
   readonly #connection: Connection;
+  readonly #outside?: Outside;
+  /** The other stores that Flink's snapshots have led to. */
+  readonly #reached = new Map<string, Store>();
 
   /** @internal */
-  constructor(store: Store, platform: Platform) {
+  constructor(store: Store, platform: Platform, outside?: Outside) {
     this.#connection = new Connection(store, platform);
+    this.#outside = outside;
   }
 
   get store(): Store {
@@ -116,11 +135,11 @@ export class Client {
     return this.#report("status", name, settings(options, { staging: "text" }));
   }
 
-  /** Checks all that is stored there, and writes nothing. */
+  /** Checks all that is stored there, Flink's and SeaTunnel's checkpoints too, and writes nothing. */
   async verify(name = "", options: VerifyOptions = {}): Promise<Verification> {
-    const set = settings(options, { staging: "text", details: "flag", handle: "own" });
+    const set = settings(options, { staging: "text", details: "flag", handle: "own", maps: "own", root: "own" });
     if (options.handle) set.checkHandle = [handleOf(options.handle)];
-    return this.#report("verify", name, set);
+    return this.#follow("verify", name, set, options);
   }
 
   /** Deletes what is provably ours and dead. */
@@ -130,12 +149,19 @@ export class Client {
       dryRun: "flag",
       olderThan: "own",
       lineage: "own",
+      maps: "own",
+      root: "own",
+      snapshots: "own",
     });
     if (options.lineage !== undefined) set.lineageNamed = [text(options.lineage, "a lineage")];
     if (options.olderThan !== undefined) {
       set.olderThan = [BigInt(count(options.olderThan, "olderThan")), BigInt(Date.now())];
     }
-    return this.#report("gc", name, set);
+    const snapshots = (options.snapshots ?? []).map((location) => text(location, "a location"));
+    set.snapshots = [snapshots];
+    // A run that deletes is not repeated, so it starts with all that it needs.
+    for (const location of snapshots) this.#reach(/^s3:\/\/[^/]+/.exec(location)?.[0] ?? "/");
+    return this.#follow("gc", name, set, options, options.dryRun === true);
   }
 
   /** Tries what the guarantees need of the store. */
@@ -172,6 +198,36 @@ export class Client {
 
   async #call(method: string, argument: unknown): Promise<string> {
     return this.#connection.call(await this.#connection.client, method, argument);
+  }
+
+  /** Says whether that store is a new one. */
+  #reach(top: string): boolean {
+    const store = this.#reached.has(top) ? undefined : this.#outside?.(top);
+    if (store) this.#reached.set(top, store);
+    return !!store;
+  }
+
+  /** Asks again for as long as the report names stores that it can be given. */
+  async #follow<T extends { unreached: string[] }>(
+    method: string,
+    name: string,
+    set: Record<string, unknown[]>,
+    { maps = {}, root = this.store.location ?? "" }: SnapshotOptions,
+    mayRepeat = true,
+  ): Promise<T> {
+    set.root = [text(root, "a root")];
+    set.maps = [Object.entries(maps).map(([from, to]) => [text(from), text(to)])];
+    if (root.startsWith("/")) this.#reach("/");
+    for (;;) {
+      const clients = [...this.#reached].map(async ([top, store]) => [
+        top,
+        await this.#connection.clientFor(store),
+      ]);
+      set.reach = [await Promise.all(clients)];
+      const report = await this.#report<T>(method, name, set);
+      const added = report.unreached.filter((top) => this.#reach(top));
+      if (!mayRepeat || !added.length) return report;
+    }
   }
 
   async #report<T>(method: string, name: string, set: Record<string, unknown[]>): Promise<T> {

@@ -1,7 +1,7 @@
 /** What the package exports in Node and in a browser alike. */
 
 export type { Checkpoint, CheckpointStore, Draft, Job, JobOptions } from "./checkpoints.js";
-export type { GcOptions, StatusOptions, VerifyOptions } from "./client.js";
+export type { GcOptions, SnapshotOptions, StatusOptions, VerifyOptions } from "./client.js";
 export {
   ConflictError,
   DamagedError,

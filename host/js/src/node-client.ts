@@ -41,6 +41,14 @@ export class Client extends AnyClient {
    */
   constructor(root: Store | Url, storageOptions?: StorageOptions) {
     const isUrl = typeof root === "string" || root instanceof URL;
-    super(isUrl ? storeAt(parse(root), storageOptions) : root, platform);
+    const outside = (top: string) => {
+      try {
+        return storeAt(parse(top), top === "/" ? undefined : storageOptions);
+      } catch {
+        // The report names it as unreached.
+        return undefined;
+      }
+    };
+    super(isUrl ? storeAt(parse(root), storageOptions) : root, platform, isUrl ? outside : undefined);
   }
 }

@@ -14,6 +14,47 @@ export interface Finding {
   found: number | null;
   message: string;
   remedy: string;
+  /** For a snapshot of Flink's or SeaTunnel's. */
+  impact?: Impact;
+}
+
+/** What a restore from a snapshot would do. */
+export type Outlook =
+  | "restores"
+  | "unproven"
+  | "leaked"
+  | "loses"
+  | "superseded"
+  | "unsupported"
+  | "unfinished"
+  | "fails";
+
+export interface Impact {
+  outlook: Outlook;
+  snapshots: string[];
+  operator: string | null;
+  offset: number | null;
+  engine_says: string | null;
+}
+
+export interface SnapshotHealth {
+  object: string;
+  id: number | null;
+  outlook: Outlook;
+  state_files: number;
+  sink_files: number;
+  findings: number;
+  notes: string[];
+}
+
+/** The snapshots of one job of Flink's, or of one pipeline of SeaTunnel's, newest first. */
+export interface JobHealth {
+  engine: "flink" | "seatunnel";
+  directory: string;
+  pipeline: number | null;
+  snapshots: SnapshotHealth[];
+  newest_sound: string | null;
+  blind_spots: string;
 }
 
 export interface HandleSummary {
@@ -65,14 +106,17 @@ export interface Verification {
   sound_bytes: number;
   stores: StoreHealth[];
   streams: StreamHealth[];
+  jobs: JobHealth[];
+  unreached: string[];
 }
 
 export interface GcEntry {
   object: string;
   bytes: number;
-  verdict: "live" | "dead" | "foreign";
+  verdict: "live" | "dead" | "foreign" | "unreferenced";
   reason: string;
   deleted: boolean;
+  modified_ms?: number;
 }
 
 export interface GcReport {
@@ -82,6 +126,9 @@ export interface GcReport {
   freed_bytes: number;
   billed_bytes: number;
   failures: Finding[];
+  unreferenced_files: number;
+  unreferenced_bytes: number;
+  unreached: string[];
 }
 
 export interface FileSummary {

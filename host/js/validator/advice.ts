@@ -1,16 +1,10 @@
 /** A report in plain words: the verdict, and a command for each finding. */
 
 import type { Finding, StoreHealth } from "../src/reports.js";
+import { enginesVerdict } from "./engines.js";
 import type { Report } from "./examine.js";
-import { plural, size } from "./text.js";
-
-export type Tone = "good" | "warn" | "bad" | "note";
-
-export interface Verdict {
-  tone: Tone;
-  title: string;
-  detail: string;
-}
+import { plural, size, visible } from "./text.js";
+import type { Verdict } from "./verdict.js";
 
 /** The words of a command. A `path` is named from the folder. */
 export type Command = (string | { path: string })[];
@@ -73,7 +67,16 @@ export function storeVerdict(store: StoreHealth): Verdict {
   return { tone: "good", title: `Recoverable from checkpoint ${id}`, detail };
 }
 
+/** Where there are checkpoints both of an engine's and of our own, the worse verdict counts. */
 export function verdict(report: Report): Verdict {
+  const engines = enginesVerdict(report);
+  const findings = report.verify.findings.filter((finding) => !finding.impact);
+  const ours = ownVerdict({ ...report, verify: { ...report.verify, findings } });
+  const isOursWorse = ours.tone === "bad" || (ours.tone === "warn" && engines?.tone !== "bad");
+  return !engines || isOursWorse ? ours : engines;
+}
+
+function ownVerdict(report: Report): Verdict {
   const { verify, handle, files } = report;
   if (!files) {
     return handle
@@ -155,16 +158,16 @@ export function verdict(report: Report): Verdict {
   return {
     tone: "note",
     title: "Nothing of onceward's is here",
-    detail: `Among its ${plural(files, "file")} there is no checkpoint, and no unfinished file. Those are staged in a folder named .onceward: choose the one above it, in a browser that includes hidden files.`,
+    detail: `Among its ${plural(files, "file")} there is no checkpoint, of Flink's or SeaTunnel's either, and no unfinished file. Published files carry nothing to check. Unfinished ones are staged in a folder named .onceward: choose the one above it, in a browser that includes hidden files.`,
   };
 }
 
 /** No command here changes anything before it has been looked at. */
 export function remedy(report: Report, finding: Finding): Remedy {
   const store = storeOf(report, finding);
-  if (finding.kind !== "damaged")
+  if (finding.kind !== "damaged" || finding.impact)
     return {
-      text: `Next: ${finding.remedy}. Then check again:`,
+      text: `Next: ${visible(finding.remedy)}. Then check again:`,
       command: ["verify", { path: "" }],
     };
   if (!store) {

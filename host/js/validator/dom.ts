@@ -1,7 +1,7 @@
 /** Making elements. Text only ever becomes a text node. */
 
-import type { Tone } from "./advice.js";
 import { number, visible } from "./text.js";
+import type { Tone } from "./verdict.js";
 
 export type Child = Node | string | false | null | undefined;
 

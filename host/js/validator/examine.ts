@@ -31,17 +31,20 @@ export async function examine(
     spawn: () => webPort(new Worker(workerUrl)),
   });
   signal.addEventListener("abort", () => void client.close());
+  // Only the folder's own name is known, and that may be a checkpoint's or a job's.
+  const root = folder.name.replaceAll(":", "_");
   try {
     return {
       folder: folder.name,
       files: folder.files.length,
       handle: handle && (await client.describe(handle)),
       verify: await client.verify("", {
+        root,
         details: true,
         handle: folder.files.length ? handle : undefined,
       }),
       status: await client.status(),
-      gc: await client.gc("", { dryRun: true }),
+      gc: await client.gc("", { root, dryRun: true }),
     };
   } finally {
     await client.close();

@@ -1,10 +1,10 @@
 /** The page's inputs, and the one check that runs at a time. */
 
 import { OncewardError } from "../src/errors.js";
-import type { Verdict } from "./advice.js";
 import { examine } from "./examine.js";
 import { dropped, picked, type Folder } from "./folders.js";
 import { fromBase64, parseHandle, plural, size, visible } from "./text.js";
+import type { Verdict } from "./verdict.js";
 import { showReport, showVerdict } from "./view.js";
 
 /** Each sample's files in Base64, which the build puts in. */

@@ -1,5 +1,8 @@
-// The validator's samples: a real job's store, as it was written and with damage done to it.
+// The validator's samples: a real job's store, as it was written and with damage done to it, and
+// the checkpoints of a real Flink job.
 
+import fs from "node:fs";
+import path from "node:path";
 import { Client, MemoryStore } from "../dist/node.js";
 
 async function runJob() {
@@ -26,6 +29,19 @@ async function runJob() {
   return new Map(store.names().map((name) => [name, store.get(name)]));
 }
 
+/** Its latest checkpoint has lost a pending file, and a stray file keeps an old one's directory alive. */
+function flinkJob() {
+  const root = path.join("..", "..", "tests", "snapshots", "flink-2.3");
+  const names = fs.readdirSync(root, { recursive: true }).sort();
+  const files = new Map();
+  for (const name of names.filter((each) => fs.statSync(path.join(root, each)).isFile())) {
+    files.set(name, fs.readFileSync(path.join(root, name)));
+  }
+  files.delete(names.find((name) => name.includes("-5.inprogress.")));
+  files.delete(names.find((name) => name.endsWith("chk-1/_metadata")));
+  return files;
+}
+
 export async function makeSamples() {
   const healthy = await runJob();
   const last = (ending) => [...healthy.keys()].findLast((name) => name.endsWith(ending));
@@ -39,5 +55,5 @@ export async function makeSamples() {
   );
   const listed = (files) =>
     [...files].map(([name, bytes]) => [name, Buffer.from(bytes).toString("base64")]);
-  return { healthy: listed(healthy), damaged: listed(damaged) };
+  return { healthy: listed(healthy), damaged: listed(damaged), flink: listed(flinkJob()) };
 }

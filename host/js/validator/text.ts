@@ -19,6 +19,14 @@ export function size(bytes: number): string {
     : plural(bytes, "byte");
 }
 
+/** In its largest unit. */
+export function age(milliseconds: number): string {
+  const minutes = Math.max(0, Math.floor(milliseconds / 60_000));
+  if (minutes < 60) return plural(minutes, "minute");
+  const hours = Math.floor(minutes / 60);
+  return hours < 24 ? plural(hours, "hour") : plural(Math.floor(hours / 24), "day");
+}
+
 /** Spells out the characters that would hide, or reorder what is around them. */
 export function visible(name: string): string {
   return name.replace(HIDDEN, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);

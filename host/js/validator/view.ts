@@ -7,10 +7,12 @@ import type {
   StoreHealth,
   StreamHealth,
 } from "../src/reports.js";
-import { remedy, storeVerdict, verdict, type Command, type Verdict } from "./advice.js";
+import { remedy, storeVerdict, verdict, type Command } from "./advice.js";
 import { button, element, list, marked, name, paged, table, type Child } from "./dom.js";
+import { showImpact, showJob, showUnreferenced } from "./engines.js";
 import type { Report } from "./examine.js";
 import { number, plural, quote, size, visible } from "./text.js";
+import type { Verdict } from "./verdict.js";
 
 const STATES = { verified: "Verified", damaged: "Damaged", missing: "Missing", ignored: "Ignored" };
 /** Beyond these, a blob's checkpoints are counted, not given a column each. */
@@ -82,6 +84,7 @@ function showFinding(report: Report, commands: Commands, finding: Finding): Chil
   return [
     element("h3", marked("bad"), message),
     element("small", name(finding.object), ` · ${finding.code}`),
+    ...(finding.impact ? showImpact(report, finding.impact) : []),
     element("p", text),
     commands.show(command),
   ];
@@ -230,11 +233,12 @@ function showHandle(handle: HandleSummary): HTMLElement {
 
 function showCleanup({ gc }: Report, commands: Commands): HTMLElement {
   const dead = gc.objects.filter((entry) => entry.verdict === "dead");
+  const live = gc.objects.filter((entry) => entry.verdict === "live").length;
   const foreign = gc.objects.filter((entry) => entry.verdict === "foreign").length;
   const plan = dead.length
     ? `Cleanup would delete ${plural(dead.length, "file")}, and free ${size(gc.dead_bytes)}.`
     : "Cleanup would delete nothing.";
-  const kept = ` It keeps ${number(gc.objects.length - dead.length - foreign)} that may be needed${foreign ? `, and never touches the ${number(foreign)} that onceward did not write` : ""}.`;
+  const kept = ` It keeps ${number(live)} that may be needed${foreign ? `, and never touches the ${number(foreign)} that onceward did not write` : ""}.`;
   return element(
     "section",
     element("h2", "Cleanup"),
@@ -265,7 +269,7 @@ function download(report: Report): void {
 }
 
 export function showReport(report: Report): HTMLElement[] {
-  const { findings, stores, streams } = report.verify;
+  const { findings, jobs, stores, streams } = report.verify;
   const commands = new Commands(report.folder);
   const hasCommands =
     findings.length > 0 || report.gc.objects.some((entry) => entry.verdict === "dead");
@@ -291,7 +295,10 @@ export function showReport(report: Report): HTMLElement[] {
   ];
   const many = element("div.stack");
   const worstFirst = stores.toSorted((a, b) => Number(a.resumable) - Number(b.resumable));
+  const manyJobs = element("div.stack");
   sections.push(
+    jobs.length > 0 && element("div.stack", manyJobs, paged(manyJobs, jobs, (job) => showJob(report, job))),
+    report.gc.unreferenced_files > 0 && showUnreferenced(report.gc),
     stores.length > 0 &&
       element(
         "div.stack",
@@ -307,7 +314,7 @@ export function showReport(report: Report): HTMLElement[] {
           showStream,
         ),
       ),
-    report.gc.objects.length > 0 && showCleanup(report, commands),
+    report.gc.objects.some((entry) => entry.verdict !== "unreferenced") && showCleanup(report, commands),
   );
   return sections.filter((section) => !!section);
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, Unpack, overload
 
 from . import _files
@@ -160,9 +160,15 @@ class Client:
         handle: bytes | None = None,
         details: bool = False,
         staging: str | None = None,
+        maps: Mapping[str, str] | None = None,
     ) -> Report:
-        """Checks all that is stored there, and the bytes of `handle`. All is well with no `findings`."""
-        return self._report("verify", name, handle, staging=staging, details=details)
+        """Checks all that is stored there, and the bytes of `handle`. All is well with no `findings`.
+
+        That includes Flink's and SeaTunnel's checkpoints. `maps` says where the directories that
+        Flink's name are now: at an absolute path, a URL, or a name in the store.
+        """
+        pairs = list((maps or {}).items())
+        return self._report("verify", name, handle, staging=staging, details=details, maps=pairs)
 
     def gc(
         self,
@@ -172,13 +178,16 @@ class Client:
         older_than: Seconds | None = None,
         staging: str | None = None,
         lineage: str | None = None,
+        snapshots: Sequence[str] = (),
+        maps: Mapping[str, str] | None = None,
     ) -> Report:
         """Deletes what is provably ours and dead, and unfinished files not written for `older_than`.
 
-        With a `lineage`, as `status` gives it, it looks only at that unfinished file.
+        With a `lineage`, as `status` gives it, it looks only at that unfinished file. The files
+        of the plugin for Flink go only if `snapshots` has all its job's checkpoints and savepoints.
         """
         return self._report(
-            "gc", name, staging=staging, dry_run=dry_run, older_than=older_than, lineage=lineage
+            "gc", name, staging=staging, dry_run=dry_run, older_than=older_than, lineage=lineage, snapshots=snapshots, maps=list((maps or {}).items()),
         )
 
     def doctor(self, directory: Location = "") -> Report:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack, overload
 
 from ._client import Client
@@ -104,11 +105,12 @@ def verify(
     *,
     handle: bytes | None = None,
     details: bool = False,
+    maps: Mapping[str, str] | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Report:
     """See `Client.verify`."""
     client, name = locate(url, storage_options, "report")
-    return client.verify(name, handle=handle, details=details)
+    return client.verify(name, handle=handle, details=details, maps=maps)
 
 
 def gc(
@@ -116,8 +118,9 @@ def gc(
     *,
     dry_run: bool = False,
     older_than: Seconds | None = None,
+    snapshots: Sequence[str] = (),
     storage_options: StorageOptions | None = None,
 ) -> Report:
     """See `Client.gc`."""
     client, name = locate(url, storage_options, "report")
-    return client.gc(name, dry_run=dry_run, older_than=older_than)
+    return client.gc(name, dry_run=dry_run, older_than=older_than, snapshots=snapshots)

@@ -1,9 +1,10 @@
 //! The entry point: the core, at work on one store.
 
+use crate::location::{Outside, is_address};
 use crate::report::{Check, Diagnosis, GcReport, Query, Status, Verification};
 use crate::runtime::Core;
 use crate::store::Store;
-use crate::{Handle, Options, Outcome, Result, Runtime, SharedStore, Stream};
+use crate::{Code, Handle, Options, Outcome, Result, Runtime, SharedStore, Stream};
 use onceward_core::Side;
 use onceward_core::stream::Resumable;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ const GROUP: usize = 10_000;
 pub struct Onceward {
     store: SharedStore,
     pub(crate) core: Arc<dyn Core>,
+    outside: Option<Arc<Outside>>,
 }
 
 impl Onceward {
@@ -40,7 +42,11 @@ impl Onceward {
     /// # Ok::<(), onceward::Error>(())
     /// ```
     pub fn with_runtime(store: SharedStore, runtime: &Runtime) -> Self {
-        Self { core: runtime.start(store.clone()), store }
+        Self { core: runtime.start(store.clone()), store, outside: None }
+    }
+
+    pub(crate) fn with_outside(self, outside: Outside) -> Self {
+        Self { outside: Some(outside.into()), ..self }
     }
 
     /// The store.
@@ -52,9 +58,9 @@ impl Onceward {
     /// Whether another file has that name is judged at the commit.
     ///
     /// # Errors
-    /// - [`BadName`](crate::Code::BadName): the name is absolute, or has an empty, `.` or `..` part.
-    /// - [`TargetNotFile`](crate::Code::TargetNotFile): a directory or a link has the name.
-    /// - [`Unconditional`](crate::Code::Unconditional): the bucket cannot keep two writers apart.
+    /// - [`BadName`](Code::BadName): the name is absolute, or has an empty, `.` or `..` part.
+    /// - [`TargetNotFile`](Code::TargetNotFile): a directory or a link has the name.
+    /// - [`Unconditional`](Code::Unconditional): the bucket cannot keep two writers apart.
     pub fn open(&self, target: &str, options: &Options) -> Result<Stream> {
         let core = self.locate(self.core.open(target, options))?;
         Ok(Stream::new(self.clone(), core, 0, options))
@@ -64,10 +70,10 @@ impl Onceward {
     /// so it can be repeated, from this handle or an older one.
     ///
     /// # Errors
-    /// - [`Published`](crate::Code::Published): the stream has been committed, so there is nothing to resume.
-    /// - [`Sealed`](crate::Code::Sealed): the handle can only be [committed](Self::commit).
+    /// - [`Published`](Code::Published): the stream has been committed, so there is nothing to resume.
+    /// - [`Sealed`](Code::Sealed): the handle can only be [committed](Self::commit).
     /// - [`Damaged`](crate::Kind::Damaged): the staged bytes are cut, changed or missing. An older handle may work.
-    /// - [`WrongStore`](crate::Code::WrongStore): the handle is of a disk and this is a bucket, or the reverse.
+    /// - [`WrongStore`](Code::WrongStore): the handle is of a disk and this is a bucket, or the reverse.
     pub fn recover(&self, handle: &Handle, options: &Options) -> Result<Stream> {
         let core = self.locate(self.core.recover(handle, options))?;
         let position = options.resume_at.unwrap_or(handle.length());
@@ -81,7 +87,7 @@ impl Onceward {
     /// # Errors
     /// - [`Conflict`](crate::Kind::Conflict): another file has the name. The staged bytes stay.
     /// - [`Damaged`](crate::Kind::Damaged): the staged bytes are cut or changed. Nothing is published.
-    /// - [`Published`](crate::Code::Published): the stream was committed from a handle with other bytes.
+    /// - [`Published`](Code::Published): the stream was committed from a handle with other bytes.
     /// - [`Indeterminate`](crate::Kind::Indeterminate): the bytes are gone, and nothing shows whether they were published.
     pub fn commit(&self, handle: &Handle) -> Result<Outcome> {
         self.locate(self.core.commit(handle))
@@ -143,21 +149,31 @@ impl Onceward {
         self.locate(self.core.status(query))
     }
 
-    /// Checks all that is stored at a location, and writes nothing.
+    /// Checks all that is stored at a location, and writes nothing. That includes the checkpoints of Flink
+    /// and SeaTunnel. A client from [`Stores`](crate::Stores) follows Flink's to files beyond its root.
     ///
     /// # Errors
-    /// [`NotFound`](crate::Code::NotFound) if nothing is there. Damage is no error, but a finding in the report.
+    /// [`NotFound`](Code::NotFound) if nothing is there. Damage is no error, but a finding in the report.
     pub fn verify(&self, query: &Query) -> Result<Verification> {
-        self.locate(self.core.verify(query))
+        let verify = |query: &Query, other: &[_]| self.core.verify(query, other);
+        self.locate_report(match &self.outside {
+            Some(outside) => outside.follow(query, verify, |report| &report.unreached),
+            None => verify(query, &[]),
+        })
     }
 
     /// Deletes what is provably ours and dead, object by object.
     ///
     /// # Errors
-    /// [`NotFound`](crate::Code::NotFound) if no stream has the query's lineage. What cannot be deleted is no error,
+    /// [`NotFound`](Code::NotFound) if no stream has the query's lineage. What cannot be deleted is no error,
     /// but one of the report's `failures`.
     pub fn gc(&self, query: &Query) -> Result<GcReport> {
-        let report = self.locate(self.core.gc(query))?;
+        let gc = |query: &Query, other: &[_]| self.core.gc(query, other);
+        let report = self.locate_report(match &self.outside {
+            Some(outside) => outside
+                .follow(query, gc, |report| if report.dry_run { &report.unreached } else { &[] }),
+            None => gc(query, &[]),
+        })?;
         crate::log::failed_cleanups(&report.failures);
         Ok(report)
     }
@@ -192,6 +208,14 @@ impl Onceward {
     /// Gives an error the full location of its object.
     pub(crate) fn locate<T>(&self, result: Result<T>) -> Result<T> {
         crate::location::locate(self.store.location(), result)
+    }
+
+    /// The same, unless it is of one of Flink's files beyond the root, which has that already.
+    fn locate_report<T>(&self, result: Result<T>) -> Result<T> {
+        match &result {
+            Err(error) if error.code() != Code::BadName && is_address(error.object()) => result,
+            _ => self.locate(result),
+        }
     }
 
     /// The same, for a call that was given the store of `other` too.

@@ -86,6 +86,9 @@ mod log;
 mod quantity;
 mod runtime;
 mod sealing;
+#[cfg(feature = "flink")]
+#[doc(hidden)]
+pub mod seatunnel;
 #[cfg(feature = "ship")]
 pub mod ship;
 pub mod sink;
@@ -114,8 +117,9 @@ use location::Location;
 pub mod report {
     pub use onceward_core::inspect::{Query, Status, StreamStatus, parse_lineage};
     pub use onceward_core::report::{
-        BlobHealth, ByteRange, Check, CheckpointHealth, Diagnosis, Finding, GcEntry, GcReport,
-        Grade, HandleSummary, RangeState, StoreHealth, StreamHealth, Verdict, Verification,
+        BlobHealth, ByteRange, Check, CheckpointHealth, Diagnosis, Engine, Finding, GcEntry,
+        GcReport, Grade, HandleSummary, Impact, JobHealth, Outlook, RangeState, SnapshotHealth,
+        StoreHealth, StreamHealth, Verdict, Verification,
     };
 }
 

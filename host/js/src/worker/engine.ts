@@ -49,6 +49,7 @@ export function serve(
 
   function resolve(value: unknown, made: Resource[]): unknown {
     if (typeof value !== "object" || value === null) return value;
+    if (Array.isArray(value)) return value.map((each) => resolve(each, made));
     if ("ref" in value) {
       const resource = resources.get((value as Ref).ref);
       if (!resource) throw new Ended();

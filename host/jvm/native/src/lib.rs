@@ -7,5 +7,6 @@ mod checkpoints;
 mod clients;
 mod flink;
 mod objects;
+mod seatunnel;
 mod streams;
 mod values;

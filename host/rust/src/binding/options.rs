@@ -60,6 +60,8 @@ pub struct QuerySettings {
     dry_run: bool,
     older_than: Option<Seconds>,
     lineage: Option<String>,
+    maps: Vec<(String, String)>,
+    snapshots: Vec<String>,
 }
 
 impl QuerySettings {
@@ -69,6 +71,8 @@ impl QuerySettings {
         query.staging = self.staging.unwrap_or_default();
         query.details = self.details;
         query.dry_run = self.dry_run;
+        query.maps = self.maps;
+        query.snapshots = self.snapshots;
         query.lineage = self.lineage.as_deref().map(parse_lineage).transpose()?;
         if let Some(Seconds(age)) = self.older_than {
             query.abandon_older_than(age, crate::now());

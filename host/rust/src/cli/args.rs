@@ -1,6 +1,7 @@
 //! The command line.
 
 use crate::StoreOptions;
+use crate::location::Location;
 use crate::location::privacy::is_usable_mode;
 use crate::quantity::{positive_size, size, time};
 #[cfg(feature = "s3")]
@@ -73,13 +74,20 @@ Examples:
     /// Show what is durable, pending and published
     #[command(after_help = "Example:\n  onceward status /mnt/backup/disk.img --json")]
     Status(ReportArgs),
-    /// Check staged bytes and checkpoints, without writing; exits 5 if anything is wrong
-    #[command(after_help = "Example:\n  onceward verify /mnt/backup")]
+    /// Check staged bytes and checkpoints, Flink's and SeaTunnel's too; exits 5 if anything is wrong
+    #[command(after_help = "It writes nothing.
+
+Examples:
+  onceward verify /mnt/backup
+  onceward verify s3://flink/checkpoints                will each of them restore?
+  onceward verify ./copy --map s3://lake/out=./out      a copy, and its sink's files")]
     Verify(VerifyArgs),
     /// Delete what is provably ours and dead
     #[command(after_help = "Examples:
   onceward gc /mnt/backup --older-than 7d --dry-run
-  onceward gc /mnt/backup/disk.img --older-than 0s      give up on one target")]
+  onceward gc /mnt/backup/disk.img --older-than 0s      give up on one target
+  onceward gc /flink/checkpoints --dry-run              what no checkpoint refers to
+  onceward gc /data/out --older-than 7d --snapshots /flink/checkpoints /flink/savepoints")]
     Gc(GcArgs),
     /// Save, load and manage a job's checkpoints
     #[command(after_help = "Examples:
@@ -183,6 +191,31 @@ pub struct VerifyArgs {
     /// Add each stream's byte ranges, and each blob's checkpoints, to the JSON
     #[arg(long, requires = "json")]
     pub details: bool,
+    #[command(flatten)]
+    pub maps: MapArgs,
+}
+
+#[derive(Args)]
+pub struct MapArgs {
+    /// What Flink's snapshots name below FROM is now below TO; may be repeated
+    #[arg(long, value_name = "FROM=TO", value_parser = map)]
+    pub map: Vec<(String, String)>,
+}
+
+fn address(text: &str) -> Result<String, String> {
+    let address = Location::parse(text).and_then(|location| crate::location::address(&location));
+    address.map_err(|error| error.cause().into())
+}
+
+/// A partition's name has `=` too, so the one that a path or a URL follows comes first.
+fn map(text: &str) -> Result<(String, String), String> {
+    let starts = ["=/", "=./", "=../", "=s3://", "=file://", "="];
+    let at = starts.iter().find_map(|start| text.find(start));
+    let (from, to) = text.split_at(at.ok_or("it reads like /flink/checkpoints=./copy")?);
+    if !from.starts_with('/') && !from.contains(":/") {
+        return Err("FROM is an absolute path or a URL, as the snapshot has it".into());
+    }
+    Ok((from.into(), address(&to[1..])?))
 }
 
 #[derive(Args)]
@@ -198,6 +231,12 @@ pub struct GcArgs {
     /// Look only at this unfinished stream; `status` lists them
     #[arg(long, value_name = "ID", value_parser = lineage)]
     pub lineage: Option<u64>,
+    /// Where ALL checkpoints and savepoints of the Flink jobs that write here are. With --older-than,
+    /// the plugin's staged files that none of them has are deleted
+    #[arg(long, value_name = "URL", num_args = 1.., value_parser = address, value_hint = ValueHint::DirPath)]
+    pub snapshots: Vec<String>,
+    #[command(flatten)]
+    pub maps: MapArgs,
 }
 
 #[derive(Args, Clone)]

@@ -10,6 +10,7 @@ mod reports;
 mod signals;
 mod sink;
 mod typed;
+mod verify;
 
 use crate::{Result, Stores};
 use args::{Cli, Command};
@@ -48,7 +49,7 @@ fn run(cli: &Cli, typed: &CommandLine, output: &Output) -> Result<u8> {
         Command::Write(args) => copier.write(args, typed).map(|()| 0),
         Command::Sink(args) => sink::run(args, &stores, output).map(|()| 0),
         Command::Status(args) => reports::status(args, &stores, output),
-        Command::Verify(args) => reports::verify(args, &stores, output),
+        Command::Verify(args) => verify::run(args, &stores, output),
         Command::Gc(args) => reports::gc(args, &stores, output),
         Command::Checkpoint(args) => checkpoint::run(args, typed, &stores, output),
         Command::Doctor(args) => reports::doctor(args, &stores, output),

@@ -1,10 +1,10 @@
-//! `status`, `verify`, `gc` and `doctor`: asking the core, and printing its answer.
+//! `status`, `gc` and `doctor`: asking the core, and printing its answer.
 
-use crate::cli::args::{GcArgs, ReportArgs, VerifyArgs};
+use crate::cli::args::{GcArgs, ReportArgs};
 use crate::cli::output::{Output, inert};
 use crate::location::{Location, Place, Stores};
 use crate::quantity::bytes;
-use crate::report::{Finding, Grade, Verdict};
+use crate::report::{Finding, Grade, Impact, Verdict};
 use crate::ship::status::SourceStatus;
 use crate::{Code, Kind, Result};
 use serde::Serialize;
@@ -29,16 +29,33 @@ pub fn print(
 }
 
 pub fn print_findings(out: &mut dyn Write, place: &Place, findings: &[Finding]) -> io::Result<()> {
-    findings.iter().try_for_each(|finding| {
-        writeln!(
-            out,
-            "{} ({}): {:?}",
-            finding.kind,
-            finding.code,
-            place.once.location_of(&finding.object)
-        )?;
-        writeln!(out, "  {}\n  Next: {}", inert(&finding.message), finding.remedy)
-    })
+    for finding in findings {
+        let object = place.full_name(&finding.object);
+        writeln!(out, "{} ({}): {object:?}", finding.kind, finding.code)?;
+        writeln!(out, "  {}", inert(&finding.message))?;
+        if let Some(impact) = &finding.impact {
+            print_impact(out, place, impact)?;
+        }
+        writeln!(out, "  Next: {}", inert(&finding.remedy))?;
+    }
+    Ok(())
+}
+
+fn print_impact(out: &mut dyn Write, place: &Place, impact: &Impact) -> io::Result<()> {
+    if let Some(operator) = &impact.operator {
+        writeln!(out, "  Operator: {operator:?}")?;
+    }
+    if let Some((newest, older)) = impact.snapshots.split_first() {
+        write!(out, "  Snapshot: {:?}", place.full_name(newest))?;
+        if !older.is_empty() {
+            write!(out, ", and {} more", older.len())?;
+        }
+        writeln!(out)?;
+    }
+    match &impact.engine_says {
+        Some(words) => writeln!(out, "  The job's log: {}", inert(words)),
+        None => Ok(()),
+    }
 }
 
 pub fn time(milliseconds: Option<u64>) -> String {
@@ -121,46 +138,13 @@ pub fn status(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8>
     Ok(0)
 }
 
-pub fn verify(args: &VerifyArgs, stores: &Stores, output: &Output) -> Result<u8> {
-    let place = stores.place(&Location::parse(&args.report.location)?)?;
-    let mut query = place.query();
-    query.details = args.details;
-    let report = place.once.verify(&query)?;
-    print(output, &place, &report, |out| {
-        print_findings(out, &place, &report.findings)?;
-        for store in &report.stores {
-            let sound = store.checkpoints.iter().filter(|checkpoint| checkpoint.sound).count();
-            let newest = store.newest_sound.map_or("none".into(), |id| id.to_string());
-            let location = place.once.location_of(&store.directory);
-            writeln!(
-                out,
-                "{location:?}: {sound} of {} checkpoints are sound; newest sound: {newest}",
-                store.checkpoints.len()
-            )?;
-        }
-        if report.streams_unchecked > 0 {
-            writeln!(
-                out,
-                "streams not checked, for lack of a resume record or of their job's root: {}",
-                report.streams_unchecked
-            )?;
-        }
-        writeln!(out, "Files that are already published are not checked.")?;
-        let (findings, streams) = (report.findings.len(), report.streams_checked);
-        writeln!(
-            out,
-            "findings: {findings}; streams checked: {streams}; read and found sound: {}",
-            bytes(report.sound_bytes)
-        )
-    })?;
-    Ok(if report.findings.is_empty() { 0 } else { Kind::Damaged.exit_code() })
-}
-
 pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
     let place = stores.place(&Location::parse(&args.report.location)?)?;
     let mut query = place.query();
     query.dry_run = args.dry_run;
     query.lineage = args.lineage;
+    query.maps.clone_from(&args.maps.map);
+    query.snapshots.clone_from(&args.snapshots);
     if let Some(age) = args.older_than {
         query.abandon_older_than(age, crate::now());
     }
@@ -171,14 +155,23 @@ pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
                 Verdict::Dead if entry.deleted => "deleted",
                 Verdict::Dead => "dead",
                 Verdict::Live => "live",
+                Verdict::Unreferenced => "unused",
                 _ => "foreign",
             };
+            let object = place.full_name(&entry.object);
+            write!(out, "{verdict:8} {:>12} {object:?}", entry.bytes)?;
+            if let Some(modified) = entry.modified_ms {
+                let age = crate::now().saturating_sub(Duration::from_millis(modified));
+                write!(out, ", {} old", rounded(age))?;
+            }
+            writeln!(out, ": {}", inert(&entry.reason))?;
+        }
+        if report.unreferenced_files > 0 {
             writeln!(
                 out,
-                "{verdict:8} {:>12} {:?}: {}",
-                entry.bytes,
-                place.once.location_of(&entry.object),
-                entry.reason
+                "unused by these snapshots, and not deleted: {} files, {}",
+                report.unreferenced_files,
+                bytes(report.unreferenced_bytes)
             )?;
         }
         print_findings(out, &place, &report.failures)?;
@@ -195,6 +188,14 @@ pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
         }
     })?;
     Ok(exit_for(&report.failures))
+}
+
+/// In its largest unit, as `--older-than` takes it.
+fn rounded(age: Duration) -> String {
+    let units = [(86_400, "d"), (3600, "h"), (60, "m")];
+    let (seconds, unit) =
+        units.into_iter().find(|unit| age.as_secs() >= unit.0).unwrap_or((1, "s"));
+    format!("{}{unit}", age.as_secs() / seconds)
 }
 
 /// The exit code of the first finding.

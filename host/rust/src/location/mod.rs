@@ -3,6 +3,7 @@
 pub(crate) mod checkpoints;
 mod doctor;
 mod options;
+mod outside;
 mod place;
 pub(crate) mod privacy;
 mod stores;
@@ -10,6 +11,7 @@ mod streams;
 mod url;
 
 pub use options::StoreOptions;
+pub(crate) use outside::{Outside, address, is_address};
 pub(crate) use place::Place;
 pub use stores::Stores;
 pub use url::Location;

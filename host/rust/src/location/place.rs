@@ -22,6 +22,15 @@ impl Place {
         query
     }
 
+    /// The path or URL of an object in a report. One of Flink's beyond the root has that as its name.
+    pub fn full_name(&self, object: &str) -> String {
+        match self.once.location_of(object) {
+            _ if super::is_address(object) => object.into(),
+            here if here.is_empty() => ".".into(),
+            located => located,
+        }
+    }
+
     /// For a target that is published already: deletes what a run that died in its cleanup has left.
     /// What failed is logged, and returned.
     pub fn finish_cleanup(&self) -> Vec<Finding> {

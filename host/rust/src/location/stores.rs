@@ -1,6 +1,6 @@
 //! The stores that locations lead to.
 
-use super::{Location, Place, StoreOptions, resolve};
+use super::{Location, Outside, Place, StoreOptions, resolve};
 use crate::adapters::local::rights::Rights;
 use crate::{Code, LocalStore, Onceward, Result};
 use std::ffi::OsStr;
@@ -26,7 +26,6 @@ use std::sync::{Arc, Mutex};
 /// ```
 #[derive(Debug, Default)]
 pub struct Stores {
-    #[cfg_attr(not(feature = "s3"), allow(dead_code))]
     options: StoreOptions,
     staging: Option<Location>,
     #[cfg(feature = "s3")]
@@ -75,15 +74,22 @@ impl Stores {
         root: &Location,
         rights: &Arc<Mutex<Rights>>,
     ) -> Result<Onceward> {
-        match root {
+        let once = match root {
             Location::Local(path) => {
-                Ok(Onceward::new(LocalStore::new(path).with_rights(rights.clone())))
+                Onceward::new(LocalStore::new(path).with_rights(rights.clone()))
             }
             #[cfg(feature = "s3")]
-            Location::S3 { bucket, key } => Ok(self.bucket(bucket, key)?.once),
+            Location::S3 { bucket, key } => self.bucket(bucket, key)?.once,
             #[cfg(not(feature = "s3"))]
-            Location::S3 { .. } => Err(self.no_s3(root)),
-        }
+            Location::S3 { .. } => return Err(self.no_s3(root)),
+        };
+        // A file's root may be empty, for the working directory.
+        let root = match root {
+            Location::Local(path) => Location::Local(Path::new(".").join(path)),
+            bucket => bucket.clone(),
+        };
+        let root = root.absolute().unwrap_or(root);
+        Ok(once.with_outside(Outside { root, options: self.options.clone() }))
     }
 
     #[cfg(not(feature = "s3"))]

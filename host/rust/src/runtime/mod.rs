@@ -15,7 +15,7 @@ use onceward_core::stream::{Resumable, Ticket};
 use std::sync::Arc;
 
 #[cfg(feature = "component")]
-const MEMORY_LIMIT: usize = 256 << 20;
+pub(crate) const MEMORY_LIMIT: usize = 256 << 20;
 
 /// Where the core runs. The default is the component, if that feature is on.
 #[derive(Clone, Debug)]
@@ -80,8 +80,8 @@ pub(crate) trait Core: CoreBatches + CoreCheckpoints + Send + Sync {
     fn adopt(&self, name: &str) -> Result<()>;
     fn resumable(&self, target: &str, staging: &str) -> Result<Vec<Resumable>>;
     fn status(&self, query: &Query) -> Result<Status>;
-    fn verify(&self, query: &Query) -> Result<Verification>;
-    fn gc(&self, query: &Query) -> Result<GcReport>;
+    fn verify(&self, query: &Query, other: &[OtherStore]) -> Result<Verification>;
+    fn gc(&self, query: &Query, other: &[OtherStore]) -> Result<GcReport>;
     fn doctor(&self, query: &Query) -> Result<Diagnosis>;
     fn conformance(&self, query: &Query) -> Result<Diagnosis>;
     fn open_sink(
@@ -101,6 +101,9 @@ pub(crate) trait CoreStream: Send {
     fn discard(&mut self) -> Result<()>;
     fn set_note(&mut self, note: &[u8]) -> Result<()>;
 }
+
+/// A store that a report may read too, after the path or URL of its root.
+pub(crate) type OtherStore = (String, SharedStore);
 
 /// A store, and a directory in it.
 pub(crate) type Elsewhere<'a> = (&'a SharedStore, &'a str);

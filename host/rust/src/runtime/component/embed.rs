@@ -28,7 +28,9 @@ use super::bindings;
 use wasmtime::component::{HasSelf, Linker};
 
 pub use super::bindings::Onceward as Exports;
-pub use super::bindings::exports::onceward::core::{batches, checkpoints, flink, sinks, writer};
+pub use super::bindings::exports::onceward::core::{
+    batches, checkpoints, flink, seatunnel, sinks, writer,
+};
 pub use super::imports::{Imports, StoreResource};
 
 /// The component, `onceward.wasm`.

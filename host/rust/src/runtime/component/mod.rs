@@ -11,10 +11,12 @@ pub(crate) mod flink;
 mod imports;
 mod instance;
 mod origins;
+#[cfg(feature = "flink")]
+mod seatunnel;
 mod sinks;
 mod writer;
 
-pub(super) use instance::Pool;
+pub(crate) use instance::Pool;
 
 #[allow(missing_docs, clippy::undocumented_unsafe_blocks, reason = "generated")]
 mod bindings {

@@ -2,10 +2,10 @@
 
 use super::bindings::Onceward;
 use super::embed::writer::{self as wit, GuestClient};
-use super::instance::{Answer, Host, Pool, Remote, failure, use_once};
+use super::instance::{Answer, Host, Pool, Remote, failure, new_client, use_once};
 use super::origins;
 use crate::report::{Diagnosis, GcReport, Query, Status, Verification};
-use crate::runtime::{Core, CoreStream, Elsewhere, OpenedSink};
+use crate::runtime::{Core, CoreStream, Elsewhere, OpenedSink, OtherStore};
 use crate::{Handle, Options, Outcome, Result};
 use onceward_core::sink::SinkOptions;
 use onceward_core::stream::{Resumable, Ticket};
@@ -60,7 +60,12 @@ impl Pool {
         Ok(Box::new(Remote { lease, resource }))
     }
 
-    fn report<T: serde::de::DeserializeOwned>(&self, query: &Query, call: ReportCall) -> Result<T> {
+    fn report<T: serde::de::DeserializeOwned>(
+        &self,
+        query: &Query,
+        other: &[OtherStore],
+        call: ReportCall,
+    ) -> Result<T> {
         self.lease()?.json(|exports, host, this| {
             let set = exports.onceward_core_writer().query();
             let made = set.call_constructor(&mut *host, &query.location)?;
@@ -77,6 +82,16 @@ impl Pool {
             if let Some(handle) = &query.handle {
                 set.call_check_handle(&mut *host, made, &handle.to_bytes())??;
             }
+            set.call_root(&mut *host, made, &query.root)?;
+            set.call_maps(&mut *host, made, &query.maps)?;
+            set.call_snapshots(&mut *host, made, &query.snapshots)?;
+
+            let mut clients = Vec::new();
+            for (root, store) in other {
+                clients.push((root.clone(), new_client(exports, host, store)?));
+            }
+            set.call_reach(&mut *host, made, &clients)?;
+            clients.into_iter().try_for_each(|(_, client)| client.resource_drop(&mut *host))?;
             use_once(host, made, |host| call(&client(exports), host, this, made))
         })
     }
@@ -141,23 +156,25 @@ impl Core for Pool {
     }
 
     fn status(&self, query: &Query) -> Result<Status> {
-        self.report(query, |client, host, this, query| client.call_status(host, this, query))
+        self.report(query, &[], |client, host, this, query| client.call_status(host, this, query))
     }
 
-    fn verify(&self, query: &Query) -> Result<Verification> {
-        self.report(query, |client, host, this, query| client.call_verify(host, this, query))
+    fn verify(&self, query: &Query, other: &[OtherStore]) -> Result<Verification> {
+        self.report(query, other, |client, host, this, query| client.call_verify(host, this, query))
     }
 
-    fn gc(&self, query: &Query) -> Result<GcReport> {
-        self.report(query, |client, host, this, query| client.call_gc(host, this, query))
+    fn gc(&self, query: &Query, other: &[OtherStore]) -> Result<GcReport> {
+        self.report(query, other, |client, host, this, query| client.call_gc(host, this, query))
     }
 
     fn doctor(&self, query: &Query) -> Result<Diagnosis> {
-        self.report(query, |client, host, this, query| client.call_doctor(host, this, query))
+        self.report(query, &[], |client, host, this, query| client.call_doctor(host, this, query))
     }
 
     fn conformance(&self, query: &Query) -> Result<Diagnosis> {
-        self.report(query, |client, host, this, query| client.call_conformance(host, this, query))
+        self.report(query, &[], |client, host, this, query| {
+            client.call_conformance(host, this, query)
+        })
     }
 
     fn open_sink(

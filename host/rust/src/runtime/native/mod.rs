@@ -3,14 +3,14 @@
 mod checkpoints;
 mod sinks;
 
-use super::{Core, CoreBatches, CoreStream, Elsewhere, OpenedSink};
+use super::{Core, CoreBatches, CoreStream, Elsewhere, OpenedSink, OtherStore};
 use crate::report::{Diagnosis, GcReport, Query, Status, Verification};
 use crate::{Code, Error, Handle, Options, Outcome, Result, SharedStore, limits};
 use onceward_core::batch::{Batch, Committed};
 use onceward_core::sink::{Sink, SinkOptions};
 use onceward_core::stream::Ticket;
 use onceward_core::stream::{self, Resumable, Stream};
-use onceward_core::{Seed, inspect};
+use onceward_core::{Seed, audit, inspect};
 
 pub(super) struct Native(pub SharedStore);
 
@@ -25,6 +25,10 @@ fn seed() -> Result<Seed> {
 
 fn buffer() -> Vec<u8> {
     vec![0; limits::BUFFER]
+}
+
+fn borrowed(stores: &[OtherStore]) -> Vec<audit::Elsewhere<'_>> {
+    stores.iter().map(|(root, store)| (root.as_str(), &**store as _)).collect()
 }
 
 impl Core for Native {
@@ -70,12 +74,12 @@ impl Core for Native {
         inspect::status(&*self.0, query)
     }
 
-    fn verify(&self, query: &Query) -> Result<Verification> {
-        inspect::verify(&*self.0, query)
+    fn verify(&self, query: &Query, other: &[OtherStore]) -> Result<Verification> {
+        audit::verify(&*self.0, &borrowed(other), query)
     }
 
-    fn gc(&self, query: &Query) -> Result<GcReport> {
-        inspect::gc(&*self.0, query)
+    fn gc(&self, query: &Query, other: &[OtherStore]) -> Result<GcReport> {
+        audit::gc(&*self.0, &borrowed(other), query)
     }
 
     fn doctor(&self, query: &Query) -> Result<Diagnosis> {

@@ -220,4 +220,24 @@ public final class Native {
   public static native byte[] flinkSeal(long id) throws IOException;
 
   public static native void flinkPublish(long id) throws IOException;
+
+  public static native long seatunnelNamespace(String location, String[] settings, int retain)
+      throws IOException;
+
+  public static native long[] seatunnelStore(
+      long id, String job, int pipeline, long[] lease, long checkpoint, byte[] states)
+      throws IOException;
+
+  public static native long[] seatunnelPipelines(long id, String job) throws IOException;
+
+  public static native long[] seatunnelIds(long id, String job, int pipeline) throws IOException;
+
+  public static native Object[] seatunnelLoad(long id, String job, int pipeline, long checkpoint)
+      throws IOException;
+
+  public static native long[] seatunnelDelete(
+      long id, String job, int pipeline, long[] lease, long[] checkpoints) throws IOException;
+
+  public static native void seatunnelDeleteJob(long id, String job, long[] leases)
+      throws IOException;
 }

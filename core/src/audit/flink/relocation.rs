@@ -1,0 +1,161 @@
+//! Where a snapshot's files are now. It names them by absolute paths, and may have been copied.
+
+use super::handles::References;
+use super::metadata::METADATA;
+use crate::audit::address;
+use crate::audit::places::Places;
+use crate::audit::sightings::{self, SHARED_DIRECTORIES};
+use crate::{Code, Error, Result};
+use alloc::collections::BTreeMap;
+use alloc::{format, string::String, vec::Vec};
+use core::cell::RefCell;
+
+pub(super) struct Relocation<'a> {
+    places: &'a Places<'a>,
+    /// The snapshot's directory.
+    here: String,
+    /// The same, when Flink wrote it.
+    origin: Option<String>,
+    is_in_place: bool,
+    /// Each directory that was asked for, and where it was found.
+    found: RefCell<BTreeMap<String, Option<String>>>,
+}
+
+/// With no handle in the snapshot's own directory, its shared files tell. Some may be an earlier job's.
+fn origin_by_shared_files(references: &References, here: &str, id: u64) -> Option<String> {
+    let jobs = references.files.keys().filter_map(|directory| {
+        let ends = SHARED_DIRECTORIES.iter().filter_map(|own| directory.rfind(&format!("/{own}")));
+        directory.get(..ends.max()?)
+    });
+    let name = address::split(address::split(here).0).1;
+    let job = jobs.max_by_key(|job| address::split(job).1 == name)?;
+    Some(address::join(job, &format!("chk-{id}")))
+}
+
+/// A link, or a second mount, gives one directory two addresses. A disk's version tag shows that.
+fn is_same(places: &Places<'_>, one: &str, other: &str) -> bool {
+    let version = |directory| {
+        let file = address::join(directory, METADATA);
+        let found = places.reaches(&file).then(|| places.stat(&file).ok())???;
+        Some(String::from(found.version())).filter(|version| !version.is_empty())
+    };
+    let are_on_disks = one.starts_with('/') && other.starts_with('/');
+    one == other || are_on_disks && version(one).is_some_and(|tag| version(other) == Some(tag))
+}
+
+impl<'a> Relocation<'a> {
+    pub fn new(places: &'a Places<'a>, here: &str, id: u64, references: &References) -> Self {
+        let origin = references.origin.clone();
+        let origin = origin.or_else(|| origin_by_shared_files(references, here, id));
+        let is_in_place = origin.as_ref().is_some_and(|origin| is_same(places, origin, here));
+        Self { places, here: here.into(), origin, is_in_place, found: RefCell::default() }
+    }
+
+    /// The address that a directory has now.
+    pub fn directory(&self, stored: &str) -> Result<String> {
+        if !address::is_absolute(stored) {
+            return Ok(address::join(&self.here, stored));
+        }
+        let mut found = self.found.borrow_mut();
+        let found = found.entry(stored.into()).or_insert_with(|| self.search(stored));
+        found.clone().ok_or_else(|| Error::new(Code::NotFound, stored))
+    }
+
+    /// The address that something has now, which lies in the directory `anchor` or else on its own.
+    pub fn within(&self, anchor: &str, stored: &str) -> Result<String> {
+        let (anchor, rest) = match address::below(anchor, stored) {
+            Some(rest) => (anchor, rest),
+            None => address::split(stored),
+        };
+        Ok(address::join(&self.directory(anchor)?, rest))
+    }
+
+    fn search(&self, stored: &str) -> Option<String> {
+        let places = self.places;
+        let maps = places.maps.iter().filter(|(from, _)| address::below(from, stored).is_some());
+        if let Some((from, to)) = maps.max_by_key(|(from, _)| from.len()) {
+            return address::rebase(stored, from, to);
+        }
+
+        // What lay in the job's directory was copied with it, so its absence is damage.
+        let in_job = self.in_job(stored);
+        if let Some(moved) = &in_job
+            && (self.is_in_place || places.is_in_location(moved) || places.has_directory(moved))
+        {
+            return in_job;
+        }
+        let is_same_kind = stored.starts_with('/') == self.here.starts_with('/');
+        if self.is_in_place && is_same_kind {
+            return Some(stored.into());
+        }
+        if !self.is_in_place && in_job.is_none() {
+            let mut guesses = self.guesses(stored).into_iter();
+            if let Some(copy) = guesses.find(|guess| places.has_directory(guess)) {
+                return Some(copy);
+            }
+        }
+
+        let is_copy_on_disk =
+            self.origin.is_some() && !self.is_in_place && !self.here.starts_with("s3://");
+        let is_usable = match address::top(stored) {
+            // Looking at a downloaded copy should not need the network, or credentials.
+            Some(top) if top != "/" => !is_copy_on_disk,
+            // This may be another machine than Flink's.
+            _ => places.locate(stored).is_ok() && places.has_directory(stored),
+        };
+        is_usable.then(|| stored.into())
+    }
+
+    fn in_job(&self, stored: &str) -> Option<String> {
+        let origin = self.origin.as_deref()?;
+        if let Some(own) = address::rebase(stored, origin, &self.here) {
+            return Some(own);
+        }
+        let (job, own) = address::split(origin);
+        sightings::checkpoint_number(own)?;
+        address::rebase(stored, job, address::split(&self.here).0)
+    }
+
+    /// Where a directory may be, if it was copied too: as far from the snapshot as it was, or else
+    /// in the location, under an end of its path.
+    fn guesses(&self, stored: &str) -> Vec<String> {
+        let mut guesses = Vec::new();
+        if let Some(mut from) = self.origin.as_deref() {
+            let mut to = self.here.as_str();
+            while address::below(from, stored).is_none() {
+                let (above_from, own) = address::split(from);
+                let (above_to, other) = address::split(to);
+                // Only the last step may have been renamed in the copy.
+                if own.is_empty() || own != other {
+                    break;
+                }
+                from = above_from;
+                to = above_to;
+            }
+            guesses.extend(address::rebase(stored, from, to));
+        }
+
+        let ends = stored.match_indices('/').map(|(slash, _)| &stored[slash + 1..]);
+        let ends = ends.filter(|end| !end.is_empty() && !end.starts_with('/'));
+        let nearest = ends.rev().take(8).collect::<Vec<_>>().into_iter().rev();
+        guesses.extend(nearest.map(|end| address::join(&self.places.location, end)));
+        guesses
+    }
+
+    /// Tells of each directory that was found somewhere else than Flink will look.
+    pub fn notes(&self) -> Vec<String> {
+        let found = self.found.borrow();
+        let mut notes = Vec::new();
+        for (stored, now) in found.iter().filter(|_| !self.is_in_place) {
+            let Some(now) = now.as_ref().filter(|now| *now != stored) else { continue };
+            notes.push(match self.origin.as_deref().filter(|_| self.in_job(stored).is_some()) {
+                Some(origin) => format!(
+                    "its state was checked here, but Flink will look for it in {:?}",
+                    address::split(origin).0
+                ),
+                None => format!("{stored:?}, where Flink will look, was checked in {now:?}"),
+            });
+        }
+        notes
+    }
+}

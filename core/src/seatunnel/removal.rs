@@ -1,0 +1,83 @@
+//! The end of a job, which leaves nothing of it: not even the markers that a store otherwise keeps for good.
+
+use super::catalog::{self, Pipeline};
+use super::lease::{Lease, leased};
+use crate::audit::seatunnel::name::SerName;
+use crate::checkpoint::Directory;
+use crate::format::layout::{self, Stored};
+use crate::format::name;
+use crate::format::staged::StagedName;
+use crate::store::{EntryKind, Store};
+use crate::{Code, Result, access};
+use alloc::{string::String, vec::Vec};
+
+/// Deletes all checkpoints of a job, unless one of the master's `leases`, by pipeline, is no longer good.
+///
+/// It writes nothing, so it works on a full disk.
+pub fn delete_job(store: &dyn Store, job: &str, leases: &[(u32, Lease)]) -> Result<()> {
+    for (number, lease) in leases {
+        let path = catalog::home(Pipeline { job, number: *number })?;
+        match leased(Directory::new(store, &path)?, *lease) {
+            Err(error) if error.code() == Code::Fenced => return Err(error),
+            _ => {}
+        }
+    }
+    let pipelines = catalog::pipelines(store, job)?;
+
+    // These are older, so they go first. Hadoop keeps `.<name>.crc` beside each.
+    let is_ser = |own: &str| {
+        let checked = own.strip_prefix('.').and_then(|own| own.strip_suffix(".crc"));
+        SerName::parse(checked.unwrap_or(own)).is_some()
+    };
+    delete_in(store, job, is_ser)?;
+    for number in pipelines {
+        remove(Directory::new(store, &catalog::home(Pipeline { job, number })?)?)?;
+    }
+    remove_directory(store, job);
+    Ok(())
+}
+
+/// For a master that has saved into a store while that was removed. With a marker, it is in use again.
+pub(super) fn remove_if_ended(home: Directory<'_>) -> Result<()> {
+    let mut has_marker = false;
+    home.each(layout::EPOCHS, |_, _| has_marker = true)?;
+    if !has_marker {
+        remove(home)?;
+        remove_directory(home.store, name::split(home.path).0);
+    }
+    Ok(())
+}
+
+/// The markers go first: a master that misses its own knows that it is fenced.
+fn remove(home: Directory<'_>) -> Result<()> {
+    if !home.store.stat(home.path).is_ok_and(|found| found.kind == EntryKind::Other) {
+        for area in [layout::EPOCHS, layout::MANIFESTS, layout::BLOBS, layout::STAGED] {
+            let is_ours = |own: &str| match area {
+                layout::STAGED => StagedName::parse(own).is_some(),
+                _ => Stored::parse(area, own).is_some(),
+            };
+            if home.is_own(area) {
+                delete_in(home.store, &home.below(area), is_ours)?;
+            }
+        }
+        remove_directory(home.store, home.path);
+    }
+    Ok(())
+}
+
+/// Deletes the chosen objects of a directory, and then that if it is empty.
+fn delete_in(store: &dyn Store, directory: &str, is_chosen: impl Fn(&str) -> bool) -> Result<()> {
+    let mut entries = access::entries(store, directory, "")?;
+    entries.retain(|(own, found)| found.kind == EntryKind::Object && is_chosen(own));
+    let names: Vec<String> = entries.iter().map(|(own, _)| name::join(directory, own)).collect();
+    access::delete_all(store, &names).into_iter().collect::<Result<()>>()?;
+    access::sync_directory(store, directory)?;
+    remove_directory(store, directory);
+    Ok(())
+}
+
+fn remove_directory(store: &dyn Store, directory: &str) {
+    if let Some(disk) = store.as_append() {
+        disk.remove_empty_directory(directory);
+    }
+}

@@ -1,0 +1,9 @@
+/** What the page says first. */
+
+export type Tone = "good" | "warn" | "bad" | "note";
+
+export interface Verdict {
+  tone: Tone;
+  title: string;
+  detail: string;
+}

@@ -1,0 +1,160 @@
+package onceward.seatunnel;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.logging.Level;
+import java.util.logging.Logger;
+import onceward.internal.Native;
+import org.apache.seatunnel.engine.checkpoint.storage.PipelineState;
+import org.apache.seatunnel.engine.checkpoint.storage.api.CheckpointStorage;
+import org.apache.seatunnel.engine.checkpoint.storage.exception.CheckpointStorageException;
+
+/** One master's view of the checkpoints. It passes each call on, with the leases that it holds. */
+final class OncewardStorage implements CheckpointStorage {
+  private static final long LATEST = -1;
+
+  private final long namespace;
+  private final Leases leases = new Leases();
+
+  OncewardStorage(long namespace) {
+    this.namespace = namespace;
+  }
+
+  private interface Call<T> {
+    T make() throws IOException;
+  }
+
+  private static <T> T call(Call<T> call) throws CheckpointStorageException {
+    try {
+      return call.make();
+    } catch (IOException | NumberFormatException failure) {
+      throw new CheckpointStorageException("onceward: " + failure.getMessage(), failure);
+    }
+  }
+
+  @Override
+  public String storeCheckPoint(PipelineState state) throws CheckpointStorageException {
+    String job = state.getJobId();
+    int pipeline = state.getPipelineId();
+    long id = state.getCheckpointId();
+    long[] lease = leases.get(job, pipeline);
+    byte[] states = state.getStates();
+    leases.put(
+        job,
+        pipeline,
+        call(() -> Native.seatunnelStore(namespace, job, pipeline, lease, id, states)));
+    return job + "/" + pipeline;
+  }
+
+  /** It waits all the same. In the background, a failure would reach nobody. */
+  @Override
+  public void asyncStoreCheckPoint(PipelineState state) throws CheckpointStorageException {
+    storeCheckPoint(state);
+  }
+
+  /** Returns null only if there is no such checkpoint. */
+  private PipelineState load(String job, int pipeline, long id) throws IOException {
+    Object[] loaded = Native.seatunnelLoad(namespace, job, pipeline, id);
+    if (loaded == null) {
+      return null;
+    }
+    return PipelineState.builder()
+        .jobId(job)
+        .pipelineId(pipeline)
+        .checkpointId((Long) loaded[0])
+        .states((byte[]) loaded[1])
+        .build();
+  }
+
+  /** A running job may delete one between the listing and the read. */
+  private List<PipelineState> loadEach(String job, int pipeline, long... ids) throws IOException {
+    List<PipelineState> states = new ArrayList<>();
+    for (long id : ids) {
+      PipelineState state = load(job, pipeline, id);
+      if (state != null) {
+        states.add(state);
+      }
+    }
+    return states;
+  }
+
+  private List<PipelineState> loadAll(String job, int pipeline) throws IOException {
+    return loadEach(job, pipeline, Native.seatunnelIds(namespace, job, pipeline));
+  }
+
+  @Override
+  public List<PipelineState> getAllCheckpoints(String job) throws CheckpointStorageException {
+    List<PipelineState> states = new ArrayList<>();
+    for (long pipeline : call(() -> Native.seatunnelPipelines(namespace, job))) {
+      states.addAll(call(() -> loadAll(job, (int) pipeline)));
+    }
+    return states;
+  }
+
+  @Override
+  public List<PipelineState> getLatestCheckpoint(String job) throws CheckpointStorageException {
+    List<PipelineState> states = new ArrayList<>();
+    for (long pipeline : call(() -> Native.seatunnelPipelines(namespace, job))) {
+      states.addAll(call(() -> loadEach(job, (int) pipeline, LATEST)));
+    }
+    return states;
+  }
+
+  /** The engine restores from this one, so the next checkpoint is a new run's, and takes over. */
+  @Override
+  public PipelineState getLatestCheckpointByJobIdAndPipelineId(String job, String pipeline)
+      throws CheckpointStorageException {
+    int number = call(() -> Integer.parseInt(pipeline));
+    PipelineState latest = call(() -> load(job, number, LATEST));
+    leases.forget(job, number);
+    return latest;
+  }
+
+  @Override
+  public List<PipelineState> getCheckpointsByJobIdAndPipelineId(String job, String pipeline)
+      throws CheckpointStorageException {
+    return call(() -> loadAll(job, Integer.parseInt(pipeline)));
+  }
+
+  @Override
+  public PipelineState getCheckpoint(String job, String pipeline, String id)
+      throws CheckpointStorageException {
+    PipelineState state =
+        call(() -> load(job, Integer.parseInt(pipeline), Long.parseUnsignedLong(id)));
+    if (state == null) {
+      throw new CheckpointStorageException(
+          String.format("onceward: pipeline %s of job %s has no checkpoint %s", pipeline, job, id));
+    }
+    return state;
+  }
+
+  /** The job is over whatever happens here, so a failure is only logged. */
+  @Override
+  public void deleteCheckpoint(String job) {
+    try {
+      Native.seatunnelDeleteJob(namespace, job, leases.all(job));
+      leases.forget(job);
+    } catch (IOException failure) {
+      String message = "onceward has not deleted the checkpoints of job " + job;
+      Logger.getLogger("onceward").log(Level.WARNING, message, failure);
+    }
+  }
+
+  @Override
+  public void deleteCheckpoint(String job, String pipeline, String id)
+      throws CheckpointStorageException {
+    deleteCheckpoint(job, pipeline, Collections.singletonList(id));
+  }
+
+  @Override
+  public void deleteCheckpoint(String job, String pipeline, List<String> ids)
+      throws CheckpointStorageException {
+    int number = call(() -> Integer.parseInt(pipeline));
+    long[] doomed = call(() -> ids.stream().mapToLong(Long::parseLong).toArray());
+    long[] lease = leases.get(job, number);
+    leases.put(
+        job, number, call(() -> Native.seatunnelDelete(namespace, job, number, lease, doomed)));
+  }
+}
