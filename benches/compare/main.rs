@@ -1,5 +1,6 @@
 //! The benchmarks. Run them with `benches/run`.
 
+mod audit;
 mod checkpoints;
 mod disk;
 mod faults;
@@ -31,6 +32,7 @@ fn main() {
         ("sink", sink::run),
         ("following", following::run),
         ("checkpoints", checkpoints::run),
+        ("audit", audit::run),
         ("plugin-disk", flink_job::to_disk),
         ("plugin-s3", flink_job::to_s3),
         ("plugin-memory", flink_job::memory),
@@ -46,7 +48,7 @@ fn main() {
     {
         run(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path());
         // Those that follow compare sizes, or repeat what is shown.
-        if !["disk", "sink", "following", "checkpoints"].contains(name)
+        if !["disk", "sink", "following", "checkpoints", "audit"].contains(name)
             && !name.starts_with("plugin")
         {
             std::fs::write(&chart, onceward_benches::chart()).unwrap();

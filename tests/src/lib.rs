@@ -8,6 +8,7 @@ pub mod dialects;
 pub mod faulty;
 pub mod flink_driver;
 pub mod jvm;
+pub mod large_snapshot;
 pub mod node;
 pub mod parts;
 pub mod proxy;

@@ -204,11 +204,16 @@ fn serve(mut client: TcpStream, server: u16, shared: &Shared) -> io::Result<()> 
     let (method, target) = (words.next().unwrap().into(), words.next().unwrap());
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
     let headers = head.to_lowercase();
+    let is_expecting = headers.contains("\r\nexpect: 100-continue");
     let body_bytes = content_length(&headers).unwrap_or(0);
     let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy().into();
     let request = Request { method, path, query: query.into(), headers, body_bytes };
     let action = shared.rule.lock().unwrap().as_mut().map_or(Action::Pass, |rule| rule(&request));
     shared.seen.lock().unwrap().push(request);
+    // Java's clients would wait 3 s before each body.
+    if is_expecting {
+        client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
+    }
     let hang = || std::thread::sleep(std::time::Duration::from_secs(20));
     let mut body = vec![
         0;

@@ -45,12 +45,9 @@ fn junit(site: &Site, java_flags: &[&str], jars: &str, selection: &[String]) -> 
         ("java.io.tmpdir", site.scratch("tmp").display().to_string()),
     ];
     std::fs::create_dir(site.scratch("tmp")).unwrap();
-    let class_path = [
-        jvm::of_tests("test-classes"),
-        jvm::of_tests("junit/*"),
-        flink().home().join("lib/*"),
-        jars.into(),
-    ];
+    let mut class_path =
+        vec![jvm::of_tests("test-classes"), jvm::of_tests("junit/*"), flink().home().join("lib/*")];
+    class_path.extend(std::env::split_paths(jars));
 
     let mut java = site.equip(site.command("java", &jvm::SHORT_LIVED));
     java.args(java_flags).args(jvm::module_flags());
@@ -82,6 +79,14 @@ fn the_plugin_passes_its_tests() {
     install_plugins(&site);
     let names = ["DamageTest", "MigrationTest", "SettingsTest", "SqlReplayTest", "WriterTest"];
     junit(&site, &[], "none", &classes("onceward.tests", &names));
+}
+
+#[test]
+fn the_storage_for_seatunnel_passes_its_tests() {
+    let jars = std::env::join_paths(onceward_tests::seatunnel::class_path("onceward")).unwrap();
+    let jobs = format!("-Dsite.jobs={}", onceward_tests::scale("ONCEWARD_SEATUNNEL_JOBS", 30));
+    let selection = classes("onceward.tests", &["SeaTunnelStorageTest"]);
+    junit(&Site::minio(), &["-Xcheck:jni", &jobs], jars.to_str().unwrap(), &selection);
 }
 
 /// Runs classes of a package, with Flink's test jars.

@@ -17,6 +17,7 @@ mod crowds;
 mod device;
 mod disk;
 mod documentation;
+mod engine_snapshots;
 mod flink_cluster;
 mod flink_restores;
 mod flink_writer;

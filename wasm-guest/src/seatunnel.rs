@@ -7,17 +7,27 @@ use alloc::{string::String, vec::Vec};
 use onceward_core::seatunnel::{self, Lease, Pipeline};
 
 impl wit::Guest for Component {
+    fn take_over(
+        client: ClientBorrow<'_>,
+        job: String,
+        number: u32,
+        known: u64,
+        retain: u32,
+    ) -> Answer<Lease> {
+        let pipeline = Pipeline { job: &job, number };
+        Ok(seatunnel::take_over(&*store(&client), pipeline, known, retain, seed())?)
+    }
+
     fn save(
         client: ClientBorrow<'_>,
         job: String,
         number: u32,
-        lease: Option<Lease>,
+        lease: Lease,
         id: u64,
         states: Vec<u8>,
-        retain: u32,
-    ) -> Answer<Lease> {
+    ) -> Answer<()> {
         let pipeline = Pipeline { job: &job, number };
-        Ok(seatunnel::store(&*store(&client), pipeline, lease, id, &states, retain, seed())?)
+        Ok(seatunnel::save(&*store(&client), pipeline, lease, id, &states, seed())?)
     }
 
     fn pipelines(client: ClientBorrow<'_>, job: String) -> Answer<Vec<u32>> {
@@ -41,9 +51,9 @@ impl wit::Guest for Component {
         client: ClientBorrow<'_>,
         job: String,
         number: u32,
-        lease: Option<Lease>,
+        lease: Lease,
         ids: Vec<u64>,
-    ) -> Answer<Option<Lease>> {
+    ) -> Answer<()> {
         let pipeline = Pipeline { job: &job, number };
         Ok(seatunnel::delete(&*store(&client), pipeline, lease, &ids, seed())?)
     }

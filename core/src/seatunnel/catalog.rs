@@ -2,13 +2,15 @@
 
 use crate::audit::seatunnel::{name::SerName, ser::Ser};
 use crate::checkpoint::{self, BlobReader, CheckpointId, Directory, Job};
-use crate::format::manifest::Content;
+use crate::format::manifest::{Content, Manifest};
 use crate::format::{check_name, name};
-use crate::store::{EntryKind, Store};
+use crate::store::{EntryKind, Metadata, Store};
 use crate::{Code, Error, Kind, Result, access, limits};
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{format, string::String, vec, vec::Vec};
 
+/// Bytes in one read. A host copies each.
+const READ: usize = 8 << 20;
 const BLOB: &str = "seatunnel-checkpoint-";
 
 /// A pipeline of a job.
@@ -48,51 +50,67 @@ pub(super) fn ids_of<'a>(
     job.contents().filter_map(|(ours, content)| Some((id_in(content)?, ours)))
 }
 
-/// Where a checkpoint is. Of two with one id, the later here counts.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Source {
-    Ser { time: u64, name: String, size: u64 },
+pub(super) fn latest_of(job: &Job<&dyn Store>) -> Option<u64> {
+    ids_of(job).map(|(id, _)| id).max()
+}
+
+pub(super) struct SerFile {
+    pub id: u64,
+    pub name: String,
+    size: u64,
+}
+
+pub(super) fn ser_files(store: &dyn Store, pipeline: Pipeline<'_>) -> Result<Vec<SerFile>> {
+    let of_pipeline = |(own, found): (String, Metadata)| {
+        let ser = SerName::parse(&own)
+            .filter(|ser| ser.pipeline == pipeline.number && !ser.is_temporary)?;
+        Some(SerFile { id: ser.id, name: name::join(pipeline.job, &own), size: found.size })
+    };
+    Ok(access::entries(store, pipeline.job, "")?.into_iter().filter_map(of_pipeline).collect())
+}
+
+fn is_misnamed(own: &str) -> bool {
+    own.ends_with(".ser") && SerName::parse(own).is_none()
+}
+
+enum Source {
+    Ser(SerFile),
     Ours(CheckpointId),
 }
 
-/// A pipeline's checkpoints, in the order of SeaTunnel's ids.
-pub(super) struct Catalog(Vec<(u64, Source)>);
+/// A pipeline's checkpoints, by SeaTunnel's ids. Of two with one id, ours counts.
+pub(super) struct Catalog(BTreeMap<u64, Source>);
 
 impl Catalog {
     /// It fails if a damaged checkpoint may be the latest.
     pub fn read(store: &dyn Store, pipeline: Pipeline<'_>) -> Result<Self> {
-        let path = home(pipeline)?;
-        let mut entries = ours(Directory::new(store, &path)?)?;
-        let has_ours = !entries.is_empty();
-
-        for (own, found) in access::entries(store, pipeline.job, "")? {
-            let name = name::join(pipeline.job, &own);
-            match SerName::parse(&own) {
-                Some(ser) if ser.pipeline == pipeline.number && !ser.is_temporary => {
-                    entries.push((ser.id, Source::Ser { time: ser.time, name, size: found.size }));
-                }
-                None if own.ends_with(".ser") && !has_ours => {
-                    let cause =
-                        "its name does not say which checkpoint it is, and it may be the latest";
-                    return Err(Error::new(Code::Unreadable, &name).with_cause(cause));
-                }
-                _ => {}
-            }
+        let ours = ours(Directory::new(store, &home(pipeline)?)?)?;
+        if ours.is_empty()
+            && let Some((own, _)) =
+                access::entries(store, pipeline.job, "")?.iter().find(|(own, _)| is_misnamed(own))
+        {
+            let cause = "its name does not say which checkpoint it is, and it may be the latest";
+            return Err(
+                Error::new(Code::Unreadable, &name::join(pipeline.job, own)).with_cause(cause)
+            );
         }
-        entries.sort();
-        Ok(Self(entries))
+
+        let mut catalog = BTreeMap::new();
+        for file in ser_files(store, pipeline)? {
+            catalog.insert(file.id, Source::Ser(file));
+        }
+        for (id, checkpoint) in ours {
+            catalog.insert(id, Source::Ours(checkpoint));
+        }
+        Ok(Self(catalog))
     }
 
     pub fn latest(&self) -> Option<u64> {
-        self.0.last().map(|(id, _)| *id)
-    }
-
-    pub fn into_entries(self) -> impl DoubleEndedIterator<Item = (u64, Source)> {
-        self.0.into_iter()
+        self.0.keys().next_back().copied()
     }
 }
 
-fn ours(home: Directory<'_>) -> Result<Vec<(u64, Source)>> {
+fn ours(home: Directory<'_>) -> Result<Vec<(u64, CheckpointId)>> {
     home.with_stable_head(|head| {
         let retained = head.map_or(&[][..], |head| &head.index.retained);
         let mut entries = Vec::new();
@@ -103,7 +121,7 @@ fn ours(home: Directory<'_>) -> Result<Vec<(u64, Source)>> {
                 .checkpoint(*ours)
                 .and_then(|(_, content)| id_in(&content).ok_or_else(foreign))
             {
-                Ok(id) => entries.push((id, Source::Ours(*ours))),
+                Ok(id) => entries.push((id, *ours)),
                 // No restore needs an older one.
                 Err(error) if error.kind() == Kind::Damaged && retained.last() != Some(ours) => {}
                 Err(error) => return Err(error),
@@ -121,7 +139,7 @@ pub fn pipelines(store: &dyn Store, job: &str) -> Result<Vec<u32>> {
         pipelines.extend(match SerName::parse(&own) {
             Some(ser) => Some(ser.pipeline),
             // Reading any pipeline then says what is wrong with it.
-            None if own.ends_with(".ser") => Some(1),
+            None if is_misnamed(&own) => Some(1),
             None => own.parse().ok().filter(|_| found.kind != EntryKind::Object),
         });
     }
@@ -130,10 +148,7 @@ pub fn pipelines(store: &dyn Store, job: &str) -> Result<Vec<u32>> {
 
 /// The ids of a pipeline's checkpoints, oldest first.
 pub fn list(store: &dyn Store, pipeline: Pipeline<'_>) -> Result<Vec<u64>> {
-    let mut ids: Vec<_> =
-        Catalog::read(store, pipeline)?.into_entries().map(|(id, _)| id).collect();
-    ids.dedup();
-    Ok(ids)
+    Ok(Catalog::read(store, pipeline)?.0.into_keys().collect())
 }
 
 /// The id and the bytes of one checkpoint, or of that with the highest id. `None` only if there is none.
@@ -142,13 +157,12 @@ pub fn load(
     pipeline: Pipeline<'_>,
     id: Option<u64>,
 ) -> Result<Option<(u64, Vec<u8>)>> {
-    let mut entries = Catalog::read(store, pipeline)?.into_entries();
-    let Some((id, source)) = entries.rfind(|entry| id.is_none_or(|id| id == entry.0)) else {
-        return Ok(None);
-    };
-    let states = match source {
-        Source::Ours(ours) => load_ours(store, &home(pipeline)?, ours, id)?,
-        Source::Ser { name, size, .. } => load_ser(store, pipeline, &name, size, id)?,
+    let catalog = Catalog::read(store, pipeline)?;
+    let Some(id) = id.or(catalog.latest()) else { return Ok(None) };
+    let states = match catalog.0.get(&id) {
+        None => return Ok(None),
+        Some(Source::Ours(ours)) => load_ours(store, &home(pipeline)?, *ours, id)?,
+        Some(Source::Ser(file)) => load_ser(store, pipeline, &file.name, file.size, id)?,
     };
     Ok(Some((id, states)))
 }
@@ -162,15 +176,25 @@ fn room_for(object: &str, size: u64) -> Result<Vec<u8>> {
 }
 
 fn load_ours(store: &dyn Store, home: &str, ours: CheckpointId, id: u64) -> Result<Vec<u8>> {
-    let loaded = checkpoint::load(store, home, Some(ours))?;
-    let blob = loaded.and_then(|mut loaded| loaded.blobs.remove(&blob_name(id)));
-    let blob = blob.ok_or_else(|| Error::new(Code::Contended, home))?;
-    let mut states = room_for(&blob.object, blob.size)?;
-    let mut reader = BlobReader::new(blob)?;
-    for block in states.chunks_mut(limits::CHUNK as usize / 8) {
-        reader.read(store, block)?;
-    }
-    Ok(states)
+    let read = || {
+        let blob =
+            checkpoint::read(Directory::new(store, home)?, ours)?.blobs.remove(&blob_name(id));
+        let blob = blob.ok_or_else(|| Error::new(Code::Unreadable, home))?;
+        let mut states = room_for(&blob.object, blob.size)?;
+        let mut reader = BlobReader::new(blob)?;
+        for block in states.chunks_mut(READ) {
+            reader.read(store, block)?;
+        }
+        Ok(states)
+    };
+    let is_retained = |head: Manifest| head.index.retained.contains(&ours);
+    read().or_else(|error: Error| match error.kind() {
+        // A live master may have deleted it meanwhile.
+        Kind::Damaged if !Directory::new(store, home)?.head()?.is_some_and(is_retained) => {
+            Err(Error::new(Code::Contended, home))
+        }
+        _ => Err(error),
+    })
 }
 
 fn load_ser(
@@ -189,9 +213,7 @@ fn load_ser(
         return Err(Error::new(Code::Unreadable, name).with_cause(&cause));
     }
     let mut states = room_for(name, ser.states.end - ser.states.start)?;
-    for (block, offset) in
-        states.chunks_mut(limits::BUFFER).zip((ser.states.start..).step_by(limits::BUFFER))
-    {
+    for (block, offset) in states.chunks_mut(READ).zip((ser.states.start..).step_by(READ)) {
         access::read_exact(store, name, offset, block)?;
     }
     Ok(states)

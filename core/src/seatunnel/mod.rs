@@ -19,21 +19,45 @@ use crate::format::layout::Stored;
 use crate::store::Store;
 use crate::{Code, Error, Result, Seed, access, limits};
 use alloc::{format, vec::Vec};
-use catalog::{Catalog, Source};
+use catalog::Catalog;
 use lease::{lease_of, leased};
 
-/// Stores a checkpoint, whole or not at all. Without a lease, it first takes the pipeline over.
+/// Fences the pipeline's earlier masters. `known` is the id that this one goes on from, or 0.
 ///
-/// Of the checkpoints that the engine has not deleted, the latest `retain` are kept.
-pub fn store(
+/// Of the checkpoints that the engine does not delete, the latest `retain` are then kept.
+pub fn take_over(
     store: &dyn Store,
     pipeline: Pipeline<'_>,
-    lease: Option<Lease>,
-    id: u64,
-    states: &[u8],
+    known: u64,
     retain: u32,
     seed: Seed,
 ) -> Result<Lease> {
+    let path = catalog::home(pipeline)?;
+    // A master that is behind must not fence the one that is ahead.
+    refuse_later(&path, known, Catalog::read(store, pipeline)?.latest())?;
+    let (job, _) = Job::take_over(store, &path, &JobOptions::new().retain(retain), seed)?;
+    refuse_later(&path, known, catalog::latest_of(&job))?;
+    Ok(lease_of(job.index()))
+}
+
+fn refuse_later(path: &str, known: u64, latest: Option<u64>) -> Result<()> {
+    let Some(latest) = latest.filter(|latest| *latest > known) else { return Ok(()) };
+    let cause = format!(
+        "checkpoint {latest} is stored, and this master goes on from {known}. Either another has run the \
+         job since, or it was started anew under its old id"
+    );
+    Err(Error::new(Code::Fenced, path).with_cause(&cause))
+}
+
+/// Stores a checkpoint, whole or not at all. Its id must be above all others.
+pub fn save(
+    store: &dyn Store,
+    pipeline: Pipeline<'_>,
+    lease: Lease,
+    id: u64,
+    states: &[u8],
+    seed: Seed,
+) -> Result<()> {
     let path = catalog::home(pipeline)?;
     let home = Directory::new(store, &path)?;
     if states.len() > limits::SEATUNNEL_STATE {
@@ -41,16 +65,8 @@ pub fn store(
         return Err(error.with_values(limits::SEATUNNEL_STATE as u64, states.len() as u64));
     }
 
-    let mut job = match lease {
-        Some(lease) => Job::rejoin(store, &path, &leased(home, lease)?, seed)?,
-        None => {
-            // A master that is behind must not fence the one that is ahead.
-            require_next(&path, id, Catalog::read(store, pipeline)?.latest())?;
-            Job::take_over(store, &path, &JobOptions::new().retain(retain), seed)?.0
-        }
-    };
-    require_next(&path, id, catalog::ids_of(&job).map(|(id, _)| id).max())?;
-
+    let mut job = Job::rejoin(store, &path, &leased(home, lease)?, seed)?;
+    refuse_later(&path, id.saturating_sub(1), catalog::latest_of(&job))?;
     job.begin()?;
     job.begin_blob(&catalog::blob_name(id))?;
     states.chunks(limits::BUFFER).try_for_each(|bytes| job.write_blob(bytes))?;
@@ -61,51 +77,27 @@ pub fn store(
         removal::remove_if_ended(home)?;
         return Err(Error::new(Code::Fenced, &path).with_cause("the job has ended"));
     }
-    Ok(lease_of(job.index()))
+    Ok(())
 }
 
-fn require_next(path: &str, id: u64, latest: Option<u64>) -> Result<()> {
-    let Some(latest) = latest.filter(|latest| *latest >= id) else { return Ok(()) };
-    let cause = format!(
-        "checkpoint {id} is not after {latest}, which is stored. Either another master runs this job, or \
-         it was started anew under its old id: then restore it, or give it a new id"
-    );
-    Err(Error::new(Code::Fenced, path).with_cause(&cause))
-}
-
-/// Deletes those of `ids` that are stored. Gives the lease, which is a new one if it took the pipeline over.
+/// Deletes those of `ids` that are stored.
 pub fn delete(
     store: &dyn Store,
     pipeline: Pipeline<'_>,
-    lease: Option<Lease>,
+    lease: Lease,
     ids: &[u64],
     seed: Seed,
-) -> Result<Option<Lease>> {
+) -> Result<()> {
     let path = catalog::home(pipeline)?;
-    let home = Directory::new(store, &path)?;
-    let head = lease.map(|lease| leased(home, lease)).transpose()?;
+    let head = leased(Directory::new(store, &path)?, lease)?;
+    let mut job = Job::rejoin(store, &path, &head, seed)?;
 
-    let mut is_any_ours = false;
-    let mut files = Vec::new();
-    for (_, source) in
-        Catalog::read(store, pipeline)?.into_entries().filter(|it| ids.contains(&it.0))
-    {
-        match source {
-            Source::Ours(_) => is_any_ours = true,
-            Source::Ser { name, .. } => files.push(name),
-        }
-    }
-    access::delete_all(store, &files).into_iter().collect::<Result<()>>()?;
-    if !is_any_ours {
-        return Ok(lease);
-    }
+    let mut files = catalog::ser_files(store, pipeline)?;
+    files.retain(|file| ids.contains(&file.id));
+    let names: Vec<_> = files.into_iter().map(|file| file.name).collect();
+    access::delete_all(store, &names).into_iter().collect::<Result<()>>()?;
 
-    let mut job = match head {
-        Some(head) => Job::rejoin(store, &path, &head, seed)?,
-        None => Job::take_over(store, &path, &JobOptions::new(), seed)?.0,
-    };
     let doomed = catalog::ids_of(&job).filter(|(id, _)| ids.contains(id));
     let doomed: Vec<_> = doomed.map(|(_, checkpoint)| checkpoint).collect();
-    job.delete_many(&doomed)?;
-    Ok(Some(lease_of(job.index())))
+    if doomed.is_empty() { Ok(()) } else { job.delete_many(&doomed) }
 }

@@ -137,7 +137,13 @@ export class Client {
 
   /** Checks all that is stored there, Flink's and SeaTunnel's checkpoints too, and writes nothing. */
   async verify(name = "", options: VerifyOptions = {}): Promise<Verification> {
-    const set = settings(options, { staging: "text", details: "flag", handle: "own", maps: "own", root: "own" });
+    const set = settings(options, {
+      staging: "text",
+      details: "flag",
+      handle: "own",
+      maps: "own",
+      root: "own",
+    });
     if (options.handle) set.checkHandle = [handleOf(options.handle)];
     return this.#follow("verify", name, set, options);
   }

@@ -49,6 +49,10 @@ export class Client extends AnyClient {
         return undefined;
       }
     };
-    super(isUrl ? storeAt(parse(root), storageOptions) : root, platform, isUrl ? outside : undefined);
+    super(
+      isUrl ? storeAt(parse(root), storageOptions) : root,
+      platform,
+      isUrl ? outside : undefined,
+    );
   }
 }

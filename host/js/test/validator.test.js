@@ -104,6 +104,72 @@ for (const [name, [damage, verdict, codes]] of Object.entries(CASES)) {
   });
 }
 
+function sample(t, name) {
+  const root = path.join(directory(t), "job");
+  fs.cpSync(new URL(`../../../tests/snapshots/${name}`, import.meta.url), root, {
+    recursive: true,
+  });
+  return root;
+}
+
+const having = (root, part) => named(root, "").filter((name) => name.includes(part));
+
+const SNAPSHOTS = [
+  ["flink-2.3", () => {}, "chk-3: will restore"],
+  [
+    "flink-2.3",
+    (root) => having(root, "/shared/").forEach((name) => fs.rmSync(name)),
+    "chk-3: will not restore",
+  ],
+  [
+    "flink-1.20-merged",
+    (root) => fs.truncateSync(named(root, "_metadata")[0], 500),
+    "chk-3: will not restore",
+  ],
+  ["flink-2.3-plugin", (root) => named(root, ".segment").forEach(flip), "chk-2: will not restore"],
+  ["flink-2.3-s3-native", () => {}, "chk-3: will restore, and lose or repeat data in silence"],
+  [
+    "seatunnel-2.3.8",
+    (root) => fs.truncateSync(named(root, "-3.ser")[0]),
+    "1798910354932-665-1-3.ser: will not restore",
+  ],
+];
+
+test("the page finds in the engines' snapshots what the command does", async (t) => {
+  const validator = await Validator.open(t, browser);
+  for (const [name, damage, title] of SNAPSHOTS) {
+    const root = sample(t, name);
+    damage(root);
+    assert.equal(await validator.pick(root), title);
+    const { findings, jobs } = (await validator.report()).verify;
+    const commands = commandsReport(root, findings.length ? 5 : 0);
+    assert.deepEqual(findings, commands.findings);
+    const outlooks = (all) => all.flatMap((job) => job.snapshots.map((each) => each.outlook));
+    assert.deepEqual(outlooks(jobs), outlooks(commands.jobs));
+  }
+
+  const checkpoint = path.dirname(named(sample(t, "flink-2.3"), "chk-3/_metadata")[0]);
+  assert.match(await validator.pick(checkpoint), /^chk-3: nothing is wrong, but not all could/);
+});
+
+test("an operator's name stays text on the page", async (t) => {
+  const [root, validator] = [sample(t, "flink-2.3"), await Validator.open(t, browser)];
+  edit(named(root, "chk-3/_metadata")[0], (bytes) =>
+    Buffer.from(bytes.toString("latin1").replace("remember", "<img a>\x07"), "latin1"),
+  );
+  having(root, "/shared/").forEach((name) => fs.rmSync(name));
+  await validator.pick(root);
+  assert.equal(await validator.page.locator("#result img").count(), 0);
+  assert.ok((await validator.page.textContent("#findings")).includes("<img a>\\u{7}"));
+});
+
+test("a client follows a snapshot to files beyond its root", async (t) => {
+  const root = sample(t, "flink-2.3");
+  fs.rmSync(having(root, "-5.inprogress.")[0]);
+  const { findings } = await connect(t, path.join(root, "checkpoints")).verify();
+  assert.deepEqual(findings, commandsReport(path.join(root, "checkpoints"), 5).findings);
+});
+
 test("a dropped folder is checked as a chosen one is, and a lone file is not", async (t) => {
   const [root, validator] = [job(t), await Validator.open(t, browser)];
   flip(named(root, ".segment")[0]);
@@ -252,6 +318,11 @@ for (const [name, options] of Object.entries({
     await page.focus("[data-sample=healthy]");
     assert.match(await press("Tab", "Enter"), /after a rollback$/);
     await validator.screenshot(`${name} damaged`);
+    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
+    await page.focus("[data-sample=damaged]");
+    assert.match(await press("Tab", "Enter"), /^chk-3: will restore, and lose/);
+    assert.match(await page.textContent("#unreferenced"), /keeps it alive/);
+    await validator.screenshot(`${name} flink`);
     assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
   });
 }

@@ -58,10 +58,15 @@ export function enginesVerdict(report: Report): Verdict | undefined {
   if (!worst) return undefined;
 
   const count = findings.filter((finding) => finding.impact).length;
-  const others = jobs.length > 1 ? ` Of ${number(jobs.length)} groups of snapshots, none is worse off.` : "";
+  const others =
+    jobs.length > 1 ? ` Of ${number(jobs.length)} groups of snapshots, none is worse off.` : "";
   const below = count ? ` See ${plural(count, "finding")} below.` : "";
   const isUnderstated = count > 0 && (worst.tone === "good" || worst.tone === "note");
-  return { ...worst, tone: isUnderstated ? "warn" : worst.tone, detail: worst.detail + others + below };
+  return {
+    ...worst,
+    tone: isUnderstated ? "warn" : worst.tone,
+    detail: worst.detail + others + below,
+  };
 }
 
 export function showImpact(report: Report, impact: Impact): Child[] {

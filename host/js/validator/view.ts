@@ -297,7 +297,12 @@ export function showReport(report: Report): HTMLElement[] {
   const worstFirst = stores.toSorted((a, b) => Number(a.resumable) - Number(b.resumable));
   const manyJobs = element("div.stack");
   sections.push(
-    jobs.length > 0 && element("div.stack", manyJobs, paged(manyJobs, jobs, (job) => showJob(report, job))),
+    jobs.length > 0 &&
+      element(
+        "div.stack",
+        manyJobs,
+        paged(manyJobs, jobs, (job) => showJob(report, job)),
+      ),
     report.gc.unreferenced_files > 0 && showUnreferenced(report.gc),
     stores.length > 0 &&
       element(
@@ -314,7 +319,8 @@ export function showReport(report: Report): HTMLElement[] {
           showStream,
         ),
       ),
-    report.gc.objects.some((entry) => entry.verdict !== "unreferenced") && showCleanup(report, commands),
+    report.gc.objects.some((entry) => entry.verdict !== "unreferenced") &&
+      showCleanup(report, commands),
   );
   return sections.filter((section) => !!section);
 }

@@ -187,7 +187,14 @@ class Client:
         of the plugin for Flink go only if `snapshots` has all its job's checkpoints and savepoints.
         """
         return self._report(
-            "gc", name, staging=staging, dry_run=dry_run, older_than=older_than, lineage=lineage, snapshots=snapshots, maps=list((maps or {}).items()),
+            "gc",
+            name,
+            staging=staging,
+            dry_run=dry_run,
+            older_than=older_than,
+            lineage=lineage,
+            snapshots=snapshots,
+            maps=list((maps or {}).items()),
         )
 
     def doctor(self, directory: Location = "") -> Report:

@@ -86,9 +86,6 @@ mod log;
 mod quantity;
 mod runtime;
 mod sealing;
-#[cfg(feature = "flink")]
-#[doc(hidden)]
-pub mod seatunnel;
 #[cfg(feature = "ship")]
 pub mod ship;
 pub mod sink;
@@ -108,6 +105,9 @@ pub use onceward_core::{Code, Error, Kind, Result, limits, store};
 pub use runtime::Runtime;
 #[cfg(feature = "component")]
 pub use runtime::component::embed;
+#[cfg(feature = "flink")]
+#[doc(hidden)]
+pub use runtime::component::seatunnel;
 pub use sealing::seal_all;
 pub use stream::{Sealed, Stream};
 

@@ -11,7 +11,7 @@ fn prepare() -> &'static Target {
     let [name, corpus] = ["FUZZ_TARGET", "FUZZ_CORPUS"]
         .map(|variable| std::env::var(variable).expect("run tests/fuzz"));
     let target = TARGETS.iter().find(|target| target.name == name).expect("no such target");
-    for (number, sample) in target.samples().iter().enumerate() {
+    for (number, sample) in (target.samples)().iter().enumerate() {
         std::fs::write(format!("{corpus}/sample-{number}"), sample).unwrap();
     }
     target

@@ -1,5 +1,6 @@
 //! The simulator's share of each test run: a fixed set of seeds, every fault point, and short fuzzing.
 
+mod audit;
 mod batches;
 mod buckets;
 mod checkpoint_damage;
@@ -17,6 +18,7 @@ mod limits;
 mod memory;
 mod reports;
 mod scene;
+mod seatunnel;
 mod sinks;
 mod snapshots;
 mod streams;
@@ -109,7 +111,16 @@ fn seeds_that_found_a_fault_stay_sound() {
 /// They have seeds of their own, so that the others' stay as they are.
 #[test]
 fn flinks_streams_break_no_guarantee() {
-    for setting in [(Family::Flink, true), (Family::Flink, false)] {
+    family_breaks_no_guarantee(Family::Flink);
+}
+
+#[test]
+fn seatunnels_masters_break_no_guarantee() {
+    family_breaks_no_guarantee(Family::SeaTunnel);
+}
+
+fn family_breaks_no_guarantee(family: Family) {
+    for setting in [(family, true), (family, false)] {
         for seed in 0..scaled(1500) {
             let ran = std::panic::catch_unwind(|| campaign::run_seed_in(setting, seed));
             assert!(ran.is_ok(), "seed {seed}, in {setting:?}");
@@ -144,7 +155,7 @@ fn no_fault_at_any_call_or_in_its_recovery_breaks_a_guarantee() {
 fn changed_samples_of_each_fuzz_target_get_an_answer() {
     let mut rng = fastrand::Rng::with_seed(1);
     for target in &TARGETS {
-        let samples = target.samples();
+        let samples = (target.samples)();
         for round in 0..scaled(4000) {
             let mut input = samples[rng.usize(..samples.len())].clone();
             for _ in 0..rng.usize(1..4) {

@@ -163,9 +163,9 @@ impl<'a> Checker<'a> {
         let error = self.places.survive(error)?;
         let directory = error.object();
         let note = match error.code() {
-            Code::NotFound => format!(
-                "not checked: {what} in {directory:?}, which is not found from here"
-            ),
+            Code::NotFound => {
+                format!("not checked: {what} in {directory:?}, which is not found from here")
+            }
             _ => format!("not checked: {what} in {directory:?}: {}", error.message()),
         };
         health.note(Outlook::Unproven, note);

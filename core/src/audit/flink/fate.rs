@@ -6,6 +6,7 @@ use crate::audit::address;
 use crate::audit::findings::Problem;
 use crate::audit::places::Places;
 use crate::report::Outlook;
+use crate::store::EntryKind;
 use crate::{Code, Result};
 use alloc::{boxed::Box, format, string::String};
 
@@ -44,7 +45,9 @@ impl Case<'_> {
 
     /// `None` if it is not there.
     pub fn size_of(&self, stored: &str) -> Result<Option<u64>> {
-        Ok(self.places.stat(&self.address_of(stored)?)?.map(|found| found.size))
+        let found = self.places.stat(&self.address_of(stored)?)?;
+        // In a copy of a bucket, the native writer's tails make a directory of their file's name.
+        Ok(found.filter(|found| found.kind != EntryKind::Directory).map(|found| found.size))
     }
 
     pub fn problem(&self, outlook: Outlook, code: Code, stored: &str, message: String) -> Problem {

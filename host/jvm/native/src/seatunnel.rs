@@ -1,11 +1,11 @@
-//! The storage for SeaTunnel. A lease crosses as an array of one number, or of none.
+//! The storage for SeaTunnel.
 
 use crate::call::{Answer, enter};
 use crate::objects::{self, with_shared};
 use crate::values::{self, report, text};
 use jni::objects::{JByteArray, JClass, JLongArray, JObject, JObjectArray, JString};
 use jni::{Env, EnvUnowned};
-use onceward::seatunnel::{Namespace, Pipeline};
+use onceward::seatunnel::Namespace;
 use std::sync::Arc;
 
 fn namespace<T>(id: i64, work: impl FnOnce(&Namespace) -> Answer<T>) -> Answer<T> {
@@ -41,23 +41,40 @@ extern "system" fn Java_onceward_internal_Native_seatunnelNamespace<'a>(
 }
 
 #[unsafe(no_mangle)]
-extern "system" fn Java_onceward_internal_Native_seatunnelStore<'a>(
+extern "system" fn Java_onceward_internal_Native_seatunnelTakeOver<'a>(
     mut env: EnvUnowned<'a>,
     class: JClass<'a>,
     id: i64,
     job: JString<'a>,
     pipeline: i32,
-    lease: JLongArray<'a>,
+    known: i64,
+) -> i64 {
+    enter(&mut env, &class, |env| {
+        let job = text(env, &job)?;
+        let pipeline = pipeline.cast_unsigned();
+        namespace(id, |it| Ok(it.take_over(&job, pipeline, known.cast_unsigned())?.cast_signed()))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_onceward_internal_Native_seatunnelSave<'a>(
+    mut env: EnvUnowned<'a>,
+    class: JClass<'a>,
+    id: i64,
+    job: JString<'a>,
+    pipeline: i32,
+    lease: i64,
     checkpoint: i64,
     states: JByteArray<'a>,
-) -> JLongArray<'a> {
+) {
     enter(&mut env, &class, |env| {
-        let pipeline = Pipeline { job: &text(env, &job)?, number: pipeline.cast_unsigned() };
-        let lease = numbers(env, &lease)?.pop();
+        let job = text(env, &job)?;
+        let pipeline = pipeline.cast_unsigned();
         let states = env.convert_byte_array(&states)?;
-        let checkpoint = checkpoint.cast_unsigned();
-        let lease = namespace(id, |it| Ok(it.store(pipeline, lease, checkpoint, &states)?))?;
-        array(env, [lease])
+        let lease = lease.cast_unsigned();
+        namespace(id, |it| {
+            Ok(it.save(&job, pipeline, lease, checkpoint.cast_unsigned(), &states)?)
+        })
     })
 }
 
@@ -84,8 +101,9 @@ extern "system" fn Java_onceward_internal_Native_seatunnelIds<'a>(
     pipeline: i32,
 ) -> JLongArray<'a> {
     enter(&mut env, &class, |env| {
-        let pipeline = Pipeline { job: &text(env, &job)?, number: pipeline.cast_unsigned() };
-        let ids = namespace(id, |it| Ok(it.ids(pipeline)?))?;
+        let job = text(env, &job)?;
+        let pipeline = pipeline.cast_unsigned();
+        let ids = namespace(id, |it| Ok(it.ids(&job, pipeline)?))?;
         array(env, ids)
     })
 }
@@ -101,8 +119,10 @@ extern "system" fn Java_onceward_internal_Native_seatunnelLoad<'a>(
     checkpoint: i64,
 ) -> JObjectArray<'a> {
     enter(&mut env, &class, |env| {
-        let pipeline = Pipeline { job: &text(env, &job)?, number: pipeline.cast_unsigned() };
-        let loaded = namespace(id, |it| Ok(it.load(pipeline, checkpoint.try_into().ok())?))?;
+        let job = text(env, &job)?;
+        let pipeline = pipeline.cast_unsigned();
+        let loaded =
+            namespace(id, |it| Ok(it.load(&job, pipeline, checkpoint.try_into().ok())?))?;
         let Some((checkpoint, states)) = loaded else { return Ok(JObjectArray::default()) };
 
         let checkpoint = report(env, &checkpoint)?;
@@ -120,15 +140,14 @@ extern "system" fn Java_onceward_internal_Native_seatunnelDelete<'a>(
     id: i64,
     job: JString<'a>,
     pipeline: i32,
-    lease: JLongArray<'a>,
+    lease: i64,
     checkpoints: JLongArray<'a>,
-) -> JLongArray<'a> {
+) {
     enter(&mut env, &class, |env| {
-        let pipeline = Pipeline { job: &text(env, &job)?, number: pipeline.cast_unsigned() };
-        let lease = numbers(env, &lease)?.pop();
+        let job = text(env, &job)?;
+        let pipeline = pipeline.cast_unsigned();
         let checkpoints = numbers(env, &checkpoints)?;
-        let lease = namespace(id, |it| Ok(it.delete(pipeline, lease, &checkpoints)?))?;
-        array(env, lease)
+        namespace(id, |it| Ok(it.delete(&job, pipeline, lease.cast_unsigned(), &checkpoints)?))
     })
 }
 

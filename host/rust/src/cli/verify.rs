@@ -111,11 +111,7 @@ fn print_snapshot(
     }
     writeln!(out)?;
     for note in &snapshot.notes {
-        writeln!(
-            out,
-            "    {}",
-            inert(note)
-        )?;
+        writeln!(out, "    {}", inert(note))?;
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ use onceward_core::stream::{Resumable, Ticket};
 use std::sync::Arc;
 
 #[cfg(feature = "component")]
-pub(crate) const MEMORY_LIMIT: usize = 256 << 20;
+const MEMORY_LIMIT: usize = 256 << 20;
 
 /// Where the core runs. The default is the component, if that feature is on.
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! Fuzz targets for the core's parsers, each reached as a user would reach it, and for a store that
 //! answers with nonsense. Any input must give an answer: no panic, no hang, and bounded memory.
 
+pub mod engines;
 mod scene;
 
 use crate::liar::{Liar, Lie};
@@ -18,24 +19,47 @@ const MOST_CALLS: usize = 50_000;
 
 pub struct Target {
     pub name: &'static str,
-    /// It takes the scene's selector, and the rest of the input.
+    /// It takes a selector, such as that of a scene, and the rest of the input.
     run: fn(u8, &[u8]),
-    /// Sound inputs for a scene, to start from.
-    samples: fn(&[Handle]) -> Vec<Vec<u8>>,
+    /// Sound inputs, to start from.
+    pub samples: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 4] = [
+pub const TARGETS: [Target; 7] = [
     Target {
         name: "handle",
         run: handle,
-        samples: |handles| handles.iter().map(Handle::to_bytes).collect(),
+        samples: || of_each_scene(|handles| handles.iter().map(Handle::to_bytes).collect()),
     },
-    Target { name: "stored", run: stored, samples: |_| numbered(|(_, bytes)| bytes) },
-    Target { name: "names", run: names, samples: |_| numbered(|(name, _)| name.into()) },
+    Target {
+        name: "stored",
+        run: stored,
+        samples: || of_each_scene(|_| numbered(|(_, bytes)| bytes)),
+    },
+    Target {
+        name: "names",
+        run: names,
+        samples: || of_each_scene(|_| numbered(|(name, _)| name.into())),
+    },
     Target {
         name: "nonsense",
         run: nonsense,
-        samples: |_| (1..12).map(|lie| [[40, lie, 9]; 6].concat()).collect(),
+        samples: || of_each_scene(|_| (1..12).map(|lie| [[40, lie, 9]; 6].concat()).collect()),
+    },
+    Target {
+        name: "flink-metadata",
+        run: |file, bytes| engines::run(&engines::METADATA, file, bytes),
+        samples: || engines::samples(&engines::METADATA),
+    },
+    Target {
+        name: "flink-sink",
+        run: |file, bytes| engines::run(&engines::SINK_STATE, file, bytes),
+        samples: || engines::samples(&engines::SINK_STATE),
+    },
+    Target {
+        name: "seatunnel",
+        run: |file, bytes| engines::run(&engines::SER, file, bytes),
+        samples: || engines::samples(&engines::SER),
     },
 ];
 
@@ -46,15 +70,15 @@ impl Target {
             assert!(peak <= LIMIT, "{peak} bytes were held at once");
         }
     }
+}
 
-    pub fn samples(&self) -> Vec<Vec<u8>> {
-        let of_scene = |selector| {
-            (self.samples)(&scene::build(selector))
-                .into_iter()
-                .map(move |rest| [vec![selector], rest].concat())
-        };
-        (0..4 * scene::PARTS).flat_map(of_scene).collect()
-    }
+fn of_each_scene(samples: fn(&[Handle]) -> Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    let of_scene = |selector| {
+        samples(&scene::build(selector))
+            .into_iter()
+            .map(move |rest| [vec![selector], rest].concat())
+    };
+    (0..4 * scene::PARTS).flat_map(of_scene).collect()
 }
 
 fn numbered(part: fn((String, Vec<u8>)) -> Vec<u8>) -> Vec<Vec<u8>> {

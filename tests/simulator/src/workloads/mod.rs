@@ -3,6 +3,7 @@
 mod batches;
 mod copies;
 mod job;
+mod seatunnel;
 mod sink;
 mod streams;
 mod upkeep;
@@ -27,6 +28,8 @@ pub enum Family {
     Copies,
     /// Streams as the plugin for Flink has them.
     Flink,
+    /// The masters of a job of SeaTunnel's.
+    SeaTunnel,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,6 +107,7 @@ pub fn new(family: Family, size: Size) -> Rc<dyn Workload> {
     match family {
         Family::Streams => Rc::new(streams::Streams::new(size)),
         Family::Flink => Rc::new(streams::Streams::of_flink(size)),
+        Family::SeaTunnel => Rc::new(seatunnel::SeaTunnel::new(size)),
         Family::Job => Rc::new(job::Job::new(size, false)),
         Family::CompactJob => Rc::new(job::Job::new(size, true)),
         Family::Sink => Rc::new(sink::Sink::new(size)),

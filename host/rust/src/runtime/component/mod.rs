@@ -12,11 +12,11 @@ mod imports;
 mod instance;
 mod origins;
 #[cfg(feature = "flink")]
-mod seatunnel;
+pub mod seatunnel;
 mod sinks;
 mod writer;
 
-pub(crate) use instance::Pool;
+pub(super) use instance::Pool;
 
 #[allow(missing_docs, clippy::undocumented_unsafe_blocks, reason = "generated")]
 mod bindings {

@@ -1,59 +1,112 @@
-//! Calls on the component's `seatunnel` interface.
+//! Calls on the component's `seatunnel` interface, with errors in that engine's terms.
 
 use super::embed::seatunnel as wit;
 use super::instance::{Answer, Host, Pool};
-use crate::Result;
-use onceward_core::seatunnel::{Lease, Pipeline};
+use crate::flink::Failure;
+use crate::runtime::MEMORY_LIMIT;
+use crate::{Code, Error, Kind, Onceward, StoreOptions, Stores};
+use onceward_core::seatunnel::Lease;
 use wasmtime::component::ResourceAny;
 
-impl Pool {
-    fn seatunnel<T>(
-        &self,
-        call: impl FnOnce(&wit::Guest, &mut Host, ResourceAny) -> Answer<T>,
-    ) -> Result<T> {
-        self.lease()?
-            .call(|exports, host, this| call(exports.onceward_core_seatunnel(), host, this))
+type Result<T> = std::result::Result<T, Failure>;
+
+/// The checkpoints of all jobs below one path or URL.
+pub struct Namespace {
+    once: Onceward,
+    pool: Pool,
+    retain: u32,
+}
+
+impl Namespace {
+    /// Each pipeline keeps at most `retain` checkpoints.
+    pub fn new(location: &str, options: StoreOptions, retain: u32) -> crate::Result<Self> {
+        let once = Stores::with_options(options).client(location)?;
+        Ok(Self { pool: Pool::new(once.store().clone(), MEMORY_LIMIT), once, retain })
     }
 
-    pub fn seatunnel_store(
+    /// `call` gets the client.
+    fn call<T>(
         &self,
-        Pipeline { job, number }: Pipeline<'_>,
-        lease: Option<Lease>,
-        id: u64,
-        states: &[u8],
-        retain: u32,
-    ) -> Result<Lease> {
-        self.seatunnel(|guest, host, this| {
-            guest.call_save(host, this, job, number, lease, id, states, retain)
+        job: &str,
+        call: impl FnOnce(&wit::Guest, &mut Host, ResourceAny) -> Answer<T>,
+    ) -> Result<T> {
+        let result = self.pool.lease().and_then(|mut instance| {
+            instance.call(|exports, host, this| call(exports.onceward_core_seatunnel(), host, this))
+        });
+        self.once.locate(result).map_err(|error| {
+            let remedy = remedy(&error);
+            Failure::with_remedy(error, remedy, &self.once.location_of(job))
         })
     }
 
-    pub fn seatunnel_pipelines(&self, job: &str) -> Result<Vec<u32>> {
-        self.seatunnel(|guest, host, this| guest.call_pipelines(host, this, job))
+    /// Fences the pipeline's earlier masters, unless a checkpoint after `known` is stored.
+    pub fn take_over(&self, job: &str, pipeline: u32, known: u64) -> Result<Lease> {
+        self.call(job, |guest, host, this| {
+            guest.call_take_over(host, this, job, pipeline, known, self.retain)
+        })
     }
 
-    pub fn seatunnel_ids(&self, Pipeline { job, number }: Pipeline<'_>) -> Result<Vec<u64>> {
-        self.seatunnel(|guest, host, this| guest.call_ids(host, this, job, number))
-    }
-
-    pub fn seatunnel_load(
+    /// Stores a checkpoint.
+    pub fn save(
         &self,
-        Pipeline { job, number }: Pipeline<'_>,
+        job: &str,
+        pipeline: u32,
+        lease: Lease,
+        id: u64,
+        states: &[u8],
+    ) -> Result<()> {
+        self.call(job, |guest, host, this| {
+            guest.call_save(host, this, job, pipeline, lease, id, states)
+        })
+    }
+
+    /// The pipelines of a job that may have checkpoints.
+    pub fn pipelines(&self, job: &str) -> Result<Vec<u32>> {
+        self.call(job, |guest, host, this| guest.call_pipelines(host, this, job))
+    }
+
+    /// The ids of a pipeline's checkpoints, oldest first.
+    pub fn ids(&self, job: &str, pipeline: u32) -> Result<Vec<u64>> {
+        self.call(job, |guest, host, this| guest.call_ids(host, this, job, pipeline))
+    }
+
+    /// One checkpoint, or the latest, with its id.
+    pub fn load(
+        &self,
+        job: &str,
+        pipeline: u32,
         id: Option<u64>,
     ) -> Result<Option<(u64, Vec<u8>)>> {
-        self.seatunnel(|guest, host, this| guest.call_load(host, this, job, number, id))
+        self.call(job, |guest, host, this| guest.call_load(host, this, job, pipeline, id))
     }
 
-    pub fn seatunnel_delete(
-        &self,
-        Pipeline { job, number }: Pipeline<'_>,
-        lease: Option<Lease>,
-        ids: &[u64],
-    ) -> Result<Option<Lease>> {
-        self.seatunnel(|guest, host, this| guest.call_delete(host, this, job, number, lease, ids))
+    /// Deletes those of `ids` that are stored.
+    pub fn delete(&self, job: &str, pipeline: u32, lease: Lease, ids: &[u64]) -> Result<()> {
+        self.call(job, |guest, host, this| guest.call_delete(host, this, job, pipeline, lease, ids))
     }
 
-    pub fn seatunnel_delete_job(&self, job: &str, leases: &[(u32, Lease)]) -> Result<()> {
-        self.seatunnel(|guest, host, this| guest.call_delete_job(host, this, job, leases))
+    /// Deletes all that a job has, unless one of the leases is no longer good.
+    pub fn delete_job(&self, job: &str, leases: &[(u32, Lease)]) -> Result<()> {
+        self.call(job, |guest, host, this| guest.call_delete_job(host, this, job, leases))
+    }
+}
+
+fn remedy(error: &Error) -> &'static str {
+    match error.kind() {
+        Kind::Damaged if error.object().ends_with(".ser") => {
+            "put the file back from a backup, or move it away, so that the job goes on from the one before. \
+             `onceward verify` on the job's directory tells which are sound"
+        }
+        Kind::Damaged => {
+            "put the object back from a backup, or run `onceward checkpoint rollback` on the pipeline's \
+             directory; the job then repeats the records since the checkpoint before"
+        }
+        Kind::Fenced => {
+            "if no other master runs the job, restore it by its id. To start it from nothing, give it a new id"
+        }
+        _ if error.code() == Code::NoSpace => {
+            "free some space, and restore the job if it has failed; its last checkpoint is whole"
+        }
+        _ => error.code().remedy(),
     }
 }

@@ -224,8 +224,11 @@ public final class Native {
   public static native long seatunnelNamespace(String location, String[] settings, int retain)
       throws IOException;
 
-  public static native long[] seatunnelStore(
-      long id, String job, int pipeline, long[] lease, long checkpoint, byte[] states)
+  public static native long seatunnelTakeOver(long id, String job, int pipeline, long known)
+      throws IOException;
+
+  public static native void seatunnelSave(
+      long id, String job, int pipeline, long lease, long checkpoint, byte[] states)
       throws IOException;
 
   public static native long[] seatunnelPipelines(long id, String job) throws IOException;
@@ -235,8 +238,8 @@ public final class Native {
   public static native Object[] seatunnelLoad(long id, String job, int pipeline, long checkpoint)
       throws IOException;
 
-  public static native long[] seatunnelDelete(
-      long id, String job, int pipeline, long[] lease, long[] checkpoints) throws IOException;
+  public static native void seatunnelDelete(
+      long id, String job, int pipeline, long lease, long[] checkpoints) throws IOException;
 
   public static native void seatunnelDeleteJob(long id, String job, long[] leases)
       throws IOException;

@@ -16,7 +16,7 @@ final class OncewardStorage implements CheckpointStorage {
   private static final long LATEST = -1;
 
   private final long namespace;
-  private final Leases leases = new Leases();
+  private final Runs runs = new Runs();
 
   OncewardStorage(long namespace) {
     this.namespace = namespace;
@@ -34,18 +34,31 @@ final class OncewardStorage implements CheckpointStorage {
     }
   }
 
+  /** Takes the pipeline over at its first use. {@code known} is for a run that was not restored. */
+  private long lease(String job, int pipeline, long known) throws IOException {
+    Runs.Run run = runs.of(job, pipeline);
+    Long lease = run.lease;
+    if (lease == null) {
+      Long restoredFrom = run.restoredFrom;
+      lease =
+          Native.seatunnelTakeOver(
+              namespace, job, pipeline, restoredFrom == null ? known : restoredFrom);
+      run.lease = lease;
+    }
+    return lease;
+  }
+
   @Override
   public String storeCheckPoint(PipelineState state) throws CheckpointStorageException {
     String job = state.getJobId();
     int pipeline = state.getPipelineId();
     long id = state.getCheckpointId();
-    long[] lease = leases.get(job, pipeline);
-    byte[] states = state.getStates();
-    leases.put(
-        job,
-        pipeline,
-        call(() -> Native.seatunnelStore(namespace, job, pipeline, lease, id, states)));
-    return job + "/" + pipeline;
+    return call(
+        () -> {
+          long lease = lease(job, pipeline, Math.max(0, id - 1));
+          Native.seatunnelSave(namespace, job, pipeline, lease, id, state.getStates());
+          return job + "/" + pipeline;
+        });
   }
 
   /** It waits all the same. In the background, a failure would reach nobody. */
@@ -108,7 +121,9 @@ final class OncewardStorage implements CheckpointStorage {
       throws CheckpointStorageException {
     int number = call(() -> Integer.parseInt(pipeline));
     PipelineState latest = call(() -> load(job, number, LATEST));
-    leases.forget(job, number);
+    Runs.Run run = runs.of(job, number);
+    run.restoredFrom = latest == null ? 0 : latest.getCheckpointId();
+    run.lease = null;
     return latest;
   }
 
@@ -134,8 +149,8 @@ final class OncewardStorage implements CheckpointStorage {
   @Override
   public void deleteCheckpoint(String job) {
     try {
-      Native.seatunnelDeleteJob(namespace, job, leases.all(job));
-      leases.forget(job);
+      Native.seatunnelDeleteJob(namespace, job, runs.leases(job));
+      runs.forget(job);
     } catch (IOException failure) {
       String message = "onceward has not deleted the checkpoints of job " + job;
       Logger.getLogger("onceward").log(Level.WARNING, message, failure);
@@ -151,10 +166,13 @@ final class OncewardStorage implements CheckpointStorage {
   @Override
   public void deleteCheckpoint(String job, String pipeline, List<String> ids)
       throws CheckpointStorageException {
-    int number = call(() -> Integer.parseInt(pipeline));
-    long[] doomed = call(() -> ids.stream().mapToLong(Long::parseLong).toArray());
-    long[] lease = leases.get(job, number);
-    leases.put(
-        job, number, call(() -> Native.seatunnelDelete(namespace, job, number, lease, doomed)));
+    call(
+        () -> {
+          int number = Integer.parseInt(pipeline);
+          long[] doomed = ids.stream().mapToLong(Long::parseLong).toArray();
+          Native.seatunnelDelete(
+              namespace, job, number, lease(job, number, Long.MAX_VALUE), doomed);
+          return null;
+        });
   }
 }

@@ -2,10 +2,12 @@ package onceward.tests.snapshots;
 
 import java.time.Duration;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.RichMapFunction;
 import org.apache.flink.api.common.serialization.SimpleStringEncoder;
+import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.Configuration;
@@ -21,7 +23,7 @@ import org.apache.flink.streaming.api.functions.sink.filesystem.bucketassigners.
 import org.apache.flink.streaming.api.functions.sink.filesystem.rollingpolicies.DefaultRollingPolicy;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 
-/** A job that writes each number to files, and keeps it in keyed state. */
+/** A job that writes each number to files, and sums some in keyed state. */
 final class Pipeline {
   private Pipeline() {}
 
@@ -34,7 +36,7 @@ final class Pipeline {
         environment.fromSource(new GatedNumbers(), WatermarkStrategy.noWatermarks(), "numbers");
 
     boolean isSlow = settings.containsKey("execution.checkpointing.unaligned");
-    numbers.keyBy(number -> number, Types.LONG).map(new Remember(isSlow)).name("remember");
+    numbers.keyBy(number -> number % 1000, Types.LONG).map(new Remember(isSlow)).name("remember");
 
     String padding = "x".repeat(Integer.parseInt(settings.getOrDefault("padding", "0")));
     DataStream<String> records =
@@ -96,7 +98,9 @@ final class Pipeline {
 
     @Override
     public Long map(Long number) throws Exception {
-      getRuntimeContext().getState(new ValueStateDescriptor<>("seen", Types.LONG)).update(number);
+      ValueState<Long> sum =
+          getRuntimeContext().getState(new ValueStateDescriptor<>("sum", Types.LONG));
+      sum.update(number + Objects.requireNonNullElse(sum.value(), 0L));
       if (isSlow) {
         LockSupport.parkNanos(5_000_000);
       }
