@@ -21,9 +21,9 @@ const LAYERS: [&str; 19] = [
     "sink",
     "batch",
     "inspect",
+    "conformance",
     "audit",
     "seatunnel",
-    "conformance",
 ];
 
 /// A module's path from the root, or the path of an item.
