@@ -255,8 +255,9 @@ fn serve(mut client: TcpStream, server: u16, shared: &Shared) -> io::Result<()> 
     }
     let (mut upstream, mut answer) = (TcpStream::connect(("127.0.0.1", server))?, Vec::new());
     upstream.set_nodelay(true)?;
-    upstream
-        .write_all(format!("{}Connection: close\r\n\r\n", &head[..head.len() - 2]).as_bytes())?;
+    let lines = head.trim_end().lines().filter(|line| !line.to_lowercase().starts_with("expect:"));
+    let lines: Vec<_> = lines.chain(["Connection: close", "", ""]).collect();
+    upstream.write_all(lines.join("\r\n").as_bytes())?;
     // A server may answer, and hang up, before it has read the body.
     let _ = upstream.write_all(&body);
     let mut block = vec![0; 1 << 16];

@@ -21,14 +21,14 @@ pub struct Node {
 }
 
 /// One of SeaTunnel's jars. This release of the Maven plugin fetches a jar with no need of its parent's POM.
-fn fetch(artifact: &str, version: &str) -> PathBuf {
+fn fetch(artifact: &str) -> PathBuf {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
-    let jar = servers::TOOLS.with_file_name(format!("java/{artifact}-{version}.jar"));
+    let jar = servers::TOOLS.with_file_name(format!("java/{}.jar", artifact.replace(':', "-")));
     if !jar.exists() {
         let mut maven = Command::new("mvn");
         maven.args(["--batch-mode", "org.apache.maven.plugins:maven-dependency-plugin:2.8:get"]);
-        maven.arg(format!("-Dartifact=org.apache.seatunnel:{artifact}:{version}"));
+        maven.arg(format!("-Dartifact=org.apache.seatunnel:{artifact}"));
         maven.arg("-Dtransitive=false").arg(format!("-Ddest={}", jar.display()));
         maven.env("MAVEN_OPTS", jvm::SHORT_LIVED.join(" ")).run().exits(0);
     }
@@ -39,9 +39,9 @@ fn fetch(artifact: &str, version: &str) -> PathBuf {
 pub fn class_path(storage: &str) -> Vec<PathBuf> {
     let version = std::env::var("ONCEWARD_SEATUNNEL").unwrap_or_else(|_| "2.3.8".into());
     let mut jars = vec![jvm::seatunnel_jar(), jvm::of_tests("classes")];
-    jars.push(fetch("seatunnel-starter", &version));
+    jars.push(fetch(&format!("seatunnel-starter:{version}")));
     if storage == "hdfs" || version != "2.3.8" {
-        jars.push(fetch("seatunnel-hadoop3-3.1.4-uber", "2.3.8"));
+        jars.push(fetch("seatunnel-hadoop3-3.1.4-uber:2.3.8:jar:optional"));
     }
     jars
 }

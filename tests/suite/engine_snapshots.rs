@@ -174,6 +174,61 @@ fn a_savepoint_that_its_job_has_gone_on_from_is_superseded_once_a_consumer_has_i
 }
 
 #[test]
+fn the_checkpoint_of_a_job_with_a_similar_id_hides_no_damage_to_a_savepoint() {
+    let site = with("flink-1.15-native");
+    let savepoint = snapshot(&site, "savepoint-");
+    let start = savepoint.rsplit('-').nth(1).unwrap();
+    let other = format!("copy/checkpoints/{start}{}/chk-900/_metadata", "f".repeat(26));
+    site.write(&other, &large_snapshot::metadata("", 0));
+    site.remove(&named(&site, "-7.inprogress.")[0]);
+    assert_eq!(Verdict::of(&site, "copy").snapshot(&savepoint)["outlook"], "fails");
+}
+
+#[test]
+fn a_savepoint_in_progress_beside_its_jobs_checkpoints_is_no_damage() {
+    let site = with("flink-1.15-native");
+    site.remove(&format!("{}/_metadata", snapshot(&site, "savepoint-")));
+    Verdict::of(&site, "copy").assert_clean();
+    assert_eq!(Verdict::of(&site, "copy/savepoints").exit, 5);
+}
+
+#[test]
+fn the_shared_files_of_an_earlier_job_are_not_looked_for_among_a_copys_own() {
+    let site = with("flink-2.3");
+    let job = snapshot(&site, "chk-3").replace("/chk-3", "");
+    // One table is now an earlier job's, which was not copied.
+    let own = format!("{}/shared/", job.rsplit('/').next().unwrap());
+    site.edit(&format!("{job}/chk-3/_metadata"), |bytes| {
+        let is_file = |at: &usize| {
+            bytes[*at..].starts_with(own.as_bytes()) && {
+                let name = String::from_utf8_lossy(&bytes[at + own.len()..][..36]);
+                site.read(&format!("{job}/shared/{name}")).is_some()
+            }
+        };
+        let at = (0..bytes.len()).find(is_file).unwrap();
+        bytes[at] = b'0';
+        bytes[at + own.len()] = b'x';
+    });
+    let verdict = Verdict::of(&site, &job);
+    verdict.assert_clean();
+    assert_eq!(verdict.outlooks()[0], "unproven");
+}
+
+#[test]
+fn raw_keyed_state_may_leave_a_key_group_out() {
+    let site = Site::component();
+    let header = &large_snapshot::metadata("", 0)[..65];
+    let with_offset = |offset: i64| {
+        let groups = [&[0, 3, 0, 0, 0, 0, 0, 0, 0, 1][..], &offset.to_be_bytes()].concat();
+        let inline = [1, 0, 0, 0, 0, 0, 1, 9];
+        site.write("chk-1/_metadata", &[header, &groups, &inline, &[0; 8]].concat());
+        Verdict::of(&site, "chk-1")
+    };
+    with_offset(-1).assert_clean();
+    assert_eq!(with_offset(2).only_finding()["impact"]["offset"], 75);
+}
+
+#[test]
 fn a_flipped_bit_in_compressed_state_is_found() {
     let site = with("flink-2.3-forst-sql");
     let mut codes = Vec::new();
@@ -337,7 +392,8 @@ fn gc_deletes_the_plugins_staging_only_with_all_snapshots_and_an_age() {
     let site = with("flink-2.3-plugin");
     let [out, checkpoints, savepoints] =
         ["out", "checkpoints", "savepoints"].map(|own| site.url(&format!("copy/{own}")));
-    let gc = |arguments: &[&str]| site.cli(&["gc"]).args(arguments).run();
+    let map = format!("--map=/data/flink-2.3-plugin={}", site.url("copy"));
+    let gc = |arguments: &[&str]| site.cli(&["gc", &map]).args(arguments).run();
     // Streams with other lineages: one of this job's, and one of a job whose snapshots are not given.
     let segment = site.staged().remove(0);
     let (directory, own) = segment.rsplit_once('/').unwrap();
@@ -357,6 +413,19 @@ fn gc_deletes_the_plugins_staging_only_with_all_snapshots_and_an_age() {
     gc(&[&out, "--older-than=0s", "--snapshots", &checkpoints, "mistyped"])
         .exits(2)
         .says("nothing was deleted");
+
+    // Another job's snapshots, whose sink has a directory of the same name.
+    let others = cli::repository().join("tests/snapshots/flink-2.3/checkpoints");
+    gc(&[&site.url("copy"), "--older-than=0s", "--snapshots", others.to_str().unwrap()]).exits(0);
+
+    // A savepoint may hide behind a link, or a new name and a damaged start.
+    fs::create_dir(site.scratch("linked")).unwrap();
+    std::os::unix::fs::symlink(&savepoints, site.scratch("linked/latest")).unwrap();
+    site.source("renamed/before-upgrade/_metadata", b"\0\0\0\0");
+    for location in ["linked", "renamed"] {
+        let ran = gc(&[&out, "--older-than=0s", "--snapshots", &checkpoints, location]);
+        ran.exits(2).says("may be a snapshot");
+    }
 
     let metadata = format!("{}/_metadata", snapshot(&site, "savepoint"));
     let whole = site.read(&metadata).unwrap();

@@ -152,6 +152,7 @@ impl<'a> Scene<'a> {
             Ok(()) if self.has_each_record_once() => Ending::EachRecordOnce,
             Ok(()) => Ending::WrongOutput,
             Err(printed) => {
+                println!("{printed}");
                 if outlook == "fails" {
                     let quoted = text(&verdict.findings()[0]["impact"]["engine_says"]);
                     assert!(

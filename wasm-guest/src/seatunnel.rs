@@ -4,7 +4,7 @@ use crate::bindings::Component;
 use crate::bindings::exports::onceward::core::seatunnel::{self as wit, ClientBorrow};
 use crate::writer::{Answer, seed, store};
 use alloc::{string::String, vec::Vec};
-use onceward_core::seatunnel::{self, Lease, Pipeline};
+use onceward_core::seatunnel::{self, Lease, Pipeline, Standing};
 
 impl wit::Guest for Component {
     fn take_over(
@@ -58,7 +58,16 @@ impl wit::Guest for Component {
         Ok(seatunnel::delete(&*store(&client), pipeline, lease, &ids, seed())?)
     }
 
-    fn delete_job(client: ClientBorrow<'_>, job: String, leases: Vec<(u32, Lease)>) -> Answer<()> {
-        Ok(seatunnel::delete_job(&*store(&client), &job, &leases)?)
+    fn delete_job(
+        client: ClientBorrow<'_>,
+        job: String,
+        standings: Vec<(u32, wit::Standing)>,
+    ) -> Answer<()> {
+        let convert = |(pipeline, standing)| match standing {
+            wit::Standing::Knows(id) => (pipeline, Standing::Knows(id)),
+            wit::Standing::Holds(lease) => (pipeline, Standing::Holds(lease)),
+        };
+        let standings: Vec<_> = standings.into_iter().map(convert).collect();
+        Ok(seatunnel::delete_job(&*store(&client), &job, &standings)?)
     }
 }

@@ -77,9 +77,8 @@ impl Problem {
 
     /// What the engine prints, if the restore fails.
     pub fn says(mut self, words: impl Into<String>) -> Self {
-        if self.impact.outlook == Outlook::Fails {
-            self.impact.engine_says = Some(words.into());
-        }
+        let fails = self.impact.outlook == Outlook::Fails;
+        self.impact.engine_says = Some(words.into()).filter(|words| fails && !words.is_empty());
         self
     }
 

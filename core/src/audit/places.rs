@@ -26,7 +26,7 @@ pub(super) struct Places<'a> {
     /// That of the query's location.
     pub location: String,
     /// Where the user says that directories are now.
-    pub maps: Vec<(String, String)>,
+    maps: Vec<(String, String)>,
     /// The query's own comes first.
     stores: Vec<(String, &'a dyn Store)>,
     /// The other stores that have failed, which are not worth another wait.
@@ -62,6 +62,13 @@ impl<'a> Places<'a> {
     /// How a report names an address: from the root, if it lies there.
     pub fn name_of(&self, address: &str) -> String {
         address::below(&self.root, address).unwrap_or(address).into()
+    }
+
+    /// Where the user says that something is now. The longest map counts.
+    pub fn mapped(&self, stored: &str) -> Option<String> {
+        let maps = self.maps.iter().filter(|(from, _)| address::below(from, stored).is_some());
+        maps.max_by_key(|(from, _)| from.len())
+            .and_then(|(from, to)| address::rebase(stored, from, to))
     }
 
     pub fn is_in_location(&self, address: &str) -> bool {

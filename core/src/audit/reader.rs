@@ -6,8 +6,8 @@ use alloc::{boxed::Box, string::String, vec, vec::Vec};
 use core::cell::RefCell;
 use core::ops::Range;
 
-/// Bytes in one read of a store.
-const WINDOW: u64 = 1 << 20;
+/// Bytes in one read of a store. It starts small, since most states are, and grows.
+const WINDOWS: (u64, u64) = (16 << 10, 1 << 20);
 
 /// Bytes in the longest name or handle.
 const FIELD: u64 = u16::MAX as u64;
@@ -76,7 +76,8 @@ impl Bytes for Stored<'_> {
         let length = into.len() as u64;
         if offset < *start || offset + length > *start + window.len() as u64 {
             *start = offset;
-            window.resize(self.end.saturating_sub(offset).min(WINDOW).max(length) as usize, 0);
+            let wanted = (4 * window.len() as u64).clamp(WINDOWS.0, WINDOWS.1);
+            window.resize(self.end.saturating_sub(offset).min(wanted).max(length) as usize, 0);
             if let Err(error) = access::read_exact(self.store, &self.name, offset, window) {
                 window.clear();
                 return Err(error.with_object(&self.object).into());

@@ -38,6 +38,8 @@ pub(super) struct Sightings {
     /// How many of the shared directories each has.
     with_shared: BTreeMap<String, usize>,
     with_ser: BTreeSet<String>,
+    /// One of the links, which the walk does not follow.
+    link: Option<String>,
 }
 
 /// The number in `chk-17`.
@@ -71,6 +73,9 @@ impl Sightings {
 
     fn see(&mut self, directory: &str, own: &str, kind: EntryKind) {
         let here = || address::join(&self.root, directory);
+        if kind == EntryKind::Other {
+            self.link.get_or_insert_with(|| address::join(&here(), own));
+        }
         match kind {
             EntryKind::Directory if is_snapshot_name(own) => {
                 self.named_as_snapshots.insert(address::join(&here(), own));
@@ -107,6 +112,14 @@ impl Sightings {
 
     pub fn seatunnel_jobs(&self) -> impl Iterator<Item = &str> {
         self.with_ser.iter().map(String::as_str)
+    }
+
+    /// Something that may be a snapshot, and is in no job.
+    pub fn doubt(&self, places: &Places<'_>) -> Result<Option<String>> {
+        let snapshots = self.snapshots(places)?;
+        let mut others =
+            self.with_metadata.iter().filter(|it| !snapshots.contains_key(it.as_str()));
+        Ok(self.link.clone().or_else(|| others.next().map(|it| address::join(it, METADATA))))
     }
 
     fn is_job_directory(&self, directory: &str) -> bool {

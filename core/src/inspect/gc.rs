@@ -79,9 +79,7 @@ fn is_kept_for_flink(query: &Query, objects: &[StagedObject]) -> bool {
     let may_be_needed = |object: &StagedObject| match &query.flink_needs {
         Some(needs) if needs.lineages.contains(&object.name.lineage) => true,
         _ if query.lineage.is_some() => false,
-        Some(needs) => {
-            !name::above(&object.path).any(|above| needs.outputs.iter().any(|it| it == above))
-        }
+        Some(needs) => !name::above(&object.path).any(|above| needs.outputs.contains(above)),
         None => true,
     };
     objects.iter().any(|object| object.name.is_flink && may_be_needed(object))

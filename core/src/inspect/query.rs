@@ -40,7 +40,7 @@ pub struct Query {
 pub(crate) struct FlinkNeeds {
     pub lineages: BTreeSet<u64>,
     /// The directories of their sinks. A stream elsewhere is another job's.
-    pub outputs: Vec<String>,
+    pub outputs: BTreeSet<String>,
 }
 
 impl Query {

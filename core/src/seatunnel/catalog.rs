@@ -4,7 +4,7 @@ use crate::audit::seatunnel::{name::SerName, ser::Ser};
 use crate::checkpoint::{self, BlobReader, CheckpointId, Directory, Job};
 use crate::format::manifest::{Content, Manifest};
 use crate::format::{check_name, name};
-use crate::store::{EntryKind, Metadata, Store};
+use crate::store::{EntryKind, Store};
 use crate::{Code, Error, Kind, Result, access, limits};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{format, string::String, vec, vec::Vec};
@@ -50,27 +50,45 @@ pub(super) fn ids_of<'a>(
     job.contents().filter_map(|(ours, content)| Some((id_in(content)?, ours)))
 }
 
-pub(super) fn latest_of(job: &Job<&dyn Store>) -> Option<u64> {
-    ids_of(job).map(|(id, _)| id).max()
-}
-
 pub(super) struct SerFile {
     pub id: u64,
+    time: u64,
     pub name: String,
     size: u64,
 }
 
-pub(super) fn ser_files(store: &dyn Store, pipeline: Pipeline<'_>) -> Result<Vec<SerFile>> {
-    let of_pipeline = |(own, found): (String, Metadata)| {
-        let ser = SerName::parse(&own)
-            .filter(|ser| ser.pipeline == pipeline.number && !ser.is_temporary)?;
-        Some(SerFile { id: ser.id, name: name::join(pipeline.job, &own), size: found.size })
-    };
-    Ok(access::entries(store, pipeline.job, "")?.into_iter().filter_map(of_pipeline).collect())
+/// A pipeline's files, and the name of any `.ser` file that does not say which it is.
+pub(super) fn ser_files(
+    store: &dyn Store,
+    pipeline: Pipeline<'_>,
+) -> Result<(Vec<SerFile>, Option<String>)> {
+    let mut files = Vec::new();
+    let mut misnamed = None;
+    for (own, found) in access::entries(store, pipeline.job, "")? {
+        let name = name::join(pipeline.job, &own);
+        match SerName::parse(&own) {
+            Some(ser) if ser.pipeline == pipeline.number && !ser.is_temporary => {
+                files.push(SerFile { id: ser.id, time: ser.time, name, size: found.size });
+            }
+            None if is_misnamed(&own) => misnamed = Some(name),
+            _ => {}
+        }
+    }
+    Ok((files, misnamed))
 }
 
 fn is_misnamed(own: &str) -> bool {
     own.ends_with(".ser") && SerName::parse(own).is_none()
+}
+
+/// The file that is latest by the clock, if it may be of a later run than the one with the highest id.
+///
+/// A clock that steps back leaves each id once, with no gap. A job that starts anew under its old id does not.
+fn rival(files: &[SerFile]) -> Option<&SerFile> {
+    let last = files.iter().max_by_key(|file| (file.time, file.id))?;
+    let highest = files.iter().map(|file| file.id).max()?;
+    let from_there = files.iter().filter(|file| file.id >= last.id).count() as u64;
+    (from_there - 1 != highest - last.id).then_some(last)
 }
 
 enum Source {
@@ -85,18 +103,25 @@ impl Catalog {
     /// It fails if a damaged checkpoint may be the latest.
     pub fn read(store: &dyn Store, pipeline: Pipeline<'_>) -> Result<Self> {
         let ours = ours(Directory::new(store, &home(pipeline)?)?)?;
-        if ours.is_empty()
-            && let Some((own, _)) =
-                access::entries(store, pipeline.job, "")?.iter().find(|(own, _)| is_misnamed(own))
-        {
-            let cause = "its name does not say which checkpoint it is, and it may be the latest";
-            return Err(
-                Error::new(Code::Unreadable, &name::join(pipeline.job, own)).with_cause(cause)
-            );
+        let (files, misnamed) = ser_files(store, pipeline)?;
+        let doubt = match (&misnamed, rival(&files)) {
+            (Some(name), _) => Some((
+                name,
+                "its name does not say which checkpoint it is, and it may be the latest",
+            )),
+            (_, Some(file)) => Some((
+                &file.name,
+                "it is the latest by the clock, and other files have its id or far higher ones, as from two runs \
+                 of the job; keep only those of the run to go on from",
+            )),
+            _ => None,
+        };
+        if let Some((name, cause)) = doubt.filter(|_| ours.is_empty()) {
+            return Err(Error::new(Code::Unreadable, name).with_cause(cause));
         }
 
         let mut catalog = BTreeMap::new();
-        for file in ser_files(store, pipeline)? {
+        for file in files {
             catalog.insert(file.id, Source::Ser(file));
         }
         for (id, checkpoint) in ours {

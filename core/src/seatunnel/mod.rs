@@ -11,7 +11,7 @@ mod lease;
 mod removal;
 
 pub use catalog::{Pipeline, list, load, pipelines};
-pub use lease::Lease;
+pub use lease::{Lease, Standing};
 pub use removal::delete_job;
 
 use crate::checkpoint::{Directory, Job, JobOptions};
@@ -19,10 +19,9 @@ use crate::format::layout::Stored;
 use crate::store::Store;
 use crate::{Code, Error, Result, Seed, access, limits};
 use alloc::{format, vec::Vec};
-use catalog::Catalog;
-use lease::{lease_of, leased};
+use lease::{lease_of, leased, require_known};
 
-/// Fences the pipeline's earlier masters. `known` is the id that this one goes on from, or 0.
+/// Fences the pipeline's earlier masters. `known` is the id that this one goes on from, or 0, and must be the latest.
 ///
 /// Of the checkpoints that the engine does not delete, the latest `retain` are then kept.
 pub fn take_over(
@@ -34,19 +33,10 @@ pub fn take_over(
 ) -> Result<Lease> {
     let path = catalog::home(pipeline)?;
     // A master that is behind must not fence the one that is ahead.
-    refuse_later(&path, known, Catalog::read(store, pipeline)?.latest())?;
+    require_known(store, pipeline, known)?;
     let (job, _) = Job::take_over(store, &path, &JobOptions::new().retain(retain), seed)?;
-    refuse_later(&path, known, catalog::latest_of(&job))?;
+    require_known(store, pipeline, known)?;
     Ok(lease_of(job.index()))
-}
-
-fn refuse_later(path: &str, known: u64, latest: Option<u64>) -> Result<()> {
-    let Some(latest) = latest.filter(|latest| *latest > known) else { return Ok(()) };
-    let cause = format!(
-        "checkpoint {latest} is stored, and this master goes on from {known}. Either another has run the \
-         job since, or it was started anew under its old id"
-    );
-    Err(Error::new(Code::Fenced, path).with_cause(&cause))
 }
 
 /// Stores a checkpoint, whole or not at all. Its id must be above all others.
@@ -66,7 +56,10 @@ pub fn save(
     }
 
     let mut job = Job::rejoin(store, &path, &leased(home, lease)?, seed)?;
-    refuse_later(&path, id.saturating_sub(1), catalog::latest_of(&job))?;
+    if let Some(latest) = catalog::ids_of(&job).map(|(id, _)| id).max().filter(|it| *it >= id) {
+        let cause = format!("checkpoint {id} is not after {latest}, which is stored");
+        return Err(Error::new(Code::Fenced, &path).with_cause(&cause));
+    }
     job.begin()?;
     job.begin_blob(&catalog::blob_name(id))?;
     states.chunks(limits::BUFFER).try_for_each(|bytes| job.write_blob(bytes))?;
@@ -92,7 +85,7 @@ pub fn delete(
     let head = leased(Directory::new(store, &path)?, lease)?;
     let mut job = Job::rejoin(store, &path, &head, seed)?;
 
-    let mut files = catalog::ser_files(store, pipeline)?;
+    let (mut files, _) = catalog::ser_files(store, pipeline)?;
     files.retain(|file| ids.contains(&file.id));
     let names: Vec<_> = files.into_iter().map(|file| file.name).collect();
     access::delete_all(store, &names).into_iter().collect::<Result<()>>()?;

@@ -1,28 +1,32 @@
 //! The end of a job, which leaves nothing of it: not even the markers that a store otherwise keeps for good.
 
 use super::catalog::{self, Pipeline};
-use super::lease::{Lease, leased};
+use super::lease::{Standing, leased, require_known};
 use crate::audit::seatunnel::name::SerName;
 use crate::checkpoint::Directory;
 use crate::format::layout::{self, Stored};
 use crate::format::name;
 use crate::format::staged::StagedName;
 use crate::store::{EntryKind, Store};
-use crate::{Code, Result, access};
+use crate::{Result, access};
 use alloc::{string::String, vec::Vec};
 
-/// Deletes all checkpoints of a job, unless one of the master's `leases`, by pipeline, is no longer good.
+/// Deletes all checkpoints of a job, unless another master has come further with one of its pipelines.
+/// Of a pipeline that is not in `standings`, the master knows no checkpoint.
 ///
 /// It writes nothing, so it works on a full disk.
-pub fn delete_job(store: &dyn Store, job: &str, leases: &[(u32, Lease)]) -> Result<()> {
-    for (number, lease) in leases {
-        let path = catalog::home(Pipeline { job, number: *number })?;
-        match leased(Directory::new(store, &path)?, *lease) {
-            Err(error) if error.code() == Code::Fenced => return Err(error),
-            _ => {}
+pub fn delete_job(store: &dyn Store, job: &str, standings: &[(u32, Standing)]) -> Result<()> {
+    let pipelines = catalog::pipelines(store, job)?;
+    for &number in &pipelines {
+        let pipeline = Pipeline { job, number };
+        let standing = standings.iter().find(|(of, _)| *of == number);
+        match standing.map_or(Standing::Knows(0), |(_, standing)| *standing) {
+            Standing::Knows(known) => require_known(store, pipeline, known)?,
+            Standing::Holds(lease) => {
+                leased(Directory::new(store, &catalog::home(pipeline)?)?, lease)?;
+            }
         }
     }
-    let pipelines = catalog::pipelines(store, job)?;
 
     // These are older, so they go first. Hadoop keeps `.<name>.crc` beside each.
     let is_ser = |own: &str| {

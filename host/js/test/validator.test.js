@@ -165,9 +165,13 @@ test("an operator's name stays text on the page", async (t) => {
 
 test("a client follows a snapshot to files beyond its root", async (t) => {
   const root = sample(t, "flink-2.3");
-  fs.rmSync(having(root, "-5.inprogress.")[0]);
+  const [pending] = having(root, "-5.inprogress.");
+  fs.rmSync(pending);
   const { findings } = await connect(t, path.join(root, "checkpoints")).verify();
-  assert.deepEqual(findings, commandsReport(path.join(root, "checkpoints"), 5).findings);
+  assert.deepEqual(
+    findings.map((finding) => finding.object),
+    [pending],
+  );
 });
 
 test("a dropped folder is checked as a chosen one is, and a lone file is not", async (t) => {

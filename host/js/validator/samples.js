@@ -38,7 +38,9 @@ function flinkJob() {
     files.set(name, fs.readFileSync(path.join(root, name)));
   }
   files.delete(names.find((name) => name.includes("-5.inprogress.")));
-  files.delete(names.find((name) => name.endsWith("chk-1/_metadata")));
+  const oldest = names.find((name) => name.endsWith("chk-1"));
+  files.delete(`${oldest}/_metadata`);
+  files.set(`${oldest}/notes.txt`, Buffer.from("Restored from here on Monday.\n"));
   return files;
 }
 

@@ -2,7 +2,7 @@
 
 use crate::scene::{edit, flip, interrupted, last, refusing, remove, set};
 use crate::{fails, names_ending, on_both};
-use onceward_core::seatunnel::{self, Lease, Pipeline};
+use onceward_core::seatunnel::{self, Lease, Pipeline, Standing};
 use onceward_core::store::Fault;
 use onceward_core::{Code, Kind, Result};
 use onceward_simulator::fuzz::engines::{FILES, SER};
@@ -61,8 +61,11 @@ fn a_stale_master_is_fenced_and_fences_nobody() {
         let current = take_over(3).unwrap();
         fails(save(stale, 9), Code::Fenced);
         fails(seatunnel::delete(STORE, PIPELINE, stale, &[3], seed()), Code::Fenced);
-        fails(seatunnel::delete_job(STORE, "7001", &[(1, stale)]), Code::Fenced);
+        fails(seatunnel::delete_job(STORE, "7001", &[(1, Standing::Holds(stale))]), Code::Fenced);
         save(current, 4).unwrap();
+        for standings in [&[][..], &[(1, Standing::Knows(3))]] {
+            fails(seatunnel::delete_job(STORE, "7001", standings), Code::Fenced);
+        }
         assert_eq!(seatunnel::list(STORE, PIPELINE).unwrap(), [1, 2, 3, 4]);
     });
 }
@@ -71,9 +74,13 @@ fn a_stale_master_is_fenced_and_fences_nobody() {
 fn a_master_that_saves_while_its_job_ends_is_fenced_and_leaves_nothing() {
     on_both(|| {
         let lease = saved(2);
-        let store = interrupted("put", 0, || seatunnel::delete_job(STORE, "7001", &[]).unwrap());
+        let store = interrupted("put", 0, || {
+            seatunnel::delete_job(STORE, "7001", &[(1, Standing::Knows(2))]).unwrap()
+        });
         assert!(seatunnel::save(&store, PIPELINE, lease, 3, b"", seed()).is_err());
         assert_eq!(world(|world| world.names()), [] as [&str; 0]);
+
+        fails(take_over(2), Code::Fenced);
 
         // Nor does it come back once the id is in use again.
         saved(1);
@@ -128,6 +135,13 @@ fn a_job_goes_on_from_its_ser_file_with_the_highest_id() {
         fails(latest(), Code::Unreadable);
         remove("7001/latest.ser");
 
+        // Files of two runs under one id: the later has come to checkpoint 1, or the earlier to 500.
+        for name in ["7001/1898910354635-0-1-1.ser", "7001/0-0-1-500.ser"] {
+            set(name, &whole);
+            assert!(fails(latest(), Code::Unreadable).cause().contains("two runs"));
+            remove(name);
+        }
+
         fails(take_over(0), Code::Fenced);
         let lease = take_over(3).unwrap();
         assert_eq!(latest().unwrap(), Some(3));
@@ -147,7 +161,7 @@ fn a_full_store_keeps_the_last_checkpoint_and_lets_its_job_end() {
         fails(seatunnel::save(&full, PIPELINE, lease, 5, b"x", seed()), Code::NoSpace);
         assert_eq!(latest().unwrap(), Some(4));
 
-        seatunnel::delete_job(&full, "7001", &[(1, lease)]).unwrap();
+        seatunnel::delete_job(&full, "7001", &[(1, Standing::Holds(lease))]).unwrap();
         assert_eq!(world(|world| world.names()), ["7001/notes.txt"]);
     });
 }

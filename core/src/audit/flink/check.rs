@@ -38,6 +38,13 @@ struct Latest {
     targets: Rc<BTreeSet<String>>,
 }
 
+impl Latest {
+    fn writes_to(&self, output: &str) -> bool {
+        let start = format!("{output}/");
+        self.targets.range(start.clone()..).next().is_some_and(|target| target.starts_with(&start))
+    }
+}
+
 /// For a job that has nothing to restore from.
 pub(super) fn no_metadata(places: &Places<'_>, job: &FlinkJob) -> Problem {
     let number = |directory: &&String| sightings::checkpoint_number(address::split(directory).1);
@@ -74,7 +81,8 @@ impl<'a> Checker<'a> {
             let mut snapshots = self.job(job)?;
             let directory = self.places.name_of(&job.directory);
             // Beside other jobs, one with only shared files may have handed them on.
-            if !job.has_metadata() && (!job.snapshots.is_empty() || !is_any_whole) {
+            let has_lost_all = !job.has_metadata() && (!job.snapshots.is_empty() || !is_any_whole);
+            if has_lost_all && job.snapshots.iter().all(|(it, _)| self.latest_of(it).is_none()) {
                 let mut none = SnapshotHealth::new(directory.clone(), None);
                 let newest = snapshots.first_mut().unwrap_or(&mut none);
                 self.findings.add(newest, no_metadata(self.places, job));
@@ -82,6 +90,11 @@ impl<'a> Checker<'a> {
             report.push(JobHealth::new(Engine::Flink, directory, snapshots));
         }
         Ok(report)
+    }
+
+    /// For a savepoint's directory: the latest checkpoint of its job.
+    fn latest_of(&self, directory: &str) -> Option<&Latest> {
+        self.latest_of_jobs.get(sightings::savepoint_job(address::split(directory).1)?)
     }
 
     fn job(&mut self, job: &FlinkJob) -> Result<Vec<SnapshotHealth>> {
@@ -99,10 +112,8 @@ impl<'a> Checker<'a> {
 
         let mut snapshots = Vec::new();
         for (id, directory, has_metadata) in order.into_iter().rev() {
-            let of_job = sightings::savepoint_job(address::split(directory).1);
-            let of_job = of_job.and_then(|start| self.latest_of_jobs.get(start));
             if self.latest.is_none() {
-                self.latest = of_job.filter(|latest| latest.id > id).cloned();
+                self.latest = self.latest_of(directory).filter(|latest| latest.id > id).cloned();
             }
 
             let mut health = SnapshotHealth::new(self.places.name_of(directory), id);
@@ -226,7 +237,12 @@ impl<'a> Checker<'a> {
     ) -> Result<()> {
         let buffer = &mut vec![0; limits::BUFFER];
         for file in &snapshot.sink_files {
-            match self.sink_file(snapshot, file, &health.object, buffer) {
+            let mut fate = self.sink_file(snapshot, file, &health.object, buffer);
+            // A running job may have committed the file between two looks.
+            if matches!(fate, Ok(Fate::Wrong(_))) {
+                fate = self.sink_file(snapshot, file, &health.object, buffer);
+            }
+            match fate {
                 Err(error) => {
                     let error = self.places.survive(error)?.with_object(file.output());
                     self.leave_unchecked(health, "the sink's files", error)?;
@@ -257,15 +273,15 @@ impl<'a> Checker<'a> {
         object: &str,
         buffer: &mut [u8],
     ) -> Result<Fate> {
+        // A savepoint's name has only six digits of its job's id, which other jobs may share.
+        let is_savepoint = sightings::savepoint_job(address::split(object).1).is_some();
+        let latest = self.latest.as_ref().filter(|it| !is_savepoint || it.writes_to(file.output()));
         let case = &Case {
             places: self.places,
             relocation: &snapshot.relocation,
             file,
-            is_old: self.latest.is_some(),
-            is_done: self
-                .latest
-                .as_ref()
-                .is_some_and(|latest| !latest.targets.contains(&file.target)),
+            is_old: latest.is_some(),
+            is_done: latest.is_some_and(|latest| !latest.targets.contains(&file.target)),
         };
         match &file.staging {
             Staging::Local(staged) => staged_file::judge(case, staged),
@@ -293,7 +309,7 @@ fn wrong_state_file(object: &str, file: &StateFile, size: Option<u64>) -> Proble
         Part::Keyed => ("keyed state", "Could not restore keyed state backend"),
         Part::Changelog => ("the changelog", "Could not restore keyed state backend"),
         Part::Operator => ("operator state", "Could not restore operator state backend"),
-        Part::Channel => ("records in flight", "Unable to read channel state"),
+        Part::Channel => ("records in flight", ""),
     };
     let expected = file.size;
     let problem = match size {
@@ -301,7 +317,9 @@ fn wrong_state_file(object: &str, file: &StateFile, size: Option<u64>) -> Proble
             let message =
                 format!("a file of {what} is missing (expected {expected} bytes, found none)");
             let problem = Problem::new(Outlook::Fails, Code::Missing, object, message);
-            problem.expecting(expected).says(format!("{context} … FileNotFoundException"))
+            problem
+                .expecting(expected)
+                .says(format!("{context} … FileNotFoundException").trim_start_matches(" … "))
         }
         Some(size) => {
             let message = format!(

@@ -126,6 +126,10 @@ impl Handles<'_, '_> {
 
         let stream = self.stream(Part::Operator, 0)?;
         furthest.check(&stream)?;
+        if self.references.sinks.len() >= limits::SINK_FILES {
+            let cause = format!("it has more than {} states of sinks", limits::SINK_FILES);
+            return Err(self.reader.unsupported(0, cause));
+        }
         for (kind, offsets) in lists {
             let operator = self.operator.clone();
             self.references.sinks.push(SinkState {
@@ -165,7 +169,13 @@ impl Handles<'_, '_> {
         self.reader.count()?;
         let mut furthest = Furthest::default();
         for _ in 0..self.reader.count()? {
-            furthest.read(self.reader)?;
+            // Raw state has -1 for a key group that it has not written.
+            let mut ahead = *self.reader;
+            if ahead.u64()? == u64::MAX {
+                *self.reader = ahead;
+            } else {
+                furthest.read(self.reader)?;
+            }
         }
         let stream = self.stream(part, depth + 1)?;
         furthest.check(&stream).map(|()| stream)

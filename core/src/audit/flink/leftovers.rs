@@ -101,7 +101,9 @@ impl Lister<'_, '_> {
 
     fn output(&mut self, top: &str) -> Result<()> {
         let needs = self.needs;
-        let in_output = needs.uploads.iter().filter(|target| address::below(top, target).is_some());
+        let start = format!("{top}/");
+        let in_output =
+            needs.uploads.range(start.clone()..).take_while(|it| it.starts_with(&start));
         let mut hinted: BTreeSet<String> = in_output.cloned().collect();
         let mut published = BTreeMap::new();
         let writes_uploads = !hinted.is_empty();

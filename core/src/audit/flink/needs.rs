@@ -19,6 +19,8 @@ pub(in crate::audit) struct Needs {
     pub(super) lineages: BTreeSet<u64>,
     /// The addresses that the sinks' directories have now.
     pub(super) outputs: BTreeSet<String>,
+    /// The same with no guess, which is all that a deletion may rest on.
+    certain_outputs: BTreeSet<String>,
     /// Those of the directories that have state files.
     pub(super) directories: BTreeSet<String>,
     /// Those of the targets of uploads.
@@ -46,6 +48,11 @@ impl Needs {
         })?;
         sightings.look_beside_file(places)?;
 
+        if let Some(object) = sightings.doubt(places)? {
+            let cause = "it may be a snapshot, but is a link or does not start as one, so nothing was deleted. \
+                         Give the snapshots' own directories, one by one";
+            return Err(Error::new(Code::BadArgument, &object).with_cause(cause));
+        }
         let jobs = sightings.flink_jobs(places)?;
         if jobs.iter().all(|job| job.snapshots.is_empty()) {
             let cause = "it holds no checkpoint or savepoint of Flink's, so nothing was deleted";
@@ -104,6 +111,8 @@ impl Needs {
         for file in &sink_files {
             if address::is_absolute(&file.target) {
                 self.outputs.extend(relocation.directory(file.output()));
+                self.certain_outputs
+                    .insert(places.mapped(file.output()).unwrap_or_else(|| file.output().into()));
             }
             match &file.staging {
                 Staging::Local(staged) => _ = self.names.insert(own(&staged.staged)),
@@ -135,7 +144,7 @@ impl Needs {
             Some(_) => Some(String::new()),
             None => address::below(&places.root, output).map(String::from),
         };
-        let outputs = self.outputs.iter().filter_map(name).collect();
+        let outputs = self.certain_outputs.iter().filter_map(name).collect();
         FlinkNeeds { lineages: self.lineages.clone(), outputs }
     }
 }

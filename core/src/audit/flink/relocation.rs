@@ -17,6 +17,8 @@ pub(super) struct Relocation<'a> {
     /// The same, when Flink wrote it.
     origin: Option<String>,
     is_in_place: bool,
+    /// Some files of each directory of state. Every job has a `shared`, so only they show which is meant.
+    witnesses: BTreeMap<String, Vec<String>>,
     /// Each directory that was asked for, and where it was found.
     found: RefCell<BTreeMap<String, Option<String>>>,
 }
@@ -40,7 +42,11 @@ fn is_same(places: &Places<'_>, one: &str, other: &str) -> bool {
         Some(String::from(found.version())).filter(|version| !version.is_empty())
     };
     let are_on_disks = one.starts_with('/') && other.starts_with('/');
-    one == other || are_on_disks && version(one).is_some_and(|tag| version(other) == Some(tag))
+    // With entropy injection, only the files of state have something in the marker's place.
+    let is_unmarked = one.replace("/_entropy_/", "/") == other;
+    one == other
+        || is_unmarked
+        || are_on_disks && version(one).is_some_and(|tag| version(other) == Some(tag))
 }
 
 impl<'a> Relocation<'a> {
@@ -48,7 +54,21 @@ impl<'a> Relocation<'a> {
         let origin = references.origin.clone();
         let origin = origin.or_else(|| origin_by_shared_files(references, here, id));
         let is_in_place = origin.as_ref().is_some_and(|origin| is_same(places, origin, here));
-        Self { places, here: here.into(), origin, is_in_place, found: RefCell::default() }
+        let mut witnesses = BTreeMap::new();
+        for (directory, files) in references.files.iter().filter(|_| !is_in_place) {
+            witnesses.insert(
+                directory.clone(),
+                files.iter().take(8).map(|file| file.own.clone()).collect(),
+            );
+        }
+        Self {
+            places,
+            here: here.into(),
+            origin,
+            is_in_place,
+            witnesses,
+            found: RefCell::default(),
+        }
     }
 
     /// The address that a directory has now.
@@ -72,9 +92,8 @@ impl<'a> Relocation<'a> {
 
     fn search(&self, stored: &str) -> Option<String> {
         let places = self.places;
-        let maps = places.maps.iter().filter(|(from, _)| address::below(from, stored).is_some());
-        if let Some((from, to)) = maps.max_by_key(|(from, _)| from.len()) {
-            return address::rebase(stored, from, to);
+        if let Some(mapped) = places.mapped(stored) {
+            return Some(mapped);
         }
 
         // What lay in the job's directory was copied with it, so its absence is damage.
@@ -90,7 +109,7 @@ impl<'a> Relocation<'a> {
         }
         if !self.is_in_place && in_job.is_none() {
             let mut guesses = self.guesses(stored).into_iter();
-            if let Some(copy) = guesses.find(|guess| places.has_directory(guess)) {
+            if let Some(copy) = guesses.find(|guess| self.is_copy(stored, guess)) {
                 return Some(copy);
             }
         }
@@ -104,6 +123,13 @@ impl<'a> Relocation<'a> {
             _ => places.locate(stored).is_ok() && places.has_directory(stored),
         };
         is_usable.then(|| stored.into())
+    }
+
+    fn is_copy(&self, stored: &str, guess: &str) -> bool {
+        let has =
+            |own: &String| matches!(self.places.stat(&address::join(guess, own)), Ok(Some(_)));
+        self.places.has_directory(guess)
+            && self.witnesses.get(stored).is_none_or(|files| files.iter().any(has))
     }
 
     fn in_job(&self, stored: &str) -> Option<String> {
@@ -125,7 +151,6 @@ impl<'a> Relocation<'a> {
             while address::below(from, stored).is_none() {
                 let (above_from, own) = address::split(from);
                 let (above_to, other) = address::split(to);
-                // Only the last step may have been renamed in the copy.
                 if own.is_empty() || own != other {
                     break;
                 }

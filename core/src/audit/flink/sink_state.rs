@@ -108,6 +108,11 @@ pub(super) fn read(
     Ok(())
 }
 
+/// A magic number with one flipped bit is damage, and not another sink's.
+const fn resembles(found: u32, magic: u32) -> bool {
+    (found ^ magic).count_ones() <= 1
+}
+
 fn version(reader: &mut Reader<'_>, known: RangeInclusive<u32>) -> Parsed<u32> {
     let version = reader.u32()?;
     check_version(reader, version, known).map(|()| version)
@@ -140,7 +145,7 @@ impl<'a> Versioned<'a> {
     }
 
     fn has_magic(mut self, magic: u32) -> Parsed<bool> {
-        Ok(self.body.left() >= 4 && self.body.u32()? == magic)
+        Ok(self.body.left() >= 4 && resembles(self.body.u32()?, magic))
     }
 
     fn plain(self, known: RangeInclusive<u32>) -> Parsed<Reader<'a>> {
@@ -173,7 +178,7 @@ impl List<'_> {
             return Ok(());
         }
         ahead.skip(8)?;
-        if ahead.u32()? != kind.magic() {
+        if !resembles(ahead.u32()?, kind.magic()) {
             return Ok(());
         }
 

@@ -8,7 +8,7 @@ use crate::audit::address;
 use crate::audit::findings::Problem;
 use crate::audit::places::Places;
 use crate::audit::reader::{Flaw, Parsed, Stored};
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 use alloc::{boxed::Box, string::String, vec::Vec};
 
 pub(super) const PUT_BACK: &str =
@@ -70,6 +70,9 @@ fn read<'a>(
     let mut snapshot =
         Snapshot { references, relocation, sink_files: Vec::new(), gaps: Vec::new() };
     for state in states {
+        if snapshot.gaps.len() as u64 >= limits::SNAPSHOT_FINDINGS {
+            break;
+        }
         let mut holder = String::from(address);
         match snapshot.read_sink(places, &state, &file, &mut holder) {
             Ok(()) => {}

@@ -105,7 +105,9 @@ fn judge_tail(case: &Case<'_>, upload: &Upload) -> Result<Option<Fate>> {
             );
             let problem = problem(Outlook::Fails, Code::Missing, &what).expecting(*length);
             let remedy = "restore from the job's latest checkpoint, put the object back from an older version";
-            problem.says("The specified key does not exist").next(format!("{remedy}, or {REWIND}"))
+            problem
+                .says("FileNotFoundException: No such file or directory")
+                .next(format!("{remedy}, or {REWIND}"))
         }
     };
     Ok(Some(problem.into()))

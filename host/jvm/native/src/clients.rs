@@ -210,10 +210,12 @@ extern "system" fn Java_onceward_internal_Native_gc<'a>(
     older_than_ms: i64,
     lineage: JString<'a>,
     dry_run: bool,
+    snapshots: JObjectArray<'a, JString<'a>>,
 ) -> JObject<'a> {
     enter(&mut env, &class, |env| {
         let mut query = Query::new(&text(env, &location)?);
         query.dry_run = dry_run;
+        query.snapshots = values::texts(env, &snapshots)?;
         query.lineage = optional_text(env, &lineage)?.as_deref().map(parse_lineage).transpose()?;
         if let Ok(age) = older_than_ms.try_into() {
             let now = UNIX_EPOCH.elapsed().unwrap_or_default();

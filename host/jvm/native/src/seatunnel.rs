@@ -5,7 +5,7 @@ use crate::objects::{self, with_shared};
 use crate::values::{self, report, text};
 use jni::objects::{JByteArray, JClass, JLongArray, JObject, JObjectArray, JString};
 use jni::{Env, EnvUnowned};
-use onceward::seatunnel::Namespace;
+use onceward::seatunnel::{Namespace, Standing};
 use std::sync::Arc;
 
 fn namespace<T>(id: i64, work: impl FnOnce(&Namespace) -> Answer<T>) -> Answer<T> {
@@ -151,20 +151,23 @@ extern "system" fn Java_onceward_internal_Native_seatunnelDelete<'a>(
     })
 }
 
-/// `leases` has pipelines and their leases in turn.
+/// Each of the `standings` is a pipeline, and then 0 and the id that is known, or 1 and a lease.
 #[unsafe(no_mangle)]
 extern "system" fn Java_onceward_internal_Native_seatunnelDeleteJob<'a>(
     mut env: EnvUnowned<'a>,
     class: JClass<'a>,
     id: i64,
     job: JString<'a>,
-    leases: JLongArray<'a>,
+    standings: JLongArray<'a>,
 ) {
     enter(&mut env, &class, |env| {
         let job = text(env, &job)?;
-        let leases = numbers(env, &leases)?;
-        let pairs = leases.as_chunks().0.iter().map(|[pipeline, lease]| (*pipeline as u32, *lease));
-        let leases: Vec<_> = pairs.collect();
-        namespace(id, |it| Ok(it.delete_job(&job, &leases)?))
+        let standing = |&[pipeline, is_lease, number]: &[u64; 3]| match is_lease {
+            0 => (pipeline as u32, Standing::Knows(number)),
+            _ => (pipeline as u32, Standing::Holds(number)),
+        };
+        let standings: Vec<_> =
+            numbers(env, &standings)?.as_chunks().0.iter().map(standing).collect();
+        namespace(id, |it| Ok(it.delete_job(&job, &standings)?))
     })
 }

@@ -7,7 +7,7 @@ use super::{Size, Workload};
 use crate::run::{SELF, mark_recovered};
 use crate::store::STORE;
 use crate::world::{Change, seed};
-use onceward_core::seatunnel::{self, Pipeline};
+use onceward_core::seatunnel::{self, Pipeline, Standing};
 use onceward_core::{Kind, Result};
 use std::cell::RefCell;
 
@@ -92,8 +92,9 @@ impl Workload for SeaTunnel {
     }
 
     fn clean_up(&self) -> fn(&str) -> bool {
-        assert_eq!(self.restore().unwrap().1.len(), self.steps, "the job has not finished");
-        seatunnel::delete_job(STORE, PIPELINE.job, &[]).unwrap();
+        let (id, history) = self.restore().unwrap();
+        assert_eq!(history.len(), self.steps, "the job has not finished");
+        seatunnel::delete_job(STORE, PIPELINE.job, &[(1, Standing::Knows(id))]).unwrap();
         |_| false
     }
 }

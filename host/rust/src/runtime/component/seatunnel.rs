@@ -8,6 +8,8 @@ use crate::{Code, Error, Kind, Onceward, StoreOptions, Stores};
 use onceward_core::seatunnel::Lease;
 use wasmtime::component::ResourceAny;
 
+pub use wit::Standing;
+
 type Result<T> = std::result::Result<T, Failure>;
 
 /// The checkpoints of all jobs below one path or URL.
@@ -39,7 +41,7 @@ impl Namespace {
         })
     }
 
-    /// Fences the pipeline's earlier masters, unless a checkpoint after `known` is stored.
+    /// Fences the pipeline's earlier masters, if `known` is its latest checkpoint.
     pub fn take_over(&self, job: &str, pipeline: u32, known: u64) -> Result<Lease> {
         self.call(job, |guest, host, this| {
             guest.call_take_over(host, this, job, pipeline, known, self.retain)
@@ -85,9 +87,9 @@ impl Namespace {
         self.call(job, |guest, host, this| guest.call_delete(host, this, job, pipeline, lease, ids))
     }
 
-    /// Deletes all that a job has, unless one of the leases is no longer good.
-    pub fn delete_job(&self, job: &str, leases: &[(u32, Lease)]) -> Result<()> {
-        self.call(job, |guest, host, this| guest.call_delete_job(host, this, job, leases))
+    /// Deletes all that a job has, unless another master has come further.
+    pub fn delete_job(&self, job: &str, standings: &[(u32, Standing)]) -> Result<()> {
+        self.call(job, |guest, host, this| guest.call_delete_job(host, this, job, standings))
     }
 }
 

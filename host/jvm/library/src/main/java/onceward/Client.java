@@ -97,7 +97,13 @@ public final class Client implements Closeable {
   /** Does the same. What cannot be deleted is one of the report's {@link Report#findings}. */
   public Report gc(String location, GcOptions options) throws IOException {
     return new Report(
-        Native.gc(id, location, options.olderThanMillis, options.lineage, options.isDryRun));
+        Native.gc(
+            id,
+            location,
+            options.olderThanMillis,
+            options.lineage,
+            options.isDryRun,
+            options.snapshots));
   }
 
   /** Frees it. Its streams and jobs go on, and its checkpoint stores end. */

@@ -9,6 +9,7 @@ public final class GcOptions {
   long olderThanMillis = -1;
   String lineage;
   boolean isDryRun;
+  String[] snapshots = {};
 
   /** Makes the defaults. */
   public GcOptions() {}
@@ -27,6 +28,15 @@ public final class GcOptions {
   /** Looks only at the stream with this {@link Handle#lineage}. */
   public GcOptions lineage(String lineage) {
     this.lineage = lineage;
+    return this;
+  }
+
+  /**
+   * Gives the paths or URLs of all checkpoints and savepoints of the Flink jobs that write here.
+   * With an age, the plugin's staged files that none of them has are then deleted too.
+   */
+  public GcOptions snapshots(String... locations) {
+    snapshots = locations.clone();
     return this;
   }
 

@@ -136,7 +136,12 @@ public final class Native {
       throws IOException;
 
   public static native Map<String, Object> gc(
-      long id, String location, long olderThanMs, String lineage, boolean dryRun)
+      long id,
+      String location,
+      long olderThanMs,
+      String lineage,
+      boolean dryRun,
+      String[] snapshots)
       throws IOException;
 
   public static native void write(long id, byte[] bytes, int offset, int length) throws IOException;
@@ -241,6 +246,6 @@ public final class Native {
   public static native void seatunnelDelete(
       long id, String job, int pipeline, long lease, long[] checkpoints) throws IOException;
 
-  public static native void seatunnelDeleteJob(long id, String job, long[] leases)
+  public static native void seatunnelDeleteJob(long id, String job, long[] standings)
       throws IOException;
 }

@@ -6,6 +6,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.logging.Level;
 import java.util.logging.Logger;
+import onceward.FencedException;
 import onceward.internal.Native;
 import org.apache.seatunnel.engine.checkpoint.storage.PipelineState;
 import org.apache.seatunnel.engine.checkpoint.storage.api.CheckpointStorage;
@@ -30,19 +31,20 @@ final class OncewardStorage implements CheckpointStorage {
     try {
       return call.make();
     } catch (IOException | NumberFormatException failure) {
-      throw new CheckpointStorageException("onceward: " + failure.getMessage(), failure);
+      throw translated(failure);
     }
   }
 
-  /** Takes the pipeline over at its first use. {@code known} is for a run that was not restored. */
-  private long lease(String job, int pipeline, long known) throws IOException {
+  static CheckpointStorageException translated(Exception failure) {
+    return new CheckpointStorageException("onceward: " + failure.getMessage(), failure);
+  }
+
+  /** Takes the pipeline over at its first use. */
+  private long lease(String job, int pipeline) throws IOException {
     Runs.Run run = runs.of(job, pipeline);
     Long lease = run.lease;
     if (lease == null) {
-      Long restoredFrom = run.restoredFrom;
-      lease =
-          Native.seatunnelTakeOver(
-              namespace, job, pipeline, restoredFrom == null ? known : restoredFrom);
+      lease = Native.seatunnelTakeOver(namespace, job, pipeline, run.restoredFrom);
       run.lease = lease;
     }
     return lease;
@@ -55,7 +57,7 @@ final class OncewardStorage implements CheckpointStorage {
     long id = state.getCheckpointId();
     return call(
         () -> {
-          long lease = lease(job, pipeline, Math.max(0, id - 1));
+          long lease = lease(job, pipeline);
           Native.seatunnelSave(namespace, job, pipeline, lease, id, state.getStates());
           return job + "/" + pipeline;
         });
@@ -130,7 +132,13 @@ final class OncewardStorage implements CheckpointStorage {
   @Override
   public List<PipelineState> getCheckpointsByJobIdAndPipelineId(String job, String pipeline)
       throws CheckpointStorageException {
-    return call(() -> loadAll(job, Integer.parseInt(pipeline)));
+    int number = call(() -> Integer.parseInt(pipeline));
+    List<PipelineState> states = call(() -> loadAll(job, number));
+    // Later engines restore from one of these.
+    if (!states.isEmpty()) {
+      runs.of(job, number).restoredFrom = states.get(states.size() - 1).getCheckpointId();
+    }
+    return states;
   }
 
   @Override
@@ -149,11 +157,10 @@ final class OncewardStorage implements CheckpointStorage {
   @Override
   public void deleteCheckpoint(String job) {
     try {
-      Native.seatunnelDeleteJob(namespace, job, runs.leases(job));
+      Native.seatunnelDeleteJob(namespace, job, runs.standings(job));
       runs.forget(job);
     } catch (IOException failure) {
-      String message = "onceward has not deleted the checkpoints of job " + job;
-      Logger.getLogger("onceward").log(Level.WARNING, message, failure);
+      warnOfLeak(job, failure);
     }
   }
 
@@ -163,16 +170,26 @@ final class OncewardStorage implements CheckpointStorage {
     deleteCheckpoint(job, pipeline, Collections.singletonList(id));
   }
 
+  /**
+   * Only a stale master hears of a failure. The engine would restart the pipeline from before the
+   * checkpoint that it has just stored.
+   */
   @Override
   public void deleteCheckpoint(String job, String pipeline, List<String> ids)
       throws CheckpointStorageException {
-    call(
-        () -> {
-          int number = Integer.parseInt(pipeline);
-          long[] doomed = ids.stream().mapToLong(Long::parseLong).toArray();
-          Native.seatunnelDelete(
-              namespace, job, number, lease(job, number, Long.MAX_VALUE), doomed);
-          return null;
-        });
+    int number = call(() -> Integer.parseInt(pipeline));
+    long[] doomed = call(() -> ids.stream().mapToLong(Long::parseLong).toArray());
+    try {
+      Native.seatunnelDelete(namespace, job, number, lease(job, number), doomed);
+    } catch (FencedException stale) {
+      throw translated(stale);
+    } catch (IOException failure) {
+      warnOfLeak(job, failure);
+    }
+  }
+
+  private static void warnOfLeak(String job, IOException failure) {
+    String message = "onceward has left checkpoints of job " + job + " that it was to delete";
+    Logger.getLogger("onceward").log(Level.WARNING, message, failure);
   }
 }

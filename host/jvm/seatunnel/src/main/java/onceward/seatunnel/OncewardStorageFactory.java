@@ -29,7 +29,7 @@ public final class OncewardStorageFactory implements CheckpointStorageFactory {
     try {
       return new OncewardStorage(namespace(new HashMap<>(configuration)));
     } catch (IOException | IllegalArgumentException failure) {
-      throw new CheckpointStorageException("onceward: " + failure.getMessage(), failure);
+      throw OncewardStorage.translated(failure);
     }
   }
 

@@ -10,17 +10,14 @@ import java.util.stream.LongStream;
 final class Runs {
   /** From a pipeline's start or restore on. */
   static final class Run {
-    /** The checkpoint that it was restored from, or 0. Null if it was not restored. */
-    volatile Long restoredFrom;
+    /** The checkpoint that it was restored from, or 0. */
+    volatile long restoredFrom;
 
     /** Null until it has taken the pipeline over. */
     volatile Long lease;
   }
 
-  /**
-   * The engine does not say when a job has failed, so the longest unused are forgotten. Such a job
-   * would only take its pipelines over again.
-   */
+  /** The engine does not say when a job has failed, so the longest unused are forgotten. */
   private static final int MOST_JOBS = 10_000;
 
   private final Map<String, Map<Integer, Run>> jobs = new LinkedHashMap<>(16, 0.75f, true);
@@ -33,16 +30,21 @@ final class Runs {
     return runs.computeIfAbsent(pipeline, unused -> new Run());
   }
 
-  /** Returns a job's pipelines that have a lease, and those leases, in turn. */
-  synchronized long[] leases(String job) {
-    LongStream.Builder leases = LongStream.builder();
+  /**
+   * Returns three numbers for each pipeline: its own, whether it has a lease, and that or its id.
+   */
+  synchronized long[] standings(String job) {
+    LongStream.Builder standings = LongStream.builder();
     for (Map.Entry<Integer, Run> run : jobs.getOrDefault(job, Collections.emptyMap()).entrySet()) {
       Long lease = run.getValue().lease;
-      if (lease != null) {
-        leases.add(run.getKey()).add(lease);
+      standings.add(run.getKey());
+      if (lease == null) {
+        standings.add(0).add(run.getValue().restoredFrom);
+      } else {
+        standings.add(1).add(lease);
       }
     }
-    return leases.build().toArray();
+    return standings.build().toArray();
   }
 
   synchronized void forget(String job) {

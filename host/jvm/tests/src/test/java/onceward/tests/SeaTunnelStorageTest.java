@@ -97,6 +97,18 @@ class SeaTunnelStorageTest {
   }
 
   @Test
+  void aMasterThatStartsFromNothingNeitherStoresOverAJobNorDeletesIt() throws Exception {
+    master().storeCheckPoint(state("1", 1, 1));
+    CheckpointStorage fresh = master();
+    for (long id = 1; id <= 3; id++) {
+      PipelineState retried = state("1", 1, id);
+      assertThatThrownBy(() -> fresh.storeCheckPoint(retried)).hasMessageContaining("its old id");
+    }
+    fresh.deleteCheckpoint("1");
+    assertThat(master().getAllCheckpoints("1")).containsExactly(state("1", 1, 1));
+  }
+
+  @Test
   void finishedJobsLeaveNothing() throws Exception {
     long threads = 0;
     int jobs = Integer.getInteger("site.jobs");

@@ -63,7 +63,7 @@ public final class Driver {
       } catch (Exception | LinkageError failure) {
         answer = "failed: " + ExceptionUtils.stringifyException(failure);
       }
-      System.out.println("answer: " + answer.replace('\n', ' '));
+      System.out.println("answer: " + answer.replaceAll("\n\tat .*", "").replace('\n', ' '));
     }
     Runtime.getRuntime().halt(0);
   }

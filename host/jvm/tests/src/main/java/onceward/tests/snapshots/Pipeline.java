@@ -32,6 +32,10 @@ final class Pipeline {
     StreamExecutionEnvironment environment =
         new StreamExecutionEnvironment(Configuration.fromMap(settings));
     environment.enableCheckpointing(Duration.ofDays(10_000).toMillis());
+    if (settings.containsKey("from")) {
+      // Flink 1.15 ends a job only with a checkpoint whose time has come.
+      environment.enableCheckpointing(300).getCheckpointConfig().setMinPauseBetweenCheckpoints(0);
+    }
     DataStream<Long> numbers =
         environment.fromSource(new GatedNumbers(), WatermarkStrategy.noWatermarks(), "numbers");
 
