@@ -157,7 +157,93 @@ fn a_copy_is_checked_from_any_of_its_directories_and_under_any_name() {
         let mapped = Verdict::with(&site, "renamed", &["--map", &format!("{from}=./day=2")]);
         assert_eq!(mapped.only_finding()["code"], "gone");
     }
+    fs::rename(site.scratch("day=2/day=1"), site.scratch("one")).unwrap();
+    let deeper = Verdict::with(&site, "renamed", &["--map=/data/flink-2.3/out/day=1=./one"]);
+    assert_eq!(deeper.only_finding()["code"], "gone");
+
+    // A mistake loses no records.
+    fs::create_dir(site.path("renamed/out")).unwrap();
+    let mistyped = Verdict::with(&site, "renamed", &["--map=/data/typo=./one"]);
+    mistyped.assert_clean();
+    assert!(notes(&mistyped).contains("had no effect"));
     site.cli(&["verify", ".", "--map", "out"]).run().exits(2).says("it reads like");
+    site.cli(&["verify", ".", "--map", "/out=typo"]).run().exits(2).says("typo\" is none");
+    site.cli(&["verify", &format!("file:{}", site.path("renamed").display())])
+        .run()
+        .exits(0)
+        .says("chk-3");
+}
+
+/// A job with one checkpoint, which names its one table in the directory of the job `owner`.
+fn small_job(site: &Site, job: char, number: u8, owner: char) -> (String, String) {
+    let directory = |job: char| format!("jobs/{}", job.to_string().repeat(32));
+    let shared = format!("{}/shared", directory(owner));
+    let mut metadata = large_snapshot::metadata(&site.url(&shared), 1);
+    metadata[15] = number;
+    let checkpoint = format!("{}/chk-{number}", directory(job));
+    site.write(&format!("{checkpoint}/_metadata"), &metadata);
+    let table = format!("{shared}/{}", large_snapshot::file_name(0));
+    site.write(&table, b"x");
+    (checkpoint, table)
+}
+
+fn make_old(site: &Site, name: &str) {
+    let old = std::time::SystemTime::now() - std::time::Duration::from_secs(3 * 86_400 + 60);
+    fs::File::open(site.path(name)).unwrap().set_modified(old).unwrap();
+}
+
+#[test]
+fn a_backup_does_not_pass_for_what_its_original_has() {
+    let site = Site::component();
+    let (checkpoint, table) = small_job(&site, 'a', 1, 'a');
+    let metadata = site.path(&format!("{checkpoint}/_metadata"));
+    let in_job = checkpoint.replace("jobs", "backup");
+    for backup in [&in_job, "alone"] {
+        fs::create_dir_all(site.path(backup)).unwrap();
+        fs::hard_link(&metadata, site.path(backup).join("_metadata")).unwrap();
+    }
+    let missing = Verdict::of(&site, &in_job).only_finding()["object"].clone();
+    assert_eq!(missing, site.url(&table.replace("jobs", "backup")));
+    assert!(notes(&Verdict::of(&site, "alone")).contains("is not in this copy"));
+
+    site.remove("alone/_metadata");
+    std::os::unix::fs::symlink(&metadata, site.path("alone/_metadata")).unwrap();
+    site.cli(&["verify", &site.url("alone")]).run().exits(4).says("is a link");
+    for wiped in [&b""[..], b"\x49\x60", &[0; 100]] {
+        site.write("before-upgrade/_metadata", wiped);
+        assert_eq!(Verdict::of(&site, "before-upgrade").outlooks(), ["fails"]);
+    }
+}
+
+#[test]
+fn a_job_is_superseded_by_one_that_has_claimed_its_state() {
+    let site = Site::component();
+    let (old, table) = small_job(&site, 'a', 1, 'a');
+    make_old(&site, &format!("{old}/_metadata"));
+    site.remove(&table);
+    small_job(&site, 'b', 2, 'b');
+    assert_eq!(Verdict::of(&site, "jobs").snapshot(&old)["outlook"], "fails");
+    small_job(&site, 'b', 2, 'a');
+    site.remove(&table);
+    assert_eq!(Verdict::of(&site, "jobs").outlooks(), ["fails", "superseded"]);
+}
+
+#[test]
+fn files_that_a_later_job_may_have_committed_are_neither_lost_nor_sound() {
+    let site = with("flink-2.3");
+    let job = snapshot(&site, "chk-3").replace("/chk-3", "");
+    let earlier = format!("copy/checkpoints/{}/chk-1", "0".repeat(32));
+    fs::create_dir_all(site.path(&earlier)).unwrap();
+    fs::rename(site.path(&format!("{job}/chk-1")), site.path(&earlier)).unwrap();
+    make_old(&site, &format!("{earlier}/_metadata"));
+    named(&site, "/part-").iter().for_each(|name| site.remove(name));
+
+    let map = ["--map", "/data/flink-2.3=store/copy"];
+    let verdict = Verdict::with(&site, "copy", &map);
+    verdict.assert_clean();
+    assert_eq!(verdict.snapshot(&earlier)["outlook"], "superseded");
+    assert!(verdict.snapshot(&earlier)["notes"].to_string().contains("if the later job"));
+    assert_eq!(Verdict::with(&site, &earlier, &map).exit, 5);
 }
 
 #[test]
@@ -367,12 +453,11 @@ fn gc_lists_what_no_checkpoint_refers_to_and_deletes_none_of_it() {
         format!("copy/out/day=0/.part-1.inprogress.{}", "0".repeat(36)),
     ];
     planted.iter().for_each(|name| site.write(name, b"12345"));
-    let old = std::time::SystemTime::now() - std::time::Duration::from_secs(3 * 86_400 + 60);
-    fs::File::open(site.path(&planted[2])).unwrap().set_modified(old).unwrap();
+    make_old(&site, &planted[2]);
 
     assert_eq!(objects(&unreferenced(&site, "copy")), planted);
     let ran = site.cli(&["gc", &site.url("copy"), "--dry-run"]).run().exits(0);
-    ran.says("orphan\", 3d old").says("keeps it alive").says("4 files, 20 bytes");
+    ran.says("orphan\", 3d old").says("keeps it alive").says("not deleted: 4 (20 bytes)");
 
     let names = site.names();
     let snapshots = site.url("copy/checkpoints");
@@ -418,10 +503,19 @@ fn gc_deletes_the_plugins_staging_only_with_all_snapshots_and_an_age() {
     let others = cli::repository().join("tests/snapshots/flink-2.3/checkpoints");
     gc(&[&site.url("copy"), "--older-than=0s", "--snapshots", others.to_str().unwrap()]).exits(0);
 
+    // Those that lie in the location count, though only the oldest is given.
+    let oldest = site.url(&site.names_ending("/_metadata")[0]);
+    let plan = |location: &str| {
+        gc(&[location, "--older-than=0s", "--dry-run", "--json", "--snapshots", &oldest]).json()
+    };
+    let dead = |plan: Value| items(&plan["objects"]).filter(|it| it["verdict"] == "dead").count();
+    assert!(dead(plan(&out)) > 1);
+    assert_eq!(dead(plan(&site.url("copy"))), 1);
+
     // A savepoint may hide behind a link, or a new name and a damaged start.
     fs::create_dir(site.scratch("linked")).unwrap();
     std::os::unix::fs::symlink(&savepoints, site.scratch("linked/latest")).unwrap();
-    site.source("renamed/before-upgrade/_metadata", b"\0\0\0\0");
+    site.source("renamed/before-upgrade/_metadata", b"\x49\x60\x67\x2c");
     for location in ["linked", "renamed"] {
         let ran = gc(&[&out, "--older-than=0s", "--snapshots", &checkpoints, location]);
         ran.exits(2).says("may be a snapshot");
@@ -451,7 +545,8 @@ fn seatunnels_files_are_found_empty_cut_misnamed_out_of_order_and_leaked() {
     let rename = |site: &Site, name: &str, own: &str| {
         fs::rename(site.path(name), site.path("copy/7001").join(own)).unwrap()
     };
-    let rows: [(&str, [&str; 3], &dyn Fn(&Site, &[String])); 7] = [
+    type Harm<'a> = &'a dyn Fn(&Site, &[String]);
+    let rows: [(&str, [&str; 3], Harm<'_>); 7] = [
         ("", ["restores"; 3], &|_, _| {}),
         ("is empty", ["fails", "restores", "restores"], &|site, files| site.write(&files[2], b"")),
         ("is cut short", ["fails", "restores", "restores"], &|site, files| {
@@ -481,6 +576,8 @@ fn seatunnels_files_are_found_empty_cut_misnamed_out_of_order_and_leaked() {
                 verdict.exit == 5 && text(&verdict.only_finding()["message"]).contains(words)
             ),
         }
+        let is_held_up = verdict.report.to_string().contains("only once");
+        assert_eq!(is_held_up, outlooks[0] == "fails", "{words}");
         assert_eq!(unreferenced(&site, "copy").len(), if outlooks[2] == "leaked" { 2 } else { 0 });
     }
 }

@@ -406,7 +406,8 @@ fn each_verdict_on_s3_agrees_with_flink() {
     let site = Site::minio();
     let mut flink = Driver::start(&site, Flink("2.3"));
     flink.load_plugins(&["hadoop"]);
-    let rows: [(&str, &str, Ending, &dyn Fn(&Scene)); 7] = [
+    type Row<'a> = (&'a str, &'a str, Ending, &'a dyn Fn(&Scene));
+    let rows: [Row<'_>; 7] = [
         ("none", "restores", EachRecordOnce, &|scene| {
             assert_all_is_followed(&site, "none", &scene.snapshot)
         }),

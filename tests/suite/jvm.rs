@@ -4,7 +4,7 @@
 use onceward_tests::cli::{self, Ran, Run, repository};
 use onceward_tests::jvm::{self, Flink, install};
 use onceward_tests::servers;
-use onceward_tests::site::Site;
+use onceward_tests::site::{Site, files_below};
 use std::process::Command;
 
 /// `ONCEWARD_FLINK` names the version.
@@ -86,7 +86,16 @@ fn the_storage_for_seatunnel_passes_its_tests() {
     let jars = std::env::join_paths(onceward_tests::seatunnel::class_path("onceward")).unwrap();
     let jobs = format!("-Dsite.jobs={}", onceward_tests::scale("ONCEWARD_SEATUNNEL_JOBS", 30));
     let selection = classes("onceward.tests", &["SeaTunnelStorageTest"]);
-    junit(&Site::minio(), &["-Xcheck:jni", &jobs], jars.to_str().unwrap(), &selection);
+    let site = Site::minio();
+    let golden = repository().join("tests/golden/v3/seatunnel");
+    for name in files_below(&golden) {
+        let bytes = std::fs::read(golden.join(&name)).unwrap();
+        site.source(&format!("store/golden/{name}"), &bytes);
+        let damaged = if bytes == b"golden state 3" { b"golden state ?".into() } else { bytes };
+        site.source(&format!("store/rolled-back/{name}"), &damaged);
+    }
+    site.cli(&["checkpoint", "rollback", "store/rolled-back/7001/1", "--yes"]).run().exits(0);
+    junit(&site, &["-Xcheck:jni", &jobs], jars.to_str().unwrap(), &selection);
 }
 
 /// Runs classes of a package, with Flink's test jars.

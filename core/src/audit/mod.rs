@@ -13,7 +13,7 @@ mod unreferenced;
 pub use places::Elsewhere;
 
 use crate::Result;
-use crate::inspect::{self, Query};
+use crate::inspect::{self, FlinkNeeds, Query};
 use crate::report::{GcReport, Verification};
 use crate::store::Store;
 use findings::Findings;
@@ -52,7 +52,11 @@ pub fn gc(store: &dyn Store, other: &[Elsewhere<'_>], query: &Query) -> Result<G
     let mut query = query.clone();
     if !query.snapshots.is_empty() {
         needs.add_given(&places, &query.snapshots)?;
-        query.flink_needs = Some(needs.of_our_streams(&places));
+        let outputs = needs.outputs_in_store(&places);
+        if query.abandoned_before.is_some() {
+            needs.add_own_location(&places)?;
+        }
+        query.flink_needs = Some(FlinkNeeds { lineages: needs.lineages.clone(), outputs });
     }
 
     let mut sightings = Sightings::new(&places.root, &places.location);

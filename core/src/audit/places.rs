@@ -27,11 +27,17 @@ pub(super) struct Places<'a> {
     pub location: String,
     /// Where the user says that directories are now.
     maps: Vec<(String, String)>,
+    used_maps: RefCell<BTreeSet<String>>,
     /// The query's own comes first.
     stores: Vec<(String, &'a dyn Store)>,
     /// The other stores that have failed, which are not worth another wait.
     broken: RefCell<BTreeMap<String, Error>>,
     unreached: RefCell<BTreeSet<String>>,
+}
+
+fn has_entry(store: &dyn Store, directory: &str) -> StoreResult<bool> {
+    let mut has_entry = false;
+    store.list(directory, "", &mut |_, _| has_entry = true).map(|()| has_entry)
 }
 
 impl<'a> Places<'a> {
@@ -44,6 +50,7 @@ impl<'a> Places<'a> {
             location: address::join(&root, &query.location),
             root,
             maps: Vec::new(),
+            used_maps: RefCell::default(),
             stores,
             broken: RefCell::default(),
             unreached: RefCell::default(),
@@ -67,8 +74,20 @@ impl<'a> Places<'a> {
     /// Where the user says that something is now. The longest map counts.
     pub fn mapped(&self, stored: &str) -> Option<String> {
         let maps = self.maps.iter().filter(|(from, _)| address::below(from, stored).is_some());
-        maps.max_by_key(|(from, _)| from.len())
-            .and_then(|(from, to)| address::rebase(stored, from, to))
+        let maps: Vec<_> = maps.collect();
+        self.used_maps.borrow_mut().extend(maps.iter().map(|(from, _)| from.clone()));
+        let (from, to) = maps.into_iter().max_by_key(|(from, _)| from.len())?;
+        address::rebase(stored, from, to)
+    }
+
+    /// What the user has mapped, and no snapshot has named so far.
+    pub fn unused_maps(&self) -> Vec<&str> {
+        let used = self.used_maps.borrow();
+        self.maps
+            .iter()
+            .map(|(from, _)| from.as_str())
+            .filter(|from| !used.contains(*from))
+            .collect()
     }
 
     pub fn is_in_location(&self, address: &str) -> bool {
@@ -134,14 +153,20 @@ impl<'a> Places<'a> {
 
     /// Whether a directory can be reached, and is there.
     pub fn has_directory(&self, address: &str) -> bool {
-        let is_there = |store: &dyn Store, name: &str| {
-            if name.is_empty() || store.as_append().is_some() {
-                return Ok(name.is_empty() || store.stat(name)?.kind != EntryKind::Object);
-            }
-            let mut has_entry = false;
-            store.list(name, "", &mut |_, _| has_entry = true).map(|()| has_entry)
-        };
-        self.reaches(address) && self.call(address, is_there) == Ok(Some(true))
+        self.is_so(address, |store, name| match store.as_append() {
+            _ if name.is_empty() => Ok(true),
+            Some(_) => Ok(store.stat(name)?.kind != EntryKind::Object),
+            None => has_entry(store, name),
+        })
+    }
+
+    /// Whether a directory can be reached, and is not empty.
+    pub fn has_entry(&self, address: &str) -> bool {
+        self.is_so(address, has_entry)
+    }
+
+    fn is_so(&self, address: &str, ask: fn(&dyn Store, &str) -> StoreResult<bool>) -> bool {
+        self.reaches(address) && self.call(address, ask) == Ok(Some(true))
     }
 
     /// An outage of the query's own store ends the audit. Any other failure only leaves files

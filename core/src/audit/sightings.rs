@@ -26,6 +26,26 @@ impl FlinkJob {
     pub fn has_metadata(&self) -> bool {
         self.snapshots.iter().any(|(_, has_metadata)| *has_metadata)
     }
+
+    /// The highest number in a snapshot's name, with its directory.
+    pub fn newest(&self) -> Option<(Option<u64>, &str)> {
+        let directories = self.snapshots.iter().map(|(directory, _)| directory.as_str());
+        directories
+            .map(|directory| (checkpoint_number(address::split(directory).1), directory))
+            .max()
+    }
+
+    pub fn listed_again(&self, places: &Places<'_>) -> Result<Self> {
+        let named = |error| places.named(error);
+        let listed = places.list(&self.directory, |entry| checkpoint_number(&entry.own).is_some());
+        let mut snapshots = Vec::new();
+        for entry in listed.map_err(named)? {
+            let directory = address::join(&self.directory, &entry.own);
+            let metadata = places.stat(&address::join(&directory, METADATA)).map_err(named)?;
+            snapshots.push((directory, metadata.is_some()));
+        }
+        Ok(Self { snapshots, ..self.clone() })
+    }
 }
 
 /// All are addresses.

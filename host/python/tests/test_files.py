@@ -7,6 +7,7 @@ import io
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -272,6 +273,25 @@ def test_gc_takes_an_unfinished_file_only_by_age(place):
     assert onceward.gc(place.url, older_than=0, dry_run=True)["freed_bytes"] == 0
     assert onceward.gc(place.url, older_than=0)["freed_bytes"] == 5
     assert place.names() == []
+
+
+def test_flinks_snapshots_are_verified_and_guard_the_plugins_files(tmp_path):
+    sample = Path(__file__).parents[3] / "tests/snapshots/flink-2.3-plugin"
+    shutil.copytree(sample, tmp_path / "copy")
+    (tmp_path / "copy/out").rename(tmp_path / "moved")
+    client = onceward.Client(str(tmp_path))
+    maps = {"/data/flink-2.3-plugin/out": "moved"}
+
+    def outlook(**options):
+        return client.verify("copy/savepoints", **options)["jobs"][0]["snapshots"][0]["outlook"]
+
+    def dead_bytes(*snapshots):
+        return client.gc("moved", older_than=0, snapshots=snapshots, maps=maps)["dead_bytes"]
+
+    assert (outlook(), outlook(maps=maps)) == ("unproven", "restores")
+    assert dead_bytes() == dead_bytes("copy") == 0
+    assert dead_bytes("copy/checkpoints") > 0
+    assert outlook(maps=maps) == "fails"
 
 
 def test_the_command_is_there(disk):

@@ -8,8 +8,9 @@ fn a_cut_anywhere_is_damage_and_has_its_offset() {
     for name in METADATA.iter().chain(&*SER) {
         let whole = &FILES[*name];
         // Each byte of the start and of the end, where the fields are small.
-        let is_tried =
-            |length: &usize| *length < 64 || whole.len() - length < 800 || length % 37 == 0;
+        let is_tried = |length: &usize| {
+            *length < 64 || whole.len() - length < 800 || length.is_multiple_of(37)
+        };
         for length in (1..whole.len()).filter(is_tried) {
             let findings = Replaced { name, bytes: &whole[..length] }.verify().findings;
             let finding = findings.iter().find(|finding| finding.object == *name).expect(name);

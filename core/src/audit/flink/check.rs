@@ -2,6 +2,7 @@
 
 use super::fate::{Case, Fate};
 use super::handles::{Part, StateFile};
+use super::latest::{Jobs, Latest};
 use super::metadata::{self, METADATA};
 use super::recoverable::Staging;
 use super::sink_state::SinkFile;
@@ -16,6 +17,10 @@ use crate::store::EntryKind;
 use crate::{Code, Error, Kind, Result, limits};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{format, rc::Rc, string::String, vec, vec::Vec};
+use core::cmp::Reverse;
+
+/// How often a running job's directory is listed again.
+const RELISTINGS: usize = 3;
 
 pub(in crate::audit) struct Checker<'a> {
     places: &'a Places<'a>,
@@ -26,34 +31,17 @@ pub(in crate::audit) struct Checker<'a> {
     /// The directories that the job's snapshots have needed. Each is listed once.
     listings: BTreeMap<String, Result<Vec<Entry>>>,
     /// The job's latest snapshot that could be read.
-    latest: Option<Latest>,
-    /// The same of each job that has been checked, by the start of its id, which its savepoints have too.
-    latest_of_jobs: BTreeMap<String, Latest>,
-}
-
-#[derive(Clone)]
-struct Latest {
-    id: Option<u64>,
-    /// The targets of its unfinished files.
-    targets: Rc<BTreeSet<String>>,
-}
-
-impl Latest {
-    fn writes_to(&self, output: &str) -> bool {
-        let start = format!("{output}/");
-        self.targets.range(start.clone()..).next().is_some_and(|target| target.starts_with(&start))
-    }
+    latest: Option<Rc<Latest>>,
+    checked: Jobs,
 }
 
 /// For a job that has nothing to restore from.
 pub(super) fn no_metadata(places: &Places<'_>, job: &FlinkJob) -> Problem {
-    let number = |directory: &&String| sightings::checkpoint_number(address::split(directory).1);
-    let newest = job.snapshots.iter().map(|(directory, _)| directory).max_by_key(number);
-    let object = address::join(newest.unwrap_or(&job.directory), METADATA);
+    let object = job.newest().map_or(job.directory.clone(), |(_, it)| address::join(it, METADATA));
     let message = "no snapshot here has its _metadata, so there is none to restore (expected the file, \
                    found none)";
     let remedy = "put the file back from a backup, or restore from a savepoint. Flink deletes a job's \
-                  checkpoints when it ends, unless it is set to retain them";
+                  checkpoints when it ends, unless it is set to retain them; and a job that has just started has none yet";
     let problem = Problem::new(Outlook::Fails, Code::Missing, &places.name_of(&object), message);
     problem.says("Cannot find meta data file '_metadata' in directory").next(remedy)
 }
@@ -68,33 +56,49 @@ impl<'a> Checker<'a> {
             sound_bytes: 0,
             listings: BTreeMap::new(),
             latest: None,
-            latest_of_jobs: BTreeMap::new(),
+            checked: Jobs::default(),
         }
     }
 
     pub fn jobs(&mut self, jobs: &[FlinkJob]) -> Result<Vec<JobHealth>> {
         let is_any_whole = jobs.iter().any(FlinkJob::has_metadata);
         let mut report = Vec::new();
-        let (checkpoints, others): (Vec<_>, Vec<_>) =
-            jobs.iter().partition(|job| job.owns_directory);
-        for job in checkpoints.into_iter().chain(others) {
+        // A job is checked after those that may have gone on from it.
+        let mut jobs: Vec<_> = jobs.iter().collect();
+        jobs.sort_by_cached_key(|job| {
+            Reverse(job.owns_directory.then(|| job.newest().map(|it| it.0)))
+        });
+        for job in jobs {
             let mut snapshots = self.job(job)?;
+            // A running job has replaced them all since they were listed.
+            let is_whole = |it: &SnapshotHealth| it.outlook != Outlook::Unfinished;
+            for _ in 0..RELISTINGS {
+                if job.owns_directory && job.has_metadata() && !snapshots.iter().any(is_whole) {
+                    snapshots = self.job(&job.listed_again(self.places)?)?;
+                }
+            }
             let directory = self.places.name_of(&job.directory);
             // Beside other jobs, one with only shared files may have handed them on.
             let has_lost_all = !job.has_metadata() && (!job.snapshots.is_empty() || !is_any_whole);
-            if has_lost_all && job.snapshots.iter().all(|(it, _)| self.latest_of(it).is_none()) {
+            if has_lost_all
+                && job.snapshots.iter().all(|(it, _)| self.checked.of_savepoint(it).is_none())
+            {
                 let mut none = SnapshotHealth::new(directory.clone(), None);
                 let newest = snapshots.first_mut().unwrap_or(&mut none);
                 self.findings.add(newest, no_metadata(self.places, job));
             }
             report.push(JobHealth::new(Engine::Flink, directory, snapshots));
         }
-        Ok(report)
-    }
 
-    /// For a savepoint's directory: the latest checkpoint of its job.
-    fn latest_of(&self, directory: &str) -> Option<&Latest> {
-        self.latest_of_jobs.get(sightings::savepoint_job(address::split(directory).1)?)
+        for from in self.places.unused_maps() {
+            for newest in report.iter_mut().filter_map(|job| job.snapshots.first_mut()) {
+                newest.note(
+                    Outlook::Restores,
+                    format!("the map from {from:?} had no effect: no snapshot names a file there"),
+                );
+            }
+        }
+        Ok(report)
     }
 
     fn job(&mut self, job: &FlinkJob) -> Result<Vec<SnapshotHealth>> {
@@ -113,7 +117,8 @@ impl<'a> Checker<'a> {
         let mut snapshots = Vec::new();
         for (id, directory, has_metadata) in order.into_iter().rev() {
             if self.latest.is_none() {
-                self.latest = self.latest_of(directory).filter(|latest| latest.id > id).cloned();
+                self.latest =
+                    self.checked.of_savepoint(directory).filter(|it| it.moment.id > id).cloned();
             }
 
             let mut health = SnapshotHealth::new(self.places.name_of(directory), id);
@@ -126,8 +131,9 @@ impl<'a> Checker<'a> {
             }
         }
 
-        let start = address::split(&job.directory).1.get(..6).filter(|_| job.owns_directory);
-        self.latest_of_jobs.extend(start.map(String::from).zip(self.latest.take()));
+        if let Some(latest) = self.latest.take().filter(|_| job.owns_directory) {
+            self.checked.add(latest);
+        }
         Ok(snapshots)
     }
 
@@ -146,8 +152,7 @@ impl<'a> Checker<'a> {
         self.state_files(&snapshot, health, &mut problems)?;
         self.sink_files(&snapshot, health, &mut problems)?;
         if self.latest.is_none() && snapshot.gaps.is_empty() {
-            let targets = snapshot.sink_files.iter().map(|file| file.target.clone()).collect();
-            self.latest = Some(Latest { id: health.id, targets: Rc::new(targets) });
+            self.latest = Some(Latest::new(directory, &snapshot).into());
         }
         for gap in snapshot.gaps.drain(..) {
             match gap {
@@ -161,7 +166,7 @@ impl<'a> Checker<'a> {
             health.note(Outlook::Restores, note);
         }
 
-        // A running job deletes `_metadata` first, and then the files that only this snapshot needed.
+        // A running job may be discarding it.
         if health.findings > 0 && self.places.stat(&address::join(directory, METADATA)) == Ok(None)
         {
             return Ok(false);
@@ -204,6 +209,11 @@ impl<'a> Checker<'a> {
                 }
             };
 
+            // Only a job that was restored with the claim to them names another job's files.
+            let is_heir =
+                |it: &&Latest| address::is_absolute(stored) && it.directories.contains(stored);
+            let heir = self.checked.after(snapshot.moment).find(is_heir);
+
             // Many handles may name one file. The one that reaches furthest counts.
             let mut files: Vec<_> = files.iter().collect();
             files.sort_unstable_by(|a, b| a.own.cmp(&b.own).then(b.size.cmp(&a.size)));
@@ -219,10 +229,16 @@ impl<'a> Checker<'a> {
                 }
                 health.state_files += 1;
                 let size = found.filter(|it| it.kind == EntryKind::Object).map(|it| it.size);
-                if !size
-                    .is_some_and(|size| size == file.size || size > file.size && file.may_be_longer)
-                {
-                    problems.add(health, wrong_state_file(&object(), file, size));
+                match (size, heir) {
+                    (Some(size), _)
+                        if size == file.size || size > file.size && file.may_be_longer => {}
+                    (None, Some(Latest { job, .. })) => {
+                        let note = format!(
+                            "the job {job:?} has claimed its state, and deletes what it no longer needs"
+                        );
+                        health.note(Outlook::Superseded, note);
+                    }
+                    _ => problems.add(health, wrong_state_file(&object(), file, size)),
                 }
             }
         }
@@ -283,6 +299,29 @@ impl<'a> Checker<'a> {
             is_old: latest.is_some(),
             is_done: latest.is_some_and(|latest| !latest.targets.contains(&file.target)),
         };
+        let fate = self.judge(case, object, buffer)?;
+        if !matches!(fate, Fate::Wrong(_)) || case.is_done {
+            return Ok(fate);
+        }
+
+        // Nothing shows which snapshot a job was restored from, so this one is not called sound for it.
+        let is_heir =
+            |it: &&Latest| it.writes_to(file.output()) && !it.targets.contains(&file.target);
+        let Some(heir) = self.checked.after(snapshot.moment).find(is_heir) else { return Ok(fate) };
+        let reason = format!(
+            "{} is gone, as it would be if the later job {:?} was restored from this one",
+            case.title(),
+            heir.job
+        );
+        Ok(match self.judge(&Case { is_old: true, is_done: true, ..*case }, object, buffer)? {
+            Fate::Sound => Fate::Unchecked(reason),
+            Fate::Superseded(_) => Fate::Superseded(reason),
+            fate => fate,
+        })
+    }
+
+    fn judge(&mut self, case: &Case<'_>, object: &str, buffer: &mut [u8]) -> Result<Fate> {
+        let file = case.file;
         match &file.staging {
             Staging::Local(staged) => staged_file::judge(case, staged),
             Staging::Upload(upload) => upload::judge(case, upload),

@@ -19,7 +19,7 @@ const STRAY: &str =
 const KEEPS_ALIVE: &str =
     "its directory has no _metadata: unless that is being written, this file keeps it alive";
 const IN_PROGRESS: &str = "Flink staged it, and no given snapshot has it; a running job still may";
-const OURS: &str = "the plugin staged it, and no given snapshot has it; gc deletes it, if it is given this directory, the job's snapshots and an age";
+const OURS: &str = "the plugin staged it, and no given snapshot has it; gc deletes it, if it is given this very path, the job's snapshots and an age";
 
 /// Where the native S3 writer keeps a file's tails, below the file's own key.
 const NATIVE_TAILS: &str = ".incomplete";

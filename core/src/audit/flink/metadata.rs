@@ -16,7 +16,7 @@ const MASTER_MAGIC: u32 = 0xc96b_1696;
 /// Characters of an operator's name that a finding shows. SQL names an operator by its whole plan.
 const NAME: usize = 120;
 
-/// The first bytes of a directory's `_metadata`, with zeros for those that it lacks.
+/// The first bytes of a directory's `_metadata`, with zeros for those that it lacks or keeps from us.
 fn start(places: &Places<'_>, directory: &str) -> Result<[u8; 16]> {
     let mut bytes = [0; 16];
     let address = address::join(directory, METADATA);
@@ -26,9 +26,12 @@ fn start(places: &Places<'_>, directory: &str) -> Result<[u8; 16]> {
     Ok(bytes)
 }
 
-/// Whether a directory's `_metadata` is Flink's.
+/// Whether a directory's `_metadata` is Flink's, or has been wiped so that it may have been.
 pub(in crate::audit) fn is_in(places: &Places<'_>, directory: &str) -> Result<bool> {
-    Ok(start(places, directory)?.starts_with(&MAGIC.to_be_bytes()))
+    let start = start(places, directory)?;
+    let kept = start.iter().take(4).take_while(|byte| **byte != 0).count();
+    Ok(start[..kept] == MAGIC.to_be_bytes()[..kept]
+        && (kept == 4 || start[kept..].iter().all(|byte| *byte == 0)))
 }
 
 /// The number of a directory's snapshot, if that can be read.

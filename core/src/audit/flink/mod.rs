@@ -4,6 +4,7 @@ pub(super) mod check;
 mod fate;
 mod handles;
 mod java;
+mod latest;
 pub(super) mod leftovers;
 pub(super) mod metadata;
 pub(super) mod needs;

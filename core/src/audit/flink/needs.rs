@@ -7,7 +7,7 @@ use crate::audit::address;
 use crate::audit::findings::Problem;
 use crate::audit::places::Places;
 use crate::audit::sightings::{FlinkJob, Sightings};
-use crate::inspect::{self, FlinkNeeds};
+use crate::inspect;
 use crate::report::{Finding, Outlook};
 use crate::{Code, Error, Result};
 use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
@@ -16,7 +16,7 @@ use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
 pub(in crate::audit) struct Needs {
     /// The own names of files and the ids of uploads. They are random, so no path has to agree.
     pub(super) names: BTreeSet<String>,
-    pub(super) lineages: BTreeSet<u64>,
+    pub lineages: BTreeSet<u64>,
     /// The addresses that the sinks' directories have now.
     pub(super) outputs: BTreeSet<String>,
     /// The same with no guess, which is all that a deletion may rest on.
@@ -25,6 +25,19 @@ pub(in crate::audit) struct Needs {
     pub(super) directories: BTreeSet<String>,
     /// Those of the targets of uploads.
     pub(super) uploads: BTreeSet<String>,
+}
+
+fn survey(places: &Places<'_>, location: &str) -> Result<Sightings> {
+    let (store, name) = places.locate(location)?;
+    let root = &address::parse(location.strip_suffix(name).unwrap_or(location));
+    let mut sightings = Sightings::new(root, location);
+    let surveyed = inspect::survey(store, name, &mut sightings.watch());
+    surveyed.map_err(|error| {
+        let object = address::join(root, error.object());
+        error.with_object(&object)
+    })?;
+    sightings.look_beside_file(places)?;
+    Ok(sightings)
 }
 
 impl Needs {
@@ -37,17 +50,18 @@ impl Needs {
         Ok(())
     }
 
-    fn add_location(&mut self, places: &Places<'_>, location: &str) -> Result<()> {
-        let (store, name) = places.locate(location)?;
-        let root = &address::parse(location.strip_suffix(name).unwrap_or(location));
-        let mut sightings = Sightings::new(root, location);
-        let surveyed = inspect::survey(store, name, &mut sightings.watch());
-        surveyed.map_err(|error| {
-            let object = address::join(root, error.object());
-            error.with_object(&object)
-        })?;
-        sightings.look_beside_file(places)?;
+    /// Adds the snapshots that lie among the files to be cleaned up, whether or not they were given.
+    pub fn add_own_location(&mut self, places: &Places<'_>) -> Result<()> {
+        let added = survey(places, &places.location).and_then(|sightings| {
+            let mut jobs = sightings.flink_jobs(places)?;
+            jobs.retain(FlinkJob::has_metadata);
+            self.add_or_refuse(places, &jobs)
+        });
+        added.map_err(|error| places.named(error))
+    }
 
+    fn add_location(&mut self, places: &Places<'_>, location: &str) -> Result<()> {
+        let sightings = survey(places, location)?;
         if let Some(object) = sightings.doubt(places)? {
             let cause = "it may be a snapshot, but is a link or does not start as one, so nothing was deleted. \
                          Give the snapshots' own directories, one by one";
@@ -58,10 +72,16 @@ impl Needs {
             let cause = "it holds no checkpoint or savepoint of Flink's, so nothing was deleted";
             return Err(Error::new(Code::NotFound, location).with_cause(cause));
         }
-        let Some(finding) = self.add_jobs(places, &jobs)? else { return Ok(()) };
+        self.add_or_refuse(places, &jobs)
+    }
+
+    fn add_or_refuse(&mut self, places: &Places<'_>, jobs: &[FlinkJob]) -> Result<()> {
+        let Some(finding) = self.add_jobs(places, jobs)? else { return Ok(()) };
         let code = Code::from_name(&finding.code).unwrap_or(Code::Unreadable);
-        let cause =
-            format!("{}. What it needs is not known, so nothing was deleted", finding.message);
+        let cause = format!(
+            "{}. What it needs is not known, so nothing was deleted. If you give the snapshot up, move its directory away",
+            finding.message
+        );
         Err(Error::new(code, &finding.object).with_cause(&cause))
     }
 
@@ -101,7 +121,7 @@ impl Needs {
         directory: &str,
         snapshot: Snapshot<'_>,
     ) -> Option<Problem> {
-        let Snapshot { references, relocation, sink_files, gaps } = snapshot;
+        let Snapshot { references, relocation, sink_files, gaps, .. } = snapshot;
         for (stored, files) in references.files {
             self.directories.extend(relocation.directory(&stored));
             self.names.extend(files.into_iter().map(|file| file.own));
@@ -138,13 +158,12 @@ impl Needs {
         })
     }
 
-    /// What `gc` needs to know, in the names of its own store.
-    pub fn of_our_streams(&self, places: &Places<'_>) -> FlinkNeeds {
+    /// The sinks' directories, by their names in the query's own store.
+    pub fn outputs_in_store(&self, places: &Places<'_>) -> BTreeSet<String> {
         let name = |output: &String| match address::below(output, &places.root) {
             Some(_) => Some(String::new()),
             None => address::below(&places.root, output).map(String::from),
         };
-        let outputs = self.certain_outputs.iter().filter_map(name).collect();
-        FlinkNeeds { lineages: self.lineages.clone(), outputs }
+        self.certain_outputs.iter().filter_map(name).collect()
     }
 }

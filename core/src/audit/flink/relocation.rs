@@ -1,7 +1,6 @@
 //! Where a snapshot's files are now. It names them by absolute paths, and may have been copied.
 
 use super::handles::References;
-use super::metadata::METADATA;
 use crate::audit::address;
 use crate::audit::places::Places;
 use crate::audit::sightings::{self, SHARED_DIRECTORIES};
@@ -35,10 +34,10 @@ fn origin_by_shared_files(references: &References, here: &str, id: u64) -> Optio
 }
 
 /// A link, or a second mount, gives one directory two addresses. A disk's version tag shows that.
+/// It is the directory's, since a backup may share the files' by hard links.
 fn is_same(places: &Places<'_>, one: &str, other: &str) -> bool {
     let version = |directory| {
-        let file = address::join(directory, METADATA);
-        let found = places.reaches(&file).then(|| places.stat(&file).ok())???;
+        let found = places.reaches(directory).then(|| places.stat(directory).ok())???;
         Some(String::from(found.version())).filter(|version| !version.is_empty())
     };
     let are_on_disks = one.starts_with('/') && other.starts_with('/');
@@ -83,6 +82,9 @@ impl<'a> Relocation<'a> {
 
     /// The address that something has now, which lies in the directory `anchor` or else on its own.
     pub fn within(&self, anchor: &str, stored: &str) -> Result<String> {
+        if let Some(mapped) = self.places.mapped(stored) {
+            return Ok(mapped);
+        }
         let (anchor, rest) = match address::below(anchor, stored) {
             Some(rest) => (anchor, rest),
             None => address::split(stored),
@@ -99,7 +101,9 @@ impl<'a> Relocation<'a> {
         // What lay in the job's directory was copied with it, so its absence is damage.
         let in_job = self.in_job(stored);
         if let Some(moved) = &in_job
-            && (self.is_in_place || places.is_in_location(moved) || places.has_directory(moved))
+            && (self.is_in_jobs_directory()
+                || places.is_in_location(moved)
+                || places.has_directory(moved))
         {
             return in_job;
         }
@@ -123,6 +127,11 @@ impl<'a> Relocation<'a> {
             _ => places.locate(stored).is_ok() && places.has_directory(stored),
         };
         is_usable.then(|| stored.into())
+    }
+
+    fn is_in_jobs_directory(&self) -> bool {
+        let job = |snapshot| address::split(address::split(snapshot).0).1;
+        self.is_in_place || self.origin.as_deref().is_some_and(|it| job(it) == job(&self.here))
     }
 
     fn is_copy(&self, stored: &str, guess: &str) -> bool {
@@ -163,19 +172,28 @@ impl<'a> Relocation<'a> {
         let ends = stored.match_indices('/').map(|(slash, _)| &stored[slash + 1..]);
         let ends = ends.filter(|end| !end.is_empty() && !end.starts_with('/'));
         let nearest = ends.rev().take(8).collect::<Vec<_>>().into_iter().rev();
-        guesses.extend(nearest.map(|end| address::join(&self.places.location, end)));
+        // Only a name speaks for these, so an empty one is no sign that files are lost.
+        let by_name = nearest.map(|end| address::join(&self.places.location, end));
+        guesses.extend(by_name.filter(|guess| self.places.has_entry(guess)));
         guesses
     }
 
-    /// Tells of each directory that was found somewhere else than Flink will look.
+    /// Tells a copy's owner of each directory that is not both in it and where Flink will look.
     pub fn notes(&self) -> Vec<String> {
         let found = self.found.borrow();
         let mut notes = Vec::new();
         for (stored, now) in found.iter().filter(|_| !self.is_in_place) {
-            let Some(now) = now.as_ref().filter(|now| *now != stored) else { continue };
+            let Some(now) = now else { continue };
+            if now == stored {
+                let is_left_out = self.origin.is_some() && !self.places.is_in_location(now);
+                notes.extend(is_left_out.then(|| {
+                    format!("{stored:?} is not in this copy, and was checked at its own path")
+                }));
+                continue;
+            }
             notes.push(match self.origin.as_deref().filter(|_| self.in_job(stored).is_some()) {
                 Some(origin) => format!(
-                    "its state was checked here, but Flink will look for it in {:?}",
+                    "its state was checked here, but Flink will look for it in {:?}, so it restores only if it is there",
                     address::split(origin).0
                 ),
                 None => format!("{stored:?}, where Flink will look, was checked in {now:?}"),

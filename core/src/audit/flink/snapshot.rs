@@ -1,6 +1,7 @@
 //! One snapshot, read as far as the files that it needs.
 
 use super::handles::{References, SinkState};
+use super::latest::Moment;
 use super::metadata::{self, METADATA};
 use super::relocation::Relocation;
 use super::sink_state::{self, SinkFile};
@@ -8,13 +9,16 @@ use crate::audit::address;
 use crate::audit::findings::Problem;
 use crate::audit::places::Places;
 use crate::audit::reader::{Flaw, Parsed, Stored};
-use crate::{Error, Result, limits};
+use crate::report::Outlook;
+use crate::store::EntryKind;
+use crate::{Code, Error, Result, limits};
 use alloc::{boxed::Box, string::String, vec::Vec};
 
 pub(super) const PUT_BACK: &str =
     "put the file back from a backup, or restore from the newest sound snapshot";
 
 pub(super) struct Snapshot<'a> {
+    pub moment: Moment,
     pub references: References,
     pub relocation: Relocation<'a>,
     pub sink_files: Vec<SinkFile>,
@@ -48,12 +52,20 @@ pub(super) fn open<'a>(places: &'a Places<'a>, directory: &str) -> Result<Opened
         Err(Flaw::Store(error)) => places.survive(*error)?.into(),
         Err(flaw) => flaw,
     };
-    if places.stat(&address) == Ok(None) {
-        return Ok(Opened::Vanished);
-    }
-    let says = metadata::flink_says(&flaw);
-    let problem = Problem::of_flaw(flaw, &places.name_of(&address), METADATA, PUT_BACK);
-    Ok(Opened::Unreadable(problem.says(says).into()))
+    let object = &places.name_of(&address);
+    let problem = match places.stat(&address) {
+        Ok(None) => return Ok(Opened::Vanished),
+        Ok(Some(found)) if found.kind == EntryKind::Other => {
+            let message = "_metadata is a link or a special file, which is not followed";
+            let problem = Problem::new(Outlook::Unsupported, Code::Unsupported, object, message);
+            problem.next("verify the directory that it leads to, or a copy made with `cp -rL`")
+        }
+        _ => {
+            let says = metadata::flink_says(&flaw);
+            Problem::of_flaw(flaw, object, METADATA, PUT_BACK).says(says)
+        }
+    };
+    Ok(Opened::Unreadable(problem.into()))
 }
 
 fn read<'a>(
@@ -67,8 +79,9 @@ fn read<'a>(
 
     let relocation = Relocation::new(places, directory, id, &references);
     let states = core::mem::take(&mut references.sinks);
+    let moment = Moment { id: Some(id), modified: found.modified };
     let mut snapshot =
-        Snapshot { references, relocation, sink_files: Vec::new(), gaps: Vec::new() };
+        Snapshot { moment, references, relocation, sink_files: Vec::new(), gaps: Vec::new() };
     for state in states {
         if snapshot.gaps.len() as u64 >= limits::SNAPSHOT_FINDINGS {
             break;

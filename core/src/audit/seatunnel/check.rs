@@ -14,6 +14,7 @@ use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 
 const DELETE: &str = "put the file back from a backup, or move it away, so that the job goes on from the \
     one before. If a full disk or a crash left it so, no sink has committed its records";
+const DELETE_OLD: &str = "move the file away: the job goes on from a later one";
 const TEMPORARY: &str = "a write that did not end has left it, unless that is still under way";
 const LEAKED: &str =
     "the numbers after it have a gap, so the engine has most likely forgotten to delete it";
@@ -55,7 +56,10 @@ pub(in crate::audit) fn job(
     findings: &mut Findings,
 ) -> Result<Vec<JobHealth>> {
     let mut jobs = Vec::new();
+    // A name that does not parse comes first, and stops every pipeline.
+    let mut stops_all = None;
     for (pipeline, files) in pipelines(places, directory)? {
+        let mut in_the_way: Option<String> = stops_all.clone();
         let whole = |file: &File| file.name.filter(|name| !name.is_temporary);
         let highest = files.iter().find_map(whole);
 
@@ -75,7 +79,20 @@ pub(in crate::audit) fn job(
                 health.note(Outlook::Leaked, LEAKED.into());
             }
             problems.into_iter().for_each(|problem| findings.add(&mut health, problem));
+            if health.outlook == Outlook::Fails
+                && file.name.is_none_or(|it| Some(it.id) == highest.map(|it| it.id))
+            {
+                in_the_way.get_or_insert_with(|| file.entry.own.clone());
+            } else if let Some(own) = &in_the_way {
+                health.note(
+                    Outlook::Restores,
+                    format!("the engine takes it only once {own:?} is moved away"),
+                );
+            }
             snapshots.push(health);
+        }
+        if pipeline.is_none() {
+            stops_all = in_the_way;
         }
 
         let job = JobHealth::new(Engine::SeaTunnel, places.name_of(directory), snapshots);
@@ -93,6 +110,8 @@ fn check(
 ) -> Result<Option<Vec<Problem>>> {
     let object = &places.name_of(address);
     let (store, name) = places.locate(address)?;
+    let is_old = file.name.zip(highest).is_some_and(|(name, highest)| name.id < highest.id);
+    let remedy = if is_old { DELETE_OLD } else { DELETE };
     let mut problems = Vec::new();
     match ser::parse(Stored::new(store, name, address, file.entry.size).reader()) {
         Err(Flaw::Store(error)) if error.code() == Code::Missing => return Ok(None),
@@ -102,10 +121,10 @@ fn check(
         Err(_) if file.entry.size == 0 => {
             let message = "the checkpoint is empty (expected a pipeline's state, found 0 bytes)";
             let problem = Problem::new(Outlook::Fails, Code::WrongLength, object, message);
-            problems.push(problem.says("java.lang.NullPointerException").next(DELETE));
+            problems.push(problem.says("java.lang.NullPointerException").next(remedy));
         }
         Err(flaw) => {
-            let problem = Problem::of_flaw(flaw, object, "the checkpoint", DELETE);
+            let problem = Problem::of_flaw(flaw, object, "the checkpoint", remedy);
             problems.push(problem.says("Reading from a byte array threw an IOException"));
         }
         Ok(ser) => problems.extend(misnamed(address, object, file.name, &ser)),

@@ -83,6 +83,7 @@ Examples:
   onceward verify ./copy --map s3://lake/out=./out      a copy, and its sink's files")]
     Verify(VerifyArgs),
     /// Delete what is provably ours and dead
+    #[command(override_usage = "onceward gc [OPTIONS] <LOCATION> [--snapshots <URL>...]")]
     #[command(after_help = "Examples:
   onceward gc /mnt/backup --older-than 7d --dry-run
   onceward gc /mnt/backup/disk.img --older-than 0s      give up on one target
@@ -203,7 +204,8 @@ pub struct MapArgs {
 }
 
 fn address(text: &str) -> Result<String, String> {
-    let address = Location::parse(text).and_then(|location| crate::location::address(&location));
+    let address =
+        Location::parse_flinks(text).and_then(|location| crate::location::address(&location));
     address.map_err(|error| error.cause().into())
 }
 
@@ -215,7 +217,11 @@ fn map(text: &str) -> Result<(String, String), String> {
     if !from.starts_with('/') && !from.contains(":/") {
         return Err("FROM is an absolute path or a URL, as the snapshot has it".into());
     }
-    Ok((from.into(), address(&to[1..])?))
+    let to = address(&to[1..])?;
+    if to.starts_with('/') && !std::path::Path::new(&to).is_dir() {
+        return Err(format!("TO is a directory, and {to:?} is none"));
+    }
+    Ok((from.into(), to))
 }
 
 #[derive(Args)]
@@ -231,7 +237,7 @@ pub struct GcArgs {
     /// Look only at this unfinished stream; `status` lists them
     #[arg(long, value_name = "ID", value_parser = lineage)]
     pub lineage: Option<u64>,
-    /// Where ALL checkpoints and savepoints of the Flink jobs that write here are. With --older-than,
+    /// Where ALL checkpoints and savepoints of the Flink jobs that write here or below are. With --older-than,
     /// the plugin's staged files that none of them has are deleted
     #[arg(long, value_name = "URL", num_args = 1.., value_parser = address, value_hint = ValueHint::DirPath)]
     pub snapshots: Vec<String>,

@@ -139,7 +139,7 @@ pub fn status(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8>
 }
 
 pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
-    let place = stores.place(&Location::parse(&args.report.location)?)?;
+    let place = stores.place(&Location::parse_flinks(&args.report.location)?)?;
     let mut query = place.query();
     query.dry_run = args.dry_run;
     query.lineage = args.lineage;
@@ -169,7 +169,7 @@ pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
         if report.unreferenced_files > 0 {
             writeln!(
                 out,
-                "unused by these snapshots, and not deleted: {} files, {}",
+                "files that these snapshots do not use, and that were not deleted: {} ({})",
                 report.unreferenced_files,
                 bytes(report.unreferenced_bytes)
             )?;

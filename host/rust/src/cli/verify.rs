@@ -10,7 +10,7 @@ use crate::{Code, Kind, Result};
 use std::io::{self, Write};
 
 pub fn run(args: &VerifyArgs, stores: &Stores, output: &Output) -> Result<u8> {
-    let location = Location::parse(&args.report.location)?;
+    let location = Location::parse_flinks(&args.report.location)?;
     let place = stores.place(&location)?;
     let mut query = place.query();
     query.details = args.details;
@@ -66,6 +66,10 @@ fn print_jobs(out: &mut dyn Write, place: &Place, jobs: &[JobHealth]) -> io::Res
         }
         match &job.newest_sound {
             Some(object) => writeln!(out, "  newest sound: {:?}", place.full_name(object))?,
+            None if job.snapshots.is_empty() => writeln!(
+                out,
+                "  it has none: the job has ended or just begun, or they were deleted"
+            )?,
             None => writeln!(out, "  newest sound: none")?,
         }
     }
@@ -125,7 +129,7 @@ fn print_summary(
         writeln!(
             out,
             "Nothing was checked: {location:?} has no unfinished stream, and no checkpoint of onceward's, \
-             Flink's or SeaTunnel's."
+             Flink's or SeaTunnel's. Links in it are not followed."
         )?;
     }
     if report.streams_unchecked > 0 {

@@ -25,6 +25,22 @@ pub(crate) fn address(location: &Location) -> Result<String> {
     Ok(format!("/{}", resolved.display()))
 }
 
+impl Location {
+    /// Also takes a location as Flink prints it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn parse_flinks(text: impl AsRef<std::ffi::OsStr>) -> Result<Self> {
+        match text.as_ref().to_str().and_then(|text| text.split_once(':')) {
+            Some(("file", path)) if path.starts_with('/') && !path.starts_with("//") => {
+                Self::parse(path)
+            }
+            Some(("s3a" | "s3n" | "s3p", rest)) if rest.starts_with("//") => {
+                Self::parse(format!("s3:{rest}"))
+            }
+            _ => Self::parse(text),
+        }
+    }
+}
+
 /// Whether an object in a report is named by its path or URL, and not from the root.
 pub(crate) fn is_address(object: &str) -> bool {
     object.starts_with('/') || object.contains("://")

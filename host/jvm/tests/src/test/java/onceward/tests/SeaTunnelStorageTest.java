@@ -1,5 +1,6 @@
 package onceward.tests;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -106,6 +107,22 @@ class SeaTunnelStorageTest {
     }
     fresh.deleteCheckpoint("1");
     assertThat(master().getAllCheckpoints("1")).containsExactly(state("1", 1, 1));
+  }
+
+  /** The harness has copied the golden files, and has damaged one copy and rolled it back. */
+  @Test
+  void whatAReleaseHasStoredRestores() throws Exception {
+    for (Map.Entry<String, Long> copy : Map.of("golden", 3L, "rolled-back", 2L).entrySet()) {
+      String directory = System.getProperty("site.disk") + "/" + copy.getKey();
+      CheckpointStorage storage = storage(Map.of("namespace", directory));
+      long id = copy.getValue();
+      PipelineState latest = storage.getLatestCheckpointByJobIdAndPipelineId("7001", "1");
+      assertThat(latest.getCheckpointId()).isEqualTo(id);
+      assertThat(latest.getStates()).asString(UTF_8).isEqualTo("golden state " + id);
+
+      storage.storeCheckPoint(state("7001", 1, id + 1));
+      assertThat(storage.getLatestCheckpoint("7001")).containsExactly(state("7001", 1, id + 1));
+    }
   }
 
   @Test

@@ -8,6 +8,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.Random;
@@ -15,6 +16,7 @@ import java.util.stream.Stream;
 import onceward.Client;
 import onceward.ConflictException;
 import onceward.DamagedException;
+import onceward.GcOptions;
 import onceward.Handle;
 import onceward.IndeterminateException;
 import onceward.InvalidException;
@@ -49,6 +51,14 @@ class StreamsTest {
     try (Stream<Path> staged = Files.list(root.resolve(".onceward"))) {
       return staged.findFirst().orElseThrow();
     }
+  }
+
+  @Test
+  void gcDeletesNothingIfTheSnapshotsAreNotThere() throws IOException {
+    Handle handle = sealed("file", "bytes");
+    GcOptions options = new GcOptions().olderThan(Duration.ZERO).snapshots("mistyped");
+    assertThatThrownBy(() -> client.gc("", options)).hasMessageContaining("nothing was deleted");
+    assertThat(client.commit(handle)).isTrue();
   }
 
   @Test
