@@ -13,6 +13,8 @@ pub type Settings<'a> = &'a [(&'a str, &'a str)];
 const SETTINGS: Settings = &[
     ("rest.bind-port", "0"),
     ("parallelism.default", "2"),
+    // Hadoop's threads keep the class loader of the first job.
+    ("classloader.check-leaked-classloader", "false"),
     ("restart-strategy", "none"),
     ("restart-strategy.type", "none"),
     ("execution.checkpointing.min-pause", "10000 d"),

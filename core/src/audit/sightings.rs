@@ -71,6 +71,10 @@ fn is_hex(text: &str, digits: usize) -> bool {
     text.len() == digits && text.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
+pub(super) fn is_job_id(own: &str) -> bool {
+    is_hex(own, 32)
+}
+
 /// The start of its job's id, from a savepoint's name.
 pub(super) fn savepoint_job(own: &str) -> Option<&str> {
     let (job, random) = own.strip_prefix("savepoint-")?.split_once('-')?;
@@ -143,7 +147,7 @@ impl Sightings {
     }
 
     fn is_job_directory(&self, directory: &str) -> bool {
-        is_hex(address::split(directory).1, 32)
+        is_job_id(address::split(directory).1)
             || self.with_shared.get(directory) == Some(&SHARED_DIRECTORIES.len())
     }
 

@@ -202,8 +202,10 @@ fn room_for(object: &str, size: u64) -> Result<Vec<u8>> {
 
 fn load_ours(store: &dyn Store, home: &str, ours: CheckpointId, id: u64) -> Result<Vec<u8>> {
     let read = || {
-        let blob =
-            checkpoint::read(Directory::new(store, home)?, ours)?.blobs.remove(&blob_name(id));
+        let directory = Directory::new(store, home)?;
+        // A restore commits the checkpoint's records, so no power cut may take it back afterwards.
+        directory.build_on(ours)?;
+        let blob = checkpoint::read(directory, ours)?.blobs.remove(&blob_name(id));
         let blob = blob.ok_or_else(|| Error::new(Code::Unreadable, home))?;
         let mut states = room_for(&blob.object, blob.size)?;
         let mut reader = BlobReader::new(blob)?;

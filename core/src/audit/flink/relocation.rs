@@ -22,7 +22,7 @@ pub(super) struct Relocation<'a> {
     found: RefCell<BTreeMap<String, Option<String>>>,
 }
 
-/// With no handle in the snapshot's own directory, its shared files tell. Some may be an earlier job's.
+/// With no handle in the snapshot's own directory, its shared files tell. Some or all may be an earlier job's.
 fn origin_by_shared_files(references: &References, here: &str, id: u64) -> Option<String> {
     let jobs = references.files.keys().filter_map(|directory| {
         let ends = SHARED_DIRECTORIES.iter().filter_map(|own| directory.rfind(&format!("/{own}")));
@@ -30,7 +30,9 @@ fn origin_by_shared_files(references: &References, here: &str, id: u64) -> Optio
     });
     let name = address::split(address::split(here).0).1;
     let job = jobs.max_by_key(|job| address::split(job).1 == name)?;
-    Some(address::join(job, &format!("chk-{id}")))
+    let (all, own) = address::split(job);
+    let own = if sightings::is_job_id(name) { name } else { own };
+    Some(address::join(all, &format!("{own}/chk-{id}")))
 }
 
 /// A link, or a second mount, gives one directory two addresses. A disk's version tag shows that.

@@ -133,7 +133,8 @@ fn judge_gone(case: &Case<'_>, upload: &Upload) -> Result<Fate> {
                 upload.id
             );
             let says = match (is_open, upload.is_native) {
-                (true, _) => "The specified multipart upload does not exist",
+                (true, true) => "upload does not exist",
+                (true, false) => "Uploading parts failed … upload does not exist",
                 (false, true) => "Failed to complete multipart upload for key",
                 (false, false) => "Recovering commit failed for object … is not valid",
             };
