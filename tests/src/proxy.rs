@@ -274,7 +274,9 @@ fn serve(mut client: TcpStream, server: u16, shared: &Shared) -> io::Result<()> 
     match action {
         Action::LoseReply => Ok(()),
         Action::IgnoreCondition if answer.starts_with(b"HTTP/1.1 412") => {
-            client.write_all(&reply(200, ""))
+            // A client would ask again for a minute if a part's copy had no result.
+            let copied = "<CopyPartResult><ETag>\"0\"</ETag></CopyPartResult>";
+            client.write_all(&reply(200, if head.contains("UploadPartCopy") { copied } else { "" }))
         }
         Action::CutReply => client.write_all(&answer[..answer.len() * 2 / 3]),
         Action::StallReply => client.write_all(&answer[..answer.len() * 2 / 3]).map(|()| hang()),

@@ -20,7 +20,6 @@ on_sites!([minio, seaweedfs]:
     a_lost_or_spoilt_direct_upload_is_a_typed_error,
     the_loser_of_a_direct_upload_is_told,
     an_archived_piece_is_refused,
-    small_persists_cost_one_request_each,
     a_stream_outgrows_the_part_limit,
     listings_are_read_past_their_first_page,
     gc_aborts_our_uploads_and_no_others,
@@ -190,7 +189,18 @@ fn an_archived_piece_is_refused(site: &Site) {
     site.resumed(&handle, b"").commit().unwrap();
 }
 
-fn small_persists_cost_one_request_each(site: &Site) {
+#[test]
+fn small_persists_cost_one_request_each() {
+    count_small_persists(&Site::minio());
+}
+
+#[test]
+#[ignore = "slow: docs/performance.md has its command"]
+fn small_persists_cost_one_request_each_on_seaweedfs() {
+    count_small_persists(&Site::seaweedfs());
+}
+
+fn count_small_persists(site: &Site) {
     const PERSISTS: usize = 8192;
     let (bytes, options) = (data::bytes(1, PERSISTS * 1024), Options::new().record(b""));
     let connect = || site.with_options(|options| options.limits = Default::default());
