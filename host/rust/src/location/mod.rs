@@ -11,7 +11,9 @@ mod streams;
 mod url;
 
 pub use options::StoreOptions;
-pub(crate) use outside::{Outside, address, is_address};
+#[cfg(feature = "cli")]
+pub(crate) use outside::address;
+pub(crate) use outside::{Outside, is_address};
 pub(crate) use place::Place;
 pub use stores::Stores;
 pub use url::Location;
