@@ -2,6 +2,7 @@
 
 use super::address;
 use super::flink::metadata::{self, METADATA};
+use super::flink::names::{checkpoint_number, is_job_id, is_snapshot_name, savepoint_job};
 use super::places::Places;
 use super::seatunnel::name::SerName;
 use crate::Result;
@@ -60,29 +61,6 @@ pub(super) struct Sightings {
     with_ser: BTreeSet<String>,
     /// One of the links, which the walk does not follow.
     link: Option<String>,
-}
-
-/// The number in `chk-17`.
-pub(super) fn checkpoint_number(own: &str) -> Option<u64> {
-    own.strip_prefix("chk-")?.parse().ok()
-}
-
-fn is_hex(text: &str, digits: usize) -> bool {
-    text.len() == digits && text.bytes().all(|digit| digit.is_ascii_hexdigit())
-}
-
-pub(super) fn is_job_id(own: &str) -> bool {
-    is_hex(own, 32)
-}
-
-/// The start of its job's id, from a savepoint's name.
-pub(super) fn savepoint_job(own: &str) -> Option<&str> {
-    let (job, random) = own.strip_prefix("savepoint-")?.split_once('-')?;
-    (is_hex(job, 6) && is_hex(random, 12)).then_some(job)
-}
-
-fn is_snapshot_name(own: &str) -> bool {
-    checkpoint_number(own).is_some() || savepoint_job(own).is_some()
 }
 
 impl Sightings {

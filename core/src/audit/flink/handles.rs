@@ -1,8 +1,9 @@
 //! The state handles in `_metadata`, and the files that they name.
 
+use super::names;
 use super::sink_state::StateKind;
+use crate::audit::address;
 use crate::audit::reader::{Flaw, Parsed, Reader};
-use crate::audit::{address, sightings};
 use crate::limits;
 use alloc::collections::BTreeMap;
 use alloc::{format, rc::Rc, string::String, vec::Vec};
@@ -310,8 +311,8 @@ impl Handles<'_, '_> {
 
     fn note_origin(&mut self, directory: &str) {
         let own = address::split(directory).1;
-        let is_own = sightings::checkpoint_number(own) == Some(self.checkpoint)
-            || sightings::savepoint_job(own).is_some();
+        let is_own = names::checkpoint_number(own) == Some(self.checkpoint)
+            || names::savepoint_job(own).is_some();
         if self.references.origin.is_none() && is_own {
             self.references.origin = Some(directory.into());
         }

@@ -1,15 +1,9 @@
 //! The latest snapshot of each job, which shows how far the job has gone on from its others.
 
-use super::snapshot::Snapshot;
-use crate::audit::{address, sightings};
+use super::names;
+use super::snapshot::{Moment, Snapshot};
+use crate::audit::address;
 use alloc::{collections::BTreeSet, format, rc::Rc, string::String, vec::Vec};
-
-/// When a snapshot was taken.
-#[derive(Clone, Copy)]
-pub(super) struct Moment {
-    pub id: Option<u64>,
-    pub modified: Option<u64>,
-}
 
 pub(super) struct Latest {
     pub moment: Moment,
@@ -48,7 +42,7 @@ impl Jobs {
 
     /// For a savepoint's directory, whose name has the start of its job's id.
     pub fn of_savepoint(&self, directory: &str) -> Option<&Rc<Latest>> {
-        let start = sightings::savepoint_job(address::split(directory).1)?;
+        let start = names::savepoint_job(address::split(directory).1)?;
         self.0.iter().find(|latest| latest.job.starts_with(start))
     }
 

@@ -7,6 +7,7 @@ mod java;
 mod latest;
 pub(super) mod leftovers;
 pub(super) mod metadata;
+pub(super) mod names;
 pub(super) mod needs;
 mod ours;
 mod recoverable;

@@ -1,9 +1,10 @@
 //! Where a snapshot's files are now. It names them by absolute paths, and may have been copied.
 
 use super::handles::References;
+use super::names;
 use crate::audit::address;
 use crate::audit::places::Places;
-use crate::audit::sightings::{self, SHARED_DIRECTORIES};
+use crate::audit::sightings::SHARED_DIRECTORIES;
 use crate::{Code, Error, Result};
 use alloc::collections::BTreeMap;
 use alloc::{format, string::String, vec::Vec};
@@ -31,7 +32,7 @@ fn origin_by_shared_files(references: &References, here: &str, id: u64) -> Optio
     let name = address::split(address::split(here).0).1;
     let job = jobs.max_by_key(|job| address::split(job).1 == name)?;
     let (all, own) = address::split(job);
-    let own = if sightings::is_job_id(name) { name } else { own };
+    let own = if names::is_job_id(name) { name } else { own };
     Some(address::join(all, &format!("{own}/chk-{id}")))
 }
 
@@ -149,7 +150,7 @@ impl<'a> Relocation<'a> {
             return Some(own);
         }
         let (job, own) = address::split(origin);
-        sightings::checkpoint_number(own)?;
+        names::checkpoint_number(own)?;
         address::rebase(stored, job, address::split(&self.here).0)
     }
 

@@ -1,7 +1,6 @@
 //! One snapshot, read as far as the files that it needs.
 
 use super::handles::{References, SinkState};
-use super::latest::Moment;
 use super::metadata::{self, METADATA};
 use super::relocation::Relocation;
 use super::sink_state::{self, SinkFile};
@@ -16,6 +15,13 @@ use alloc::{boxed::Box, string::String, vec::Vec};
 
 pub(super) const PUT_BACK: &str =
     "put the file back from a backup, or restore from the newest sound snapshot";
+
+/// When a snapshot was taken.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub id: Option<u64>,
+    pub modified: Option<u64>,
+}
 
 pub(super) struct Snapshot<'a> {
     pub moment: Moment,

@@ -5,11 +5,12 @@ mod state_files;
 
 use super::latest::{Jobs, Latest};
 use super::metadata::{self, METADATA};
+use super::names;
 use super::snapshot::{self, Gap, Opened};
 use crate::audit::address;
 use crate::audit::findings::{Findings, Problem};
 use crate::audit::places::{Entry, Places};
-use crate::audit::sightings::{self, FlinkJob};
+use crate::audit::sightings::FlinkJob;
 use crate::report::{Engine, JobHealth, Outlook, SnapshotHealth};
 use crate::{Code, Error, Kind, Result};
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -103,7 +104,7 @@ impl<'a> Checker<'a> {
         self.latest = None;
         let mut order = Vec::new();
         for (directory, has_metadata) in &job.snapshots {
-            let id = match sightings::checkpoint_number(address::split(directory).1) {
+            let id = match names::checkpoint_number(address::split(directory).1) {
                 None if *has_metadata => metadata::id_in(self.places, directory)?,
                 id => id,
             };

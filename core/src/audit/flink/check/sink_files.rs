@@ -1,14 +1,15 @@
 //! What becomes of each unfinished file of a snapshot's sinks.
 
 use super::Checker;
+use crate::audit::address;
 use crate::audit::findings::Findings;
 use crate::audit::flink::fate::{Case, Fate};
 use crate::audit::flink::latest::Latest;
+use crate::audit::flink::names;
 use crate::audit::flink::recoverable::Staging;
 use crate::audit::flink::sink_state::SinkFile;
 use crate::audit::flink::snapshot::Snapshot;
 use crate::audit::flink::{ours, staged_file, upload};
-use crate::audit::{address, sightings};
 use crate::report::{Outlook, SnapshotHealth};
 use crate::{Result, limits};
 use alloc::{format, vec};
@@ -59,7 +60,7 @@ impl Checker<'_> {
         buffer: &mut [u8],
     ) -> Result<Fate> {
         // A savepoint's name has only six digits of its job's id, which other jobs may share.
-        let is_savepoint = sightings::savepoint_job(address::split(object).1).is_some();
+        let is_savepoint = names::savepoint_job(address::split(object).1).is_some();
         let latest = self.latest.as_ref().filter(|it| !is_savepoint || it.writes_to(file.output()));
         let case = &Case {
             places: self.places,
