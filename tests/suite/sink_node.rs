@@ -209,13 +209,20 @@ fn node(pods: usize, outage: Duration, kills: u32) {
             (SELECT count(*) FROM (FROM shipped ANTI JOIN written USING (message))
                 WHERE pod NOT IN (SELECT split_part(message, ' ', 1) FROM missing)),
             (SELECT count(*) FROM missing WHERE NOT is_named),
-            (SELECT count(*) FROM missing), (SELECT count(*) FROM written), (SELECT count(*) FROM written WHERE is_named)";
+            (SELECT count(*) FROM missing), (SELECT count(*) FROM written), (SELECT count(*) FROM written WHERE is_named),
+            (SELECT coalesce(min(regexp_extract(message, '\\d+')::int), 0) FROM missing WHERE NOT is_named)";
     let counts = duckdb(site, query);
     println!(
         "{} pods; lines that are missing, written, and in files that a warning named: {:?}",
         written.len(),
-        &counts[4..]
+        &counts[4..7]
     );
+    if counts[3] > 0 {
+        let pod = format!("_web-{}_", counts[7]);
+        let log = fs::read_to_string(site.scratch("log")).unwrap();
+        println!("a line of {pod} is missing in silence; the sink said of that pod:");
+        log.lines().filter(|line| line.contains(&pod)).for_each(|line| println!("{line}"));
+    }
     assert_eq!(counts[..4], [0; 4], "repeated, misplaced, split, and missing in silence");
     assert!(counts[4] < counts[5] / 2 && written.len() > pods);
 }

@@ -117,6 +117,8 @@ pub struct World {
     pub rng: Rng,
     /// One call in so many lets a logger move first.
     pub calm: u32,
+    /// A file that is deleted after so many more calls.
+    pub doomed: Option<(usize, PathBuf)>,
 }
 
 impl World {
@@ -145,6 +147,11 @@ pub fn world<T>(act: impl FnOnce(&mut World) -> T) -> T {
 fn call<T>(act: impl FnOnce(&mut Disk) -> T) -> T {
     world(|world| {
         world.pass(Duration::from_micros(20));
+        match world.doomed.take() {
+            Some((0, path)) => world.disk.delete(&path),
+            Some((calls, path)) => world.doomed = Some((calls - 1, path)),
+            None => {}
+        }
         if world.rng.u32(..world.calm) == 0 {
             let at = world.rng.usize(..world.loggers.len());
             for _ in 0..world.rng.usize(1..4) {

@@ -464,6 +464,44 @@ fn a_file_that_is_still_held_open_is_not_forgotten() {
 }
 
 #[test]
+fn a_new_file_that_is_deleted_at_any_call_is_shipped_or_warned_of() {
+    let path = PathBuf::from("/simulated/job1");
+    for (descriptors, calls) in [0, 1024].into_iter().flat_map(|it| [it; 60].into_iter().zip(0..)) {
+        let mut run = Run::new(0, decide::MEMORY);
+        world(|World { disk, .. }| (disk.descriptors, disk.gives_notices) = (descriptors, true));
+        run.sources = Sources::of(&["/simulated/job?".into()], &[], &[]).unwrap();
+        let is_told = Arc::new(Mutex::new(false));
+        let told = is_told.clone();
+        let watch = Watch::new(move |event| {
+            *lock(&told) |= matches!(
+                event.detail,
+                Detail::Checkpoint { records: 1, .. }
+                    | Detail::Notice { name: "missed" | "gap", .. }
+            );
+        });
+        let options = &ShipOptions { follow: true, accept_gap: true, watch, ..ShipOptions::new() };
+        let syntax = &Syntax::new(options).unwrap();
+        let (mut files, mut shipper) = run.open(options, syntax);
+        files.start(&mut shipper).unwrap();
+
+        world(|world| {
+            let file = world.disk.open_or_create(&path);
+            world.disk.edit(&file, |bytes| bytes.extend(b"line\n"));
+            world.doomed = Some((calls, path.clone()));
+        });
+        for _ in 0..60 {
+            pass(Duration::from_millis(50));
+            files.step(&mut shipper).unwrap();
+        }
+        files.checkpoint(&mut shipper).unwrap();
+        assert!(
+            *lock(&is_told),
+            "lost in silence after {calls} calls, with {descriptors} descriptors"
+        );
+    }
+}
+
+#[test]
 fn without_the_ledgers_memory_a_line_is_repeated() {
     let repeats = |seed| {
         simulate(seed, (Duration::ZERO, 0), &mut Tally::new())

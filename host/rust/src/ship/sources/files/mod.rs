@@ -201,6 +201,7 @@ impl<'a> Files<'a> {
                 self.queue.entry(name.clone()).or_insert(now);
             }
         }
+        survey.unseen.retain(|_, id| id.is_none_or(|id| !self.families.contains_key(&id)));
         survey.cost += disk::now() - now;
         Ok(())
     }

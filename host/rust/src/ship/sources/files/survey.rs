@@ -30,8 +30,8 @@ pub struct Survey {
     /// The sources that have come since the last checkpoint.
     pub unrecorded: HashSet<FileId>,
     pub asked: Duration,
-    /// Sources that were made, and that no look has found yet.
-    unseen: HashSet<PathBuf>,
+    /// Sources that were made, and are neither held open nor in the ledger. A look may have found the file.
+    pub unseen: HashMap<PathBuf, Option<FileId>>,
     warned: HashSet<FileId>,
     looked: Duration,
     /// How long the last look took, with the decision on it.
@@ -99,10 +99,10 @@ impl Survey {
                 continue;
             }
             self.wants_look = true;
-            if self.unseen.remove(&path) && change == Change::Deleted {
+            if self.unseen.remove(&path).is_some() && change == Change::Deleted {
                 notes::MISSED.tell(&self.watch, &path, "");
             } else if change == Change::Created && self.sources.covers(&path) {
-                self.unseen.insert(path);
+                self.unseen.insert(path, None);
             }
         }
 
@@ -120,7 +120,6 @@ impl Survey {
     pub fn look(&mut self) {
         let began = disk::now();
         let mut next = Snapshot::take(&self.sources, &self.more, &mut self.notices);
-        self.unseen.retain(|path| next.at(path).is_none());
         let released = std::mem::take(&mut self.released);
         let mut before: HashMap<_, _> =
             self.snapshot.files.iter().map(|found| (found.id(), found)).collect();
@@ -136,6 +135,11 @@ impl Survey {
         }
         next.sort();
         self.hold(&mut next.files);
+        self.unseen.retain(|path, id| {
+            let found = next.at(path).map(|at| &next.files[at]);
+            *id = found.map(Found::id);
+            found.is_none_or(|found| found.held.is_none())
+        });
 
         let is_same = |(a, b): (&Found, &Found)| {
             (a.stat, a.path.as_os_str(), a.is_named, a.held.is_some())
