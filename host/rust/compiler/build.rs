@@ -21,7 +21,10 @@ fn compile() -> wasmtime::Result<()> {
     config.target(&target)?;
 
     let engine = wasmtime::Engine::new(&config)?;
-    let compiled = engine.precompile_component(&std::fs::read("onceward.wasm")?)?;
+    let component = std::fs::read("onceward.wasm")?;
+    // It takes minutes, and Clippy runs no code.
+    let compiled =
+        if cfg!(clippy) { Vec::new() } else { engine.precompile_component(&component)? };
     std::fs::write(Path::new(&env::var("OUT_DIR")?).join("onceward.cwasm"), compiled)?;
     Ok(())
 }
