@@ -236,7 +236,8 @@ fn files_that_a_later_job_may_have_committed_are_neither_lost_nor_sound() {
     fs::create_dir_all(site.path(&earlier)).unwrap();
     fs::rename(site.path(&format!("{job}/chk-1")), site.path(&earlier)).unwrap();
     make_old(&site, &format!("{earlier}/_metadata"));
-    named(&site, "/part-").iter().for_each(|name| site.remove(name));
+    let published = named(&site, "/part-");
+    published.iter().for_each(|name| site.remove(name));
 
     let map = ["--map", "/data/flink-2.3=store/copy"];
     let verdict = Verdict::with(&site, "copy", &map);
@@ -244,6 +245,12 @@ fn files_that_a_later_job_may_have_committed_are_neither_lost_nor_sound() {
     assert_eq!(verdict.snapshot(&earlier)["outlook"], "superseded");
     assert!(verdict.snapshot(&earlier)["notes"].to_string().contains("if the later job"));
     assert_eq!(Verdict::with(&site, &earlier, &map).exit, 5);
+
+    // A later job would have committed it whole.
+    site.write(&published[0], b"short");
+    let verdict = Verdict::with(&site, "copy", &map);
+    assert_eq!(verdict.only_finding()["code"], "wrong-length");
+    assert_eq!(verdict.only_finding()["impact"]["outlook"], "loses");
 }
 
 #[test]

@@ -212,7 +212,7 @@ impl<'a> Scene<'a> {
     }
 
     /// After its magic, each file in a sink's state has a flag and its target.
-    fn take_pending_name(&self) -> String {
+    fn take_pending_name(&self) {
         let files = self.saved.iter().filter(|(name, _)| name.starts_with(&self.snapshot));
         let target = files.into_iter().find_map(|(_, state)| {
             let at = state.windows(5).position(|window| window == b"\x2c\x85\x3c\x89\x01")? + 5;
@@ -221,7 +221,6 @@ impl<'a> Scene<'a> {
         });
         let target = target.unwrap().split_once(&self.site.url("")).unwrap().1;
         self.site.write(target, b"someone else's\n");
-        target.into()
     }
 
     /// Both writers for a disk store an open file's length as 8 bytes, the lowest first.
@@ -241,7 +240,7 @@ impl<'a> Scene<'a> {
         self.site.edit(name, |state| state[at..at + 8].copy_from_slice(&lower.to_le_bytes()));
     }
 
-    /// The first of each pair is for Flink's own writer, and the second for the plugin.
+    /// The rows are for Flink's own writer. With the plugin, each damage fails the restore.
     fn damage_to_files_agrees(&self, flink: &mut Driver, has_plugin: bool) {
         use Ending::{EachRecordOnce, Failure, WrongOutput};
         let open = || self.staged(false);
@@ -256,7 +255,7 @@ impl<'a> Scene<'a> {
             ("a bit flips in a pending file", "blind", WrongOutput, &|| self.flip(&pending())),
             // The other file is what is lost.
             ("a pending file's name is taken", "loses", EachRecordOnce, &|| {
-                drop(self.take_pending_name())
+                self.take_pending_name()
             }),
             ("a bit flips in an open file's length", "blind", WrongOutput, &|| {
                 self.lower_open_length()
@@ -366,6 +365,34 @@ fn verdicts_on_other_kinds_of_state_agree_with_flink() {
         let scene = Scene::new(&site, &mut flink, job, settings);
         let harm = || site.remove(&scene.staged(true));
         scene.agree(&mut flink, "a pending file is deleted", "fails", Ending::Failure, &harm);
+    }
+}
+
+#[test]
+#[ignore = "slow: docs/testing.md has its command"]
+fn a_job_that_another_has_gone_on_from_is_superseded() {
+    let site = Site::component();
+    let mut flink = Driver::start(&site, Flink("2.3"));
+    for mode in ["NO_CLAIM", "CLAIM"] {
+        let old = Scene::new(&site, &mut flink, mode, &[ROCKSDB]);
+        let path = format!("file://{}", site.url(&old.snapshot));
+        let upgrade = [
+            ("execution.state-recovery.path", &*path),
+            ("execution.state-recovery.claim-mode", mode),
+            ("state.checkpoints.num-retained", "1"),
+            ("pause", "500"),
+        ];
+        let new = flink.snapshot(mode, &[ROCKSDB, &upgrade]);
+        // A consumer takes all that is published.
+        old.names("/part-").iter().for_each(|name| site.remove(name));
+
+        let (verdict, outlook, ending) =
+            old.foresee(&mut flink, &old.snapshot.replace("chk-3", "chk-2"));
+        verdict.assert_clean();
+        assert_eq!((&*outlook, ending), ("superseded", Ending::Failure));
+        assert_eq!(verdict.snapshot(&new)["outlook"], "restores");
+        let notes = verdict.snapshot("chk-2")["notes"].to_string();
+        assert!(notes.contains(if mode == "CLAIM" { "has claimed" } else { "if the later job" }));
     }
 }
 

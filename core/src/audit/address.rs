@@ -31,6 +31,11 @@ pub(super) fn split(address: &str) -> (&str, &str) {
     }
 }
 
+/// The own name of the directory that it lies in.
+pub(super) fn parent_name(address: &str) -> &str {
+    split(split(address).0).1
+}
+
 pub(super) fn join(directory: &str, below: &str) -> String {
     if directory == "/" { format!("/{below}") } else { name::join(directory, below) }
 }

@@ -70,6 +70,11 @@ impl Problem {
         self
     }
 
+    /// Whether nothing was found where something was expected.
+    pub const fn is_absence(&self) -> bool {
+        self.finding.found.is_none()
+    }
+
     const fn at(mut self, offset: u64) -> Self {
         self.impact.offset = Some(offset);
         self

@@ -112,7 +112,8 @@ impl<'a> Places<'a> {
         }
 
         let mut unreached = self.unreached.borrow_mut();
-        if unreached.len() < limits::OTHER_STORES {
+        let given = self.stores.len() - 1;
+        if given + unreached.len() < limits::OTHER_STORES {
             unreached.extend(address::top(address).map(String::from));
         }
         Err(Error::new(Code::NotFound, address))

@@ -116,12 +116,12 @@ impl Sightings {
         self.with_ser.iter().map(String::as_str)
     }
 
-    /// Something that may be a snapshot, and is in no job.
-    pub fn doubt(&self, places: &Places<'_>) -> Result<Option<String>> {
-        let snapshots = self.snapshots(places)?;
-        let mut others =
-            self.with_metadata.iter().filter(|it| !snapshots.contains_key(it.as_str()));
-        Ok(self.link.clone().or_else(|| others.next().map(|it| address::join(it, METADATA))))
+    /// Something that may be a snapshot, and is in none of the jobs.
+    pub fn doubt(&self, jobs: &[FlinkJob]) -> Option<String> {
+        let snapshots = jobs.iter().flat_map(|job| &job.snapshots);
+        let known: BTreeSet<_> = snapshots.map(|(directory, _)| directory).collect();
+        let other = self.with_metadata.iter().find(|directory| !known.contains(directory));
+        self.link.clone().or_else(|| other.map(|directory| address::join(directory, METADATA)))
     }
 
     fn is_job_directory(&self, directory: &str) -> bool {

@@ -28,18 +28,18 @@ pub(crate) fn recover(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> 
     }
 }
 
-/// For a pending file.
-pub(crate) fn commit(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<()> {
+/// For a pending file. It says whether the bytes are still staged.
+pub(crate) fn commit(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<bool> {
     // The staged bytes first, since a running job may publish them meanwhile.
     let staged = stream::verify(store, handle, buffer);
     if query::is_published(store, handle, buffer)? {
-        return Ok(());
+        return Ok(staged.is_ok());
     }
     if evidence::find(store, handle)? == Some(Published::Others) {
         return Err(Error::new(Code::Published, handle.target()));
     }
     match staged {
-        Ok(()) => query::obstacle(store, handle, buffer)?.map_or(Ok(()), Err),
+        Ok(()) => query::obstacle(store, handle, buffer)?.map_or(Ok(true), Err),
         Err(error) if error.kind() == Kind::Damaged && query::is_gone(store, handle, buffer)? => {
             Err(Error::new(Code::Gone, handle.target()).with_cause(&lack(handle)))
         }

@@ -156,6 +156,13 @@ fn ours(home: Directory<'_>) -> Result<Vec<(u64, CheckpointId)>> {
     })
 }
 
+/// Our id for one of SeaTunnel's: both rise together. A checkpoint that cannot be read may hide it.
+fn bisect(home: Directory<'_>, id: u64) -> Result<Option<CheckpointId>> {
+    let retained = home.head()?.map_or(Vec::new(), |head| head.index.retained);
+    let id_of = |ours: &CheckpointId| id_in(&home.checkpoint(*ours).ok()?.1);
+    Ok(retained.binary_search_by_key(&Some(id), id_of).ok().map(|at| retained[at]))
+}
+
 /// The pipelines of a job that may have checkpoints, in order.
 pub fn pipelines(store: &dyn Store, job: &str) -> Result<Vec<u32>> {
     check_job(job)?;
@@ -182,11 +189,19 @@ pub fn load(
     pipeline: Pipeline<'_>,
     id: Option<u64>,
 ) -> Result<Option<(u64, Vec<u8>)>> {
+    let path = home(pipeline)?;
+    // The engine loads them all, one by one. Each must not cost the whole catalog.
+    if let Some(id) = id
+        && let Some(ours) = bisect(Directory::new(store, &path)?, id)?
+    {
+        return Ok(Some((id, load_ours(store, &path, ours, id)?)));
+    }
+
     let catalog = Catalog::read(store, pipeline)?;
     let Some(id) = id.or(catalog.latest()) else { return Ok(None) };
     let states = match catalog.0.get(&id) {
         None => return Ok(None),
-        Some(Source::Ours(ours)) => load_ours(store, &home(pipeline)?, *ours, id)?,
+        Some(Source::Ours(ours)) => load_ours(store, &path, *ours, id)?,
         Some(Source::Ser(file)) => load_ser(store, pipeline, &file.name, file.size, id)?,
     };
     Ok(Some((id, states)))

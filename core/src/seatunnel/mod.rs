@@ -6,10 +6,12 @@
 //! The engine never says when it is done with a job that failed, so nothing is held between calls. A
 //! master keeps only a [`Lease`].
 
+mod advice;
 mod catalog;
 mod lease;
 mod removal;
 
+pub use advice::remedy;
 pub use catalog::{Pipeline, list, load, pipelines};
 pub use lease::{Lease, Standing};
 pub use removal::delete_job;

@@ -1,6 +1,6 @@
 //! The storage for SeaTunnel.
 
-use crate::scene::{edit, flip, interrupted, last, refusing, remove, set};
+use crate::scene::{calls, edit, flip, interrupted, last, refusing, remove, set};
 use crate::{fails, names_ending, on_both};
 use onceward_core::seatunnel::{self, Lease, Pipeline, Standing};
 use onceward_core::store::Fault;
@@ -46,6 +46,26 @@ fn what_the_engine_deletes_goes_and_what_it_forgets_is_bounded() {
             Some((9, 9_u64.to_le_bytes().into()))
         );
         assert_eq!(seatunnel::load(STORE, PIPELINE, Some(8)).unwrap(), None);
+    });
+}
+
+#[test]
+fn one_of_many_is_loaded_without_reading_all_and_past_a_damaged_one() {
+    on_both(|| {
+        let lease = seatunnel::take_over(STORE, PIPELINE, 0, 64, seed()).unwrap();
+        (1..=64).for_each(|id| save(lease, id).unwrap());
+        let reads = calls("read", |store| {
+            assert!(seatunnel::load(store, PIPELINE, Some(1)).unwrap().is_some());
+        });
+        assert!(reads < 20, "{reads}");
+
+        flip(&names_ending(".manifest")[32]);
+        let ids = seatunnel::list(STORE, PIPELINE).unwrap();
+        assert_eq!(ids.len(), 63);
+        for id in ids {
+            let loaded = seatunnel::load(STORE, PIPELINE, Some(id)).unwrap();
+            assert_eq!(loaded, Some((id, id.to_le_bytes().into())));
+        }
     });
 }
 

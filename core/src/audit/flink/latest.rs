@@ -19,7 +19,7 @@ impl Latest {
     pub fn new(directory: &str, snapshot: &Snapshot<'_>) -> Self {
         Self {
             moment: snapshot.moment,
-            job: address::split(address::split(directory).0).1.into(),
+            job: address::parent_name(directory).into(),
             targets: snapshot.sink_files.iter().map(|file| file.target.clone()).collect(),
             directories: snapshot.references.files.keys().cloned().collect(),
         }

@@ -25,6 +25,8 @@ pub(in crate::audit) struct Needs {
     pub(super) directories: BTreeSet<String>,
     /// Those of the targets of uploads.
     pub(super) uploads: BTreeSet<String>,
+    /// Those of the snapshots that have been read, since locations may overlap.
+    added: BTreeSet<String>,
 }
 
 fn survey(places: &Places<'_>, location: &str) -> Result<Sightings> {
@@ -62,12 +64,12 @@ impl Needs {
 
     fn add_location(&mut self, places: &Places<'_>, location: &str) -> Result<()> {
         let sightings = survey(places, location)?;
-        if let Some(object) = sightings.doubt(places)? {
+        let jobs = sightings.flink_jobs(places)?;
+        if let Some(object) = sightings.doubt(&jobs) {
             let cause = "it may be a snapshot, but is a link or does not start as one, so nothing was deleted. \
                          Give the snapshots' own directories, one by one";
             return Err(Error::new(Code::BadArgument, &object).with_cause(cause));
         }
-        let jobs = sightings.flink_jobs(places)?;
         if jobs.iter().all(|job| job.snapshots.is_empty()) {
             let cause = "it holds no checkpoint or savepoint of Flink's, so nothing was deleted";
             return Err(Error::new(Code::NotFound, location).with_cause(cause));
@@ -97,6 +99,9 @@ impl Needs {
                 return Ok(Some(no_metadata(places, job).into_finding()));
             }
             for (directory, _) in whole {
+                if self.added.contains(directory) {
+                    continue;
+                }
                 let unknown = match snapshot::open(places, directory)? {
                     Opened::Read(snapshot) => self.add(places, directory, *snapshot),
                     Opened::Unreadable(problem) => Some(*problem),
@@ -110,6 +115,7 @@ impl Needs {
                 if let Some(problem) = unknown {
                     return Ok(Some(problem.into_finding()));
                 }
+                self.added.insert(directory.clone());
             }
         }
         Ok(None)

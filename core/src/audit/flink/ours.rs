@@ -14,13 +14,14 @@ pub(super) fn judge(case: &Case<'_>, ours: &Recoverable, buffer: &mut [u8]) -> R
     case.places.locate(&case.address_of(&case.file.target)?)?;
     let view = View::new(case, &ours.root, handle.chunk().is_none());
     let is_open = case.file.role == Role::Open;
-    let foreseen = if is_open { forecast::recover } else { forecast::commit };
+    let is_staged = match is_open {
+        true => forecast::recover(&view, handle, buffer).map(|()| true),
+        false => forecast::commit(&view, handle, buffer),
+    };
 
-    let error = match foreseen(&view, handle, buffer) {
-        Ok(()) if case.file.role == Role::ToCompact => {
-            return judge_input(case, &view, ours, buffer);
-        }
-        Ok(()) => return Ok(Fate::Sound),
+    let error = match is_staged {
+        Ok(false) if case.file.role == Role::ToCompact => return judge_published_input(case),
+        Ok(_) => return Ok(Fate::Sound),
         Err(error) if is_open && error.code() == Code::Published => {
             return Ok(case.published_since());
         }
@@ -44,15 +45,8 @@ pub(super) fn judge(case: &Case<'_>, ours: &Recoverable, buffer: &mut [u8]) -> R
 }
 
 /// A receipt is not enough for a compactor, which needs the bytes.
-fn judge_input(
-    case: &Case<'_>,
-    view: &View<'_>,
-    ours: &Recoverable,
-    buffer: &mut [u8],
-) -> Result<Fate> {
-    let target = &case.file.target;
-    let is_staged = crate::stream::verify(view, &ours.handle, buffer).is_ok();
-    if is_staged || case.size_of(target)?.is_some() {
+fn judge_published_input(case: &Case<'_>) -> Result<Fate> {
+    if case.size_of(&case.file.target)?.is_some() {
         return Ok(Fate::Sound);
     }
     Ok(Fate::Superseded(format!("{} has been published and compacted since", case.title())))

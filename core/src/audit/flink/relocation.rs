@@ -29,7 +29,7 @@ fn origin_by_shared_files(references: &References, here: &str, id: u64) -> Optio
         let ends = SHARED_DIRECTORIES.iter().filter_map(|own| directory.rfind(&format!("/{own}")));
         directory.get(..ends.max()?)
     });
-    let name = address::split(address::split(here).0).1;
+    let name = address::parent_name(here);
     let job = jobs.max_by_key(|job| address::split(job).1 == name)?;
     let (all, own) = address::split(job);
     let own = if names::is_job_id(name) { name } else { own };
@@ -114,11 +114,11 @@ impl<'a> Relocation<'a> {
         if self.is_in_place && is_same_kind {
             return Some(stored.into());
         }
-        if !self.is_in_place && in_job.is_none() {
-            let mut guesses = self.guesses(stored).into_iter();
-            if let Some(copy) = guesses.find(|guess| self.is_copy(stored, guess)) {
-                return Some(copy);
-            }
+        if !self.is_in_place
+            && in_job.is_none()
+            && let Some(copy) = self.copy_of(stored)
+        {
+            return Some(copy);
         }
 
         let is_copy_on_disk =
@@ -133,15 +133,8 @@ impl<'a> Relocation<'a> {
     }
 
     fn is_in_jobs_directory(&self) -> bool {
-        let job = |snapshot| address::split(address::split(snapshot).0).1;
-        self.is_in_place || self.origin.as_deref().is_some_and(|it| job(it) == job(&self.here))
-    }
-
-    fn is_copy(&self, stored: &str, guess: &str) -> bool {
-        let has =
-            |own: &String| matches!(self.places.stat(&address::join(guess, own)), Ok(Some(_)));
-        self.places.has_directory(guess)
-            && self.witnesses.get(stored).is_none_or(|files| files.iter().any(has))
+        let job = address::parent_name(&self.here);
+        self.is_in_place || self.origin.as_deref().is_some_and(|it| address::parent_name(it) == job)
     }
 
     fn in_job(&self, stored: &str) -> Option<String> {
@@ -154,31 +147,41 @@ impl<'a> Relocation<'a> {
         address::rebase(stored, job, address::split(&self.here).0)
     }
 
-    /// Where a directory may be, if it was copied too: as far from the snapshot as it was, or else
-    /// in the location, under an end of its path.
-    fn guesses(&self, stored: &str) -> Vec<String> {
-        let mut guesses = Vec::new();
-        if let Some(mut from) = self.origin.as_deref() {
-            let mut to = self.here.as_str();
-            while address::below(from, stored).is_none() {
-                let (above_from, own) = address::split(from);
-                let (above_to, other) = address::split(to);
-                if own.is_empty() || own != other {
-                    break;
-                }
-                from = above_from;
-                to = above_to;
-            }
-            guesses.extend(address::rebase(stored, from, to));
-        }
+    /// Where a directory is, if it was copied too: as far from the snapshot as it was, or else in the
+    /// location, under an end of its path.
+    fn copy_of(&self, stored: &str) -> Option<String> {
+        let places = self.places;
+        let by_distance = self.moved_along(stored).filter(|guess| places.has_directory(guess));
 
-        let ends = stored.match_indices('/').map(|(slash, _)| &stored[slash + 1..]);
-        let ends = ends.filter(|end| !end.is_empty() && !end.starts_with('/'));
-        let nearest = ends.rev().take(8).collect::<Vec<_>>().into_iter().rev();
+        let ends = stored.rmatch_indices('/').map(|(slash, _)| &stored[slash + 1..]);
+        let ends: Vec<_> =
+            ends.filter(|end| !end.is_empty() && !end.starts_with('/')).take(8).collect();
+        let by_name = ends.into_iter().rev().map(|end| address::join(&places.location, end));
         // Only a name speaks for these, so an empty one is no sign that files are lost.
-        let by_name = nearest.map(|end| address::join(&self.places.location, end));
-        guesses.extend(by_name.filter(|guess| self.places.has_entry(guess)));
-        guesses
+        let by_name = by_name.filter(|guess| places.has_entry(guess));
+        by_distance.into_iter().chain(by_name).find(|guess| self.has_witness(stored, guess))
+    }
+
+    /// The address that is as far from the snapshot now as `stored` was.
+    fn moved_along(&self, stored: &str) -> Option<String> {
+        let mut from = self.origin.as_deref()?;
+        let mut to = self.here.as_str();
+        while address::below(from, stored).is_none() {
+            let (above_from, own) = address::split(from);
+            let (above_to, other) = address::split(to);
+            if own.is_empty() || own != other {
+                return None;
+            }
+            from = above_from;
+            to = above_to;
+        }
+        address::rebase(stored, from, to)
+    }
+
+    fn has_witness(&self, stored: &str, guess: &str) -> bool {
+        let has =
+            |own: &String| matches!(self.places.stat(&address::join(guess, own)), Ok(Some(_)));
+        self.witnesses.get(stored).is_none_or(|files| files.iter().any(has))
     }
 
     /// Tells a copy's owner of each directory that is not both in it and where Flink will look.

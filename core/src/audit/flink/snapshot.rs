@@ -19,7 +19,7 @@ pub(super) const PUT_BACK: &str =
 /// When a snapshot was taken.
 #[derive(Clone, Copy)]
 pub(super) struct Moment {
-    pub id: Option<u64>,
+    pub id: u64,
     pub modified: Option<u64>,
 }
 
@@ -85,7 +85,7 @@ fn read<'a>(
 
     let relocation = Relocation::new(places, directory, id, &references);
     let states = core::mem::take(&mut references.sinks);
-    let moment = Moment { id: Some(id), modified: found.modified };
+    let moment = Moment { id, modified: found.modified };
     let mut snapshot =
         Snapshot { moment, references, relocation, sink_files: Vec::new(), gaps: Vec::new() };
     for state in states {

@@ -57,9 +57,10 @@ pub(in crate::audit) fn job(
 ) -> Result<Vec<JobHealth>> {
     let mut jobs = Vec::new();
     // A name that does not parse comes first, and stops every pipeline.
-    let mut stops_all = None;
+    let mut obstacle_to_all = None;
     for (pipeline, files) in pipelines(places, directory)? {
-        let mut in_the_way: Option<String> = stops_all.clone();
+        // The own name of the damaged file that the engine would try first.
+        let mut obstacle: Option<String> = obstacle_to_all.clone();
         let whole = |file: &File| file.name.filter(|name| !name.is_temporary);
         let highest = files.iter().find_map(whole);
 
@@ -82,8 +83,8 @@ pub(in crate::audit) fn job(
             if health.outlook == Outlook::Fails
                 && file.name.is_none_or(|it| Some(it.id) == highest.map(|it| it.id))
             {
-                in_the_way.get_or_insert_with(|| file.entry.own.clone());
-            } else if let Some(own) = &in_the_way {
+                obstacle.get_or_insert_with(|| file.entry.own.clone());
+            } else if let Some(own) = &obstacle {
                 health.note(
                     Outlook::Restores,
                     format!("the engine takes it only once {own:?} is moved away"),
@@ -92,7 +93,7 @@ pub(in crate::audit) fn job(
             snapshots.push(health);
         }
         if pipeline.is_none() {
-            stops_all = in_the_way;
+            obstacle_to_all = obstacle;
         }
 
         let job = JobHealth::new(Engine::SeaTunnel, places.name_of(directory), snapshots);
@@ -148,7 +149,7 @@ fn check(
 }
 
 fn misnamed(address: &str, object: &str, name: Option<SerName>, ser: &Ser) -> Option<Problem> {
-    let directory = address::split(address::split(address).0).1;
+    let directory = address::parent_name(address);
     let holds = format!("checkpoint {} of pipeline {} of job {:?}", ser.id, ser.pipeline, ser.job);
     let right = format!("{}/<time>-0-{}-{}.ser", ser.job, ser.pipeline, ser.id);
     let remedy: String = format!("move the file away, or give it its own name back: {right:?}");

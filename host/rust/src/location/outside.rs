@@ -80,9 +80,7 @@ impl Outside {
 
     /// One that cannot be opened stays among those that the report calls unreached.
     fn add(&self, top: &str, stores: &mut Vec<OtherStore>) {
-        if stores.len() < crate::limits::OTHER_STORES
-            && stores.iter().all(|(known, _)| known != top)
-        {
+        if stores.iter().all(|(known, _)| known != top) {
             stores.extend(self.open(top).map(|store| (top.into(), store)));
         }
     }

@@ -12,13 +12,10 @@ use crate::audit::findings::{Findings, Problem};
 use crate::audit::places::{Entry, Places};
 use crate::audit::sightings::FlinkJob;
 use crate::report::{Engine, JobHealth, Outlook, SnapshotHealth};
-use crate::{Code, Error, Kind, Result};
+use crate::{Code, Error, Kind, Result, limits};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{format, rc::Rc, string::String, vec::Vec};
 use core::cmp::Reverse;
-
-/// How often a running job's directory is listed again.
-const RELISTINGS: usize = 3;
 
 pub(in crate::audit) struct Checker<'a> {
     places: &'a Places<'a>,
@@ -70,7 +67,7 @@ impl<'a> Checker<'a> {
             let mut snapshots = self.job(job)?;
             // A running job has replaced them all since they were listed.
             let is_whole = |it: &SnapshotHealth| it.outlook != Outlook::Unfinished;
-            for _ in 0..RELISTINGS {
+            for _ in 0..limits::ROUNDS {
                 if job.owns_directory && job.has_metadata() && !snapshots.iter().any(is_whole) {
                     snapshots = self.job(&job.listed_again(self.places)?)?;
                 }
@@ -115,8 +112,11 @@ impl<'a> Checker<'a> {
         let mut snapshots = Vec::new();
         for (id, directory, has_metadata) in order.into_iter().rev() {
             if self.latest.is_none() {
-                self.latest =
-                    self.checked.of_savepoint(directory).filter(|it| it.moment.id > id).cloned();
+                self.latest = self
+                    .checked
+                    .of_savepoint(directory)
+                    .filter(|it| Some(it.moment.id) > id)
+                    .cloned();
             }
 
             let mut health = SnapshotHealth::new(self.places.name_of(directory), id);

@@ -70,7 +70,8 @@ impl Checker<'_> {
             is_done: latest.is_some_and(|latest| !latest.targets.contains(&file.target)),
         };
         let fate = self.judge(case, object, buffer)?;
-        if !matches!(fate, Fate::Wrong(_)) || case.is_done {
+        let is_gone = matches!(&fate, Fate::Wrong(problem) if problem.is_absence());
+        if !is_gone || case.is_done {
             return Ok(fate);
         }
 

@@ -4,12 +4,14 @@ use super::Checker;
 use crate::audit::address;
 use crate::audit::findings::{Findings, Problem};
 use crate::audit::flink::handles::{Part, StateFile};
-use crate::audit::flink::latest::Latest;
+use crate::audit::flink::latest::{Jobs, Latest};
 use crate::audit::flink::snapshot::{PUT_BACK, Snapshot};
+use crate::audit::sightings::SHARED_DIRECTORIES;
 use crate::report::{Outlook, SnapshotHealth};
 use crate::store::EntryKind;
 use crate::{Code, Result};
-use alloc::{format, vec::Vec};
+use alloc::{format, string::String, vec::Vec};
+use core::cell::LazyCell;
 
 impl Checker<'_> {
     pub(super) fn state_files(
@@ -33,10 +35,7 @@ impl Checker<'_> {
                 }
             };
 
-            // Only a job that was restored with the claim to them names another job's files.
-            let is_heir =
-                |it: &&Latest| address::is_absolute(stored) && it.directories.contains(stored);
-            let heir = self.checked.after(snapshot.moment).find(is_heir);
+            let claim = LazyCell::new(|| claim(&self.checked, snapshot, stored));
 
             // Many handles may name one file. The one that reaches furthest counts.
             let mut files: Vec<_> = files.iter().collect();
@@ -53,21 +52,35 @@ impl Checker<'_> {
                 }
                 health.state_files += 1;
                 let size = found.filter(|it| it.kind == EntryKind::Object).map(|it| it.size);
-                match (size, heir) {
-                    (Some(size), _)
-                        if size == file.size || size > file.size && file.may_be_longer => {}
-                    (None, Some(Latest { job, .. })) => {
-                        let note = format!(
-                            "the job {job:?} has claimed its state, and deletes what it no longer needs"
-                        );
-                        health.note(Outlook::Superseded, note);
-                    }
-                    _ => problems.add(health, wrong_state_file(&object(), file, size)),
+                let fits = |size| size == file.size || size > file.size && file.may_be_longer;
+                if size.is_none()
+                    && let Some(note) = &*claim
+                {
+                    health.note(Outlook::Superseded, note.clone());
+                } else if !size.is_some_and(fits) {
+                    problems.add(health, wrong_state_file(&object(), file, size));
                 }
             }
         }
         Ok(())
     }
+}
+
+/// Why files may be gone from the directory `stored`, if a later job has taken it over.
+fn claim(checked: &Jobs, snapshot: &Snapshot<'_>, stored: &str) -> Option<String> {
+    let later = || checked.after(snapshot.moment).filter(|_| address::is_absolute(stored));
+    // Only a job that was restored with the claim to them names another job's files.
+    if let Some(Latest { job, .. }) = later().find(|it| it.directories.contains(stored)) {
+        return Some(format!(
+            "the job {job:?} has claimed its state, and deletes what it no longer needs"
+        ));
+    }
+
+    // Once it has replaced them all, only its output links it to the earlier job.
+    let is_shared = SHARED_DIRECTORIES.contains(&address::split(stored).1);
+    let is_heir = |it: &&Latest| snapshot.sink_files.iter().any(|file| it.writes_to(file.output()));
+    let Latest { job, .. } = later().filter(|_| is_shared).find(is_heir)?;
+    Some(format!("shared state is gone, as it would be if the later job {job:?} has claimed it"))
 }
 
 fn wrong_state_file(object: &str, file: &StateFile, size: Option<u64>) -> Problem {

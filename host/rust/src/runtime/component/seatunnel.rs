@@ -4,8 +4,8 @@ use super::embed::seatunnel as wit;
 use super::instance::{Answer, Host, Pool};
 use crate::flink::Failure;
 use crate::runtime::MEMORY_LIMIT;
-use crate::{Code, Error, Kind, Onceward, StoreOptions, Stores};
-use onceward_core::seatunnel::Lease;
+use crate::{Onceward, StoreOptions, Stores};
+use onceward_core::seatunnel::{Lease, remedy};
 use wasmtime::component::ResourceAny;
 
 pub use wit::Standing;
@@ -90,25 +90,5 @@ impl Namespace {
     /// Deletes all that a job has, unless another master has come further.
     pub fn delete_job(&self, job: &str, standings: &[(u32, Standing)]) -> Result<()> {
         self.call(job, |guest, host, this| guest.call_delete_job(host, this, job, standings))
-    }
-}
-
-fn remedy(error: &Error) -> &'static str {
-    match error.kind() {
-        Kind::Damaged if error.object().ends_with(".ser") => {
-            "put the file back from a backup, or move it away, so that the job goes on from the one before. \
-             `onceward verify` on the job's directory tells which are sound"
-        }
-        Kind::Damaged => {
-            "put the object back from a backup, or run `onceward checkpoint rollback` on the pipeline's \
-             directory; the job then repeats the records since the checkpoint before"
-        }
-        Kind::Fenced => {
-            "if no other master runs the job, restore it by its id. To start it from nothing, give it a new id"
-        }
-        _ if error.code() == Code::NoSpace => {
-            "free some space, and restore the job if it has failed; its last checkpoint is whole"
-        }
-        _ => error.code().remedy(),
     }
 }
