@@ -257,6 +257,22 @@ fn cri_lines_are_joined_within_their_stream() {
 }
 
 #[test]
+fn a_line_that_goes_on_in_a_generation_that_was_never_seen_is_joined() {
+    for after_rotation in ["gzip app.log.0001", "touch -d '1 hour ago' app.log.0001"] {
+        let site = &Site::component();
+        let line = |rest: &str| format!("2030-01-31T10:00:00.5Z stdout {rest}\n");
+        site.source("app.log", (line("F one") + &line("P tw")).as_bytes());
+        site.sink("app.log", "--cri").run().exits(0);
+
+        shell(site, &format!("mv app.log app.log.0001; {after_rotation}"));
+        site.source("app.log.0002", line("F o").as_bytes());
+        site.source("app.log", line("F three").as_bytes());
+        site.sink("app.log", "--cri").run().exits(0);
+        assert_eq!(site.texts().concat(), "one\ntwo\nthree\n", "{after_rotation}");
+    }
+}
+
+#[test]
 fn an_envelope_is_json_whatever_the_bytes() {
     let site = Site::component();
     let source = site.source("a\"\n.log", b"\xef\xbb\xbfone\r\n\"\\\x1b\0\n\xff\xfe!\nlast");

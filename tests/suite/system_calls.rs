@@ -18,7 +18,27 @@ fn trace(site: &Site, inject: &[&str], arguments: &[&str], exit: i32) -> Vec<Str
     let calls = "trace=write,copy_file_range,fsync,fdatasync,rename,renameat,renameat2,link,linkat,unlink,unlinkat";
     let mut strace = site.command("strace", &["-f", "-y", "-s", "0", "-o", "trace", "-e", calls]);
     strace.args(inject).arg(site.binary()).args(arguments).run().exits(exit);
-    std::fs::read_to_string(site.scratch("trace")).unwrap().lines().map(Into::into).collect()
+    whole_calls(&std::fs::read_to_string(site.scratch("trace")).unwrap())
+}
+
+/// `strace` prints a call in two halves if another thread does something meanwhile.
+fn whole_calls(trace: &str) -> Vec<String> {
+    let mut calls: Vec<String> = Vec::new();
+    for line in trace.lines() {
+        let Some((_, rest)) = line.split_once(" resumed>") else {
+            calls.push(line.trim_end_matches(" <unfinished ...>").into());
+            continue;
+        };
+        let is_same_thread = |call: &&mut String| call.split(' ').next() == line.split(' ').next();
+        calls.iter_mut().rfind(is_same_thread).unwrap().push_str(rest);
+    }
+    calls
+}
+
+#[test]
+fn the_halves_of_a_call_are_joined() {
+    let trace = "7 fsync(4 <unfinished ...>\n8 fsync(5) = 0\n7 <... fsync resumed>) = -1 EIO\n";
+    assert_eq!(whole_calls(trace), ["7 fsync(4) = -1 EIO", "8 fsync(5) = 0"]);
 }
 
 /// Where the last successful call with all these words is.

@@ -174,6 +174,7 @@ impl<'a> Files<'a> {
             }
         }
         self.is_waiting = verdict.is_waiting;
+        self.reader.unsettled = verdict.unsettled;
         self.look_at = verdict.is_waiting.then_some(now + 2 * PAUSE);
         for (path, error) in snapshot
             .unreadable

@@ -59,6 +59,8 @@ pub struct Reading<'a, 'b> {
     pub turn_end: u64,
     /// The next generation, if none of it is shipped and a record may go on in it.
     pub next: Option<(&'a mut Entry, Content)>,
+    /// A generation in which a record may go on has no entry yet.
+    pub awaits_next: bool,
 }
 
 impl Reading<'_, '_> {
@@ -316,6 +318,9 @@ impl Reading<'_, '_> {
         let whole_lines = self.records.charset.last_line_end(rest);
         if whole_lines == Some(rest.len()) && self.next.is_some() {
             return self.go_on_in_next();
+        }
+        if whole_lines == Some(rest.len()) && self.awaits_next {
+            return Ok(true);
         }
         // One of several writers may still be on its way out of a rotated file.
         let waits = [self.is_finished.then_some(PATIENCE), options.unended_after];

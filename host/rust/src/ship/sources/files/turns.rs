@@ -8,7 +8,7 @@ use super::reading::{Reading, Stop, ship_rest};
 use super::snapshot::Snapshot;
 use crate::ship::records::Records;
 use crate::ship::shipper::Shipper;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,6 +25,8 @@ pub struct Reader<'a> {
     unsynced: HashMap<u64, HashMap<u64, Arc<File>>>,
     /// Since then, records were read that no file with a name has.
     pub has_only_copy: bool,
+    /// The families whose new files a later look must settle.
+    pub unsettled: HashSet<PathBuf>,
 }
 
 pub fn has_work(entry: &Entry) -> bool {
@@ -36,10 +38,22 @@ pub fn has_work(entry: &Entry) -> bool {
         }
 }
 
+/// One that cannot be read holds nothing up. One that has just moved is looked for again.
+fn open_next<'e>(
+    snapshot: &Snapshot,
+    next: Option<&'e mut Entry>,
+) -> Result<Option<(&'e mut Entry, Content)>, Stop> {
+    let Some(file) = next.as_ref().and_then(|next| next.file) else { return Ok(None) };
+    match Content::open(&snapshot.files[file]) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Stop::Changed),
+        opened => Ok(next.zip(opened.ok())),
+    }
+}
+
 impl<'a> Reader<'a> {
     pub fn new(records: Records<'a>) -> Self {
-        let (allowance, unpacking, unsynced, has_only_copy) = Default::default();
-        Self { records, allowance, unpacking, unsynced, has_only_copy }
+        let (allowance, unpacking, unsynced, has_only_copy, unsettled) = Default::default();
+        Self { records, allowance, unpacking, unsynced, has_only_copy, unsettled }
     }
 
     /// Reads up to about `share` bytes of each file. With none, it only finds their headers.
@@ -92,11 +106,10 @@ impl<'a> Reader<'a> {
             });
             let is_left = !found.is_named || (next.is_some() && entry.path != name);
             let is_finished = is_left || content.is_packed() || shipper.options.is_final;
-            let next =
-                next.filter(|next| self.records.syntax.joins_lines() && next.shipped.offset == 0);
-            let next = next
-                .and_then(|next| Some((Content::open(&snapshot.files[next.file?]).ok()?, next)))
-                .map(|(content, next)| (next, content));
+            let joins_lines = self.records.syntax.joins_lines();
+            let awaits_next = joins_lines && is_finished && self.unsettled.contains(name);
+            let next = next.filter(|next| joins_lines && next.shipped.offset == 0);
+            let next = open_next(snapshot, next)?;
             if let Some(metadata) = content
                 .file
                 .metadata()
@@ -123,6 +136,7 @@ impl<'a> Reader<'a> {
                 is_finished,
                 turn_end,
                 next,
+                awaits_next,
             };
             let is_csv = reading.shipper.options.reads_header();
             let previous =

@@ -39,8 +39,7 @@ impl Decider<'_> {
             (!is_unsure).then(|| self.judge_all(name, family, claims, new)).flatten()
         else {
             self.await_unjudged(name, family, new);
-            self.verdict.is_waiting = true;
-            return;
+            return self.put_off(name);
         };
 
         self.await_all(name, family, &judged);
@@ -57,8 +56,7 @@ impl Decider<'_> {
                 waits.then(|| waited.map_or(Duration::ZERO, |waited| waited + self.ask.watched));
         }
         if family.waits.iter().flatten().any(|waited| *waited < PATIENCE) {
-            self.verdict.is_waiting = true;
-            return;
+            return self.put_off(name);
         }
         let is_stopped = !gaps.is_empty() && !self.ask.options.accept_gap;
         self.verdict.gaps.append(&mut gaps);
@@ -82,7 +80,9 @@ impl Decider<'_> {
         let busy: Vec<_> =
             judged.iter().zip(&findings).map(|(entry, finding)| is_busy(entry, finding)).collect();
         let has_busy = busy.contains(&true);
-        self.verdict.is_waiting |= has_busy;
+        if has_busy {
+            self.put_off(name);
+        }
         for ((entry, finding), is_busy) in judged.into_iter().zip(findings).zip(busy) {
             if is_busy && finding == Finding::MayBeCopy {
                 family.awaited.push(entry.identity().head);
@@ -105,6 +105,11 @@ impl Decider<'_> {
         family.waits = [family.waits[0].filter(|_| has_busy), None];
         self.verdict.is_waiting |=
             left(&mut family.entries).iter().any(|entry| entry.file.is_some() && !entry.is_left);
+    }
+
+    fn put_off(&mut self, name: &Path) {
+        self.verdict.is_waiting = true;
+        self.verdict.unsettled.insert(name.into());
     }
 
     /// One that is deleted while its family waits does not go in silence.

@@ -46,6 +46,8 @@ pub struct Verdict {
     pub spent: Vec<FileId>,
     /// A later look must settle something.
     pub is_waiting: bool,
+    /// The families with new files that have no entry until then.
+    pub unsettled: HashSet<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
