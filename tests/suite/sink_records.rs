@@ -258,7 +258,9 @@ fn cri_lines_are_joined_within_their_stream() {
 
 #[test]
 fn a_line_that_goes_on_in_a_generation_that_was_never_seen_is_joined() {
-    for after_rotation in ["gzip app.log.0001", "touch -d '1 hour ago' app.log.0001"] {
+    for after_rotation in
+        ["gzip app.log.0001", "touch -d '1 hour ago' app.log.0001", "rm app.log.0001"]
+    {
         let site = &Site::component();
         let line = |rest: &str| format!("2030-01-31T10:00:00.5Z stdout {rest}\n");
         site.source("app.log", (line("F one") + &line("P tw")).as_bytes());
@@ -267,7 +269,7 @@ fn a_line_that_goes_on_in_a_generation_that_was_never_seen_is_joined() {
         shell(site, &format!("mv app.log app.log.0001; {after_rotation}"));
         site.source("app.log.0002", line("F o").as_bytes());
         site.source("app.log", line("F three").as_bytes());
-        site.sink("app.log", "--cri").run().exits(0);
+        site.sink("app.log", "--cri --on-gap continue").run().exits(0);
         assert_eq!(site.texts().concat(), "one\ntwo\nthree\n", "{after_rotation}");
     }
 }

@@ -502,6 +502,24 @@ fn a_new_file_that_is_deleted_at_any_call_is_shipped_or_warned_of() {
 }
 
 #[test]
+fn a_log_that_goes_unwatched_is_warned_of_though_only_a_rotated_file_was_known() {
+    let (live, rotated) = ("/simulated/job1.log".as_ref(), "/simulated/job1.log.1".as_ref());
+    let mut run = Run::new(0, decide::MEMORY);
+    run.sources = Sources::of(&["/simulated/job?.log".into()], &[], &[]).unwrap();
+    world(|World { disk, .. }| {
+        let file = disk.open_or_create(live);
+        disk.edit(&file, |bytes| bytes.extend(b"line\n"));
+    });
+    run.ship(None).unwrap();
+    world(|world| world.disk.rename(live, rotated));
+    run.ship(Some(0)).unwrap();
+    world(|world| world.disk.delete(rotated));
+    run.ship(None).unwrap();
+    let story = world(|world| world.disk.story.join("\n"));
+    assert!(story.contains("job1.log\" was removed while the sink was down"), "{story}");
+}
+
+#[test]
 fn without_the_ledgers_memory_a_line_is_repeated() {
     let repeats = |seed| {
         simulate(seed, (Duration::ZERO, 0), &mut Tally::new())

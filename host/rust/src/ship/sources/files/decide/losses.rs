@@ -216,6 +216,7 @@ impl Decider<'_> {
         is_dormant: bool,
     ) {
         let has_successor = || self.ask.snapshot.at(name).is_some();
+        let newest = family.entries.iter().rposition(|entry| entry.role == Role::Shipping);
         let mut notes = Vec::new();
         for at in 0..family.entries.len() {
             let entry = &family.entries[at];
@@ -226,14 +227,17 @@ impl Decider<'_> {
                 family.entries[at].gone = entry.gone.filter(|_| !self.has_name(entry));
                 continue;
             }
+            let is_unwatched = entry.quiet_since.is_none()
+                && !entry.is_final
+                && (self.ask.is_followed || self.ask.sources.files.contains(name));
+            // The live file that came after it may have had no entry yet.
+            let is_last_trace =
+                is_unwatched && newest == Some(at) && judged.is_empty() && !has_successor();
             if entry.gone.is_none()
-                && entry.path == name
+                && (entry.path == name || is_last_trace)
                 && entry.role == Role::Shipping
                 && !is_dormant
             {
-                let is_unwatched = entry.quiet_since.is_none()
-                    && !entry.is_final
-                    && (self.ask.is_followed || self.ask.sources.files.contains(name));
                 notes.extend(match has_successor() {
                     true if entry.is_empty()
                         || family
