@@ -256,20 +256,33 @@ fn cri_lines_are_joined_within_their_stream() {
     assert_eq!(joined, ["1 boom\n at b\n", "2 fine\n", "3 fine\n", "4 next\n"]);
 }
 
+fn line(rest: &str) -> String {
+    format!("2030-01-31T10:00:00.5Z stdout {rest}\n")
+}
+
+/// The file may have got the end of that line before it went.
+#[test]
+fn a_partial_line_whose_file_has_gone_is_joined_to_no_other() {
+    let site = &Site::component();
+    site.source("app.log", line("P lost").as_bytes());
+    site.sink("app.log", "--cri").run().exits(0);
+    shell(site, "rm app.log");
+    site.source("app.log", line("F next").as_bytes());
+    site.sink("app.log", "--cri --on-gap continue").run().exits(0).says("held back");
+    assert_eq!(site.texts().concat(), "lost\nnext\n");
+}
+
 #[test]
 fn a_line_that_goes_on_in_a_generation_that_was_never_seen_is_joined() {
-    for after_rotation in
-        ["gzip app.log.0001", "touch -d '1 hour ago' app.log.0001", "rm app.log.0001"]
-    {
+    for after_rotation in ["gzip app.log.0001", "touch -d '1 hour ago' app.log.0001"] {
         let site = &Site::component();
-        let line = |rest: &str| format!("2030-01-31T10:00:00.5Z stdout {rest}\n");
         site.source("app.log", (line("F one") + &line("P tw")).as_bytes());
         site.sink("app.log", "--cri").run().exits(0);
 
         shell(site, &format!("mv app.log app.log.0001; {after_rotation}"));
         site.source("app.log.0002", line("F o").as_bytes());
         site.source("app.log", line("F three").as_bytes());
-        site.sink("app.log", "--cri --on-gap continue").run().exits(0);
+        site.sink("app.log", "--cri").run().exits(0);
         assert_eq!(site.texts().concat(), "one\ntwo\nthree\n", "{after_rotation}");
     }
 }

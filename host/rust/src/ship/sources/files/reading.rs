@@ -4,7 +4,7 @@ use super::content::{Content, HOLE};
 use super::decide::PATIENCE;
 use super::disk;
 use super::ledger::{Entry, Header, Rest};
-use super::mark::{Mark, TAIL, Trail};
+use super::mark::{TAIL, Trail};
 use super::notes;
 use crate::quantity::bytes;
 use crate::ship::records::{BLOCK, End, Origin, Records, bom, header};
@@ -352,7 +352,7 @@ impl Reading<'_, '_> {
         while self.trail.offset < self.entry.seen {
             match self.ship_next(true, end)? {
                 Some(beyond) if beyond.is_empty() => {}
-                Some(beyond) => next.advance(Mark::of(&beyond)),
+                Some(beyond) => next.advance(super::mark::Mark::of(&beyond)),
                 None if end == End::Quiet => return self.give_up_next(),
                 None => {
                     let block = content.bytes(offset, BLOCK)?;
@@ -380,18 +380,13 @@ impl Reading<'_, '_> {
     }
 }
 
-/// Ships the last record of an entry whose file has gone. It may go on in the `next` generation.
+/// Ships the last record of an entry whose file has gone.
 pub fn ship_rest<'a>(
     shipper: &mut Shipper<'a>,
     records: &mut Records<'a>,
     name: &str,
     entry: &mut Entry,
-    next: Option<(&mut Entry, Content)>,
-) -> Result<(), Stop> {
-    let next = match next {
-        Some((next, mut content)) => Some((next, content.bytes(0, BLOCK)?)),
-        None => None,
-    };
+) -> Result<()> {
     let Some(rest) = entry.rest.take() else { return Ok(()) };
     records.clear();
     records.learn_charset(&rest.bom);
@@ -399,28 +394,8 @@ pub fn ship_rest<'a>(
     if let Some(header) = &entry.header {
         shipper.output.set_header(&header.text, b"", records.charset, name)?;
     }
+    notes::REST.tell(shipper.watch, &entry.path, "");
     let mut origin = Origin { name, id: entry.id, offset: entry.shipped.offset };
-    let has_whole_lines = records.charset.last_line_end(&rest.bytes) == Some(rest.bytes.len());
-    if let Some((next, start)) = next.filter(|_| has_whole_lines) {
-        records.extend(&start);
-        let mut shipped = 0;
-        while shipped < rest.bytes.len()
-            && let Ok(Some(group)) = records.next(true, End::Open, origin)
-        {
-            shipper.ship(&group, origin)?;
-            shipped += group.bytes.len();
-            origin.offset += group.bytes.len() as u64;
-        }
-        if shipped > rest.bytes.len() {
-            next.advance(Mark::of(&start[..shipped - rest.bytes.len()]));
-        }
-        records.clear();
-        records.extend(rest.bytes.get(shipped..).unwrap_or_default());
-    }
-
-    if !records.unfinished().is_empty() {
-        notes::REST.tell(shipper.watch, &entry.path, "");
-    }
     while let Ok(Some(group)) = records.next(false, End::Final, origin) {
         shipper.ship(&group, origin)?;
         origin.offset += group.bytes.len() as u64;

@@ -74,16 +74,9 @@ impl<'a> Reader<'a> {
                 continue;
             }
             let source = name.to_string_lossy();
-            let joins_lines = self.records.syntax.joins_lines();
-            let next = later.iter_mut().find(|later| {
-                later.role == Role::Shipping && later.file.is_some() && !later.is_empty()
-            });
-            let has_next = next.is_some();
-            let next = next.filter(|next| joins_lines && next.shipped.offset == 0);
             let Some(found) = entry.file.map(|file| &snapshot.files[file]) else {
-                let next = open_next(snapshot, next)?;
                 self.has_only_copy = true;
-                ship_rest(shipper, &mut self.records, &source, entry, next)?;
+                ship_rest(shipper, &mut self.records, &source, entry)?;
                 continue;
             };
             let opened = match resumed
@@ -108,9 +101,14 @@ impl<'a> Reader<'a> {
             };
 
             // A writer has left a rotated file once it writes to a later one.
-            let is_left = !found.is_named || (has_next && entry.path != name);
+            let next = later.iter_mut().find(|later| {
+                later.role == Role::Shipping && later.file.is_some() && !later.is_empty()
+            });
+            let is_left = !found.is_named || (next.is_some() && entry.path != name);
             let is_finished = is_left || content.is_packed() || shipper.options.is_final;
+            let joins_lines = self.records.syntax.joins_lines();
             let awaits_next = joins_lines && is_finished && self.unsettled.contains(name);
+            let next = next.filter(|next| joins_lines && next.shipped.offset == 0);
             let next = open_next(snapshot, next)?;
             if let Some(metadata) = content
                 .file
