@@ -135,17 +135,19 @@ impl Catalog {
     }
 }
 
+/// SeaTunnel's id for one of ours.
+fn read_id(home: Directory<'_>, ours: CheckpointId) -> Result<u64> {
+    let (_, content) = home.checkpoint(ours)?;
+    let foreign = || Error::new(Code::Unreadable, home.path).with_cause("it is not SeaTunnel's");
+    id_in(&content).ok_or_else(foreign)
+}
+
 fn ours(home: Directory<'_>) -> Result<Vec<(u64, CheckpointId)>> {
     home.with_stable_head(|head| {
         let retained = head.map_or(&[][..], |head| &head.index.retained);
         let mut entries = Vec::new();
         for ours in retained {
-            let foreign =
-                || Error::new(Code::Unreadable, home.path).with_cause("it is not SeaTunnel's");
-            match home
-                .checkpoint(*ours)
-                .and_then(|(_, content)| id_in(&content).ok_or_else(foreign))
-            {
+            match read_id(home, *ours) {
                 Ok(id) => entries.push((id, *ours)),
                 // No restore needs an older one.
                 Err(error) if error.kind() == Kind::Damaged && retained.last() != Some(ours) => {}
@@ -156,10 +158,12 @@ fn ours(home: Directory<'_>) -> Result<Vec<(u64, CheckpointId)>> {
     })
 }
 
-/// Our id for one of SeaTunnel's: both rise together. A checkpoint that cannot be read may hide it.
+/// Our id for one of SeaTunnel's: both rise together.
+///
+/// A checkpoint that cannot be read may hide it. The catalog then finds it, or gives the error.
 fn bisect(home: Directory<'_>, id: u64) -> Result<Option<CheckpointId>> {
     let retained = home.head()?.map_or(Vec::new(), |head| head.index.retained);
-    let id_of = |ours: &CheckpointId| id_in(&home.checkpoint(*ours).ok()?.1);
+    let id_of = |ours: &CheckpointId| read_id(home, *ours).ok();
     Ok(retained.binary_search_by_key(&Some(id), id_of).ok().map(|at| retained[at]))
 }
 

@@ -14,14 +14,16 @@ pub(super) fn judge(case: &Case<'_>, ours: &Recoverable, buffer: &mut [u8]) -> R
     case.places.locate(&case.address_of(&case.file.target)?)?;
     let view = View::new(case, &ours.root, handle.chunk().is_none());
     let is_open = case.file.role == Role::Open;
-    let is_staged = match is_open {
-        true => forecast::recover(&view, handle, buffer).map(|()| true),
-        false => forecast::commit(&view, handle, buffer),
+    let outcome = match is_open {
+        true => forecast::recover(&view, handle, buffer),
+        false => match forecast::commit(&view, handle, buffer) {
+            Ok(false) if case.file.role == Role::ToCompact => return judge_published_input(case),
+            is_staged => is_staged.map(|_| ()),
+        },
     };
 
-    let error = match is_staged {
-        Ok(false) if case.file.role == Role::ToCompact => return judge_published_input(case),
-        Ok(_) => return Ok(Fate::Sound),
+    let error = match outcome {
+        Ok(()) => return Ok(Fate::Sound),
         Err(error) if is_open && error.code() == Code::Published => {
             return Ok(case.published_since());
         }

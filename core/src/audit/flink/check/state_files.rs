@@ -68,7 +68,10 @@ impl Checker<'_> {
 
 /// Why files may be gone from the directory `stored`, if a later job has taken it over.
 fn claim(checked: &Jobs, snapshot: &Snapshot<'_>, stored: &str) -> Option<String> {
-    let later = || checked.after(snapshot.moment).filter(|_| address::is_absolute(stored));
+    if !address::is_absolute(stored) {
+        return None;
+    }
+    let later = || checked.after(snapshot.moment);
     // Only a job that was restored with the claim to them names another job's files.
     if let Some(Latest { job, .. }) = later().find(|it| it.directories.contains(stored)) {
         return Some(format!(
@@ -76,10 +79,12 @@ fn claim(checked: &Jobs, snapshot: &Snapshot<'_>, stored: &str) -> Option<String
         ));
     }
 
+    if !SHARED_DIRECTORIES.contains(&address::split(stored).1) {
+        return None;
+    }
     // Once it has replaced them all, only its output links it to the earlier job.
-    let is_shared = SHARED_DIRECTORIES.contains(&address::split(stored).1);
     let is_heir = |it: &&Latest| snapshot.sink_files.iter().any(|file| it.writes_to(file.output()));
-    let Latest { job, .. } = later().filter(|_| is_shared).find(is_heir)?;
+    let Latest { job, .. } = later().find(is_heir)?;
     Some(format!("shared state is gone, as it would be if the later job {job:?} has claimed it"))
 }
 
