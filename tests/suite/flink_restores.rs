@@ -392,7 +392,8 @@ fn a_job_that_another_has_gone_on_from_is_superseded() {
         assert_eq!((&*outlook, ending), ("superseded", Ending::Failure));
         assert_eq!(verdict.snapshot(&new)["outlook"], "restores");
         let notes = verdict.snapshot("chk-2")["notes"].to_string();
-        assert!(notes.contains(if mode == "CLAIM" { "has claimed" } else { "if the later job" }));
+        let reason = if mode == "CLAIM" { "shared state is gone" } else { "was restored from" };
+        assert!(notes.contains(reason), "{notes}");
     }
 }
 

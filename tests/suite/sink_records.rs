@@ -224,11 +224,12 @@ fn a_trace_on_standard_input_waits_for_its_own_timeout() {
     assert_eq!(site.texts(), ["1 a\n", "2 b\n at c\n"]);
 }
 
+fn cri(lines: &[&str]) -> String {
+    lines.iter().map(|line| format!("2030-01-31T10:00:00.5Z {line}\n")).collect()
+}
+
 #[test]
 fn cri_lines_are_joined_within_their_stream() {
-    let cri = |lines: &[&str]| {
-        String::from_iter(lines.iter().map(|line| format!("2030-01-31T10:00:00.5Z {line}\n")))
-    };
     let input = cri(&[
         "stdout P a",
         "stderr F x",
@@ -256,18 +257,14 @@ fn cri_lines_are_joined_within_their_stream() {
     assert_eq!(joined, ["1 boom\n at b\n", "2 fine\n", "3 fine\n", "4 next\n"]);
 }
 
-fn line(rest: &str) -> String {
-    format!("2030-01-31T10:00:00.5Z stdout {rest}\n")
-}
-
 /// The file may have got the end of that line before it went.
 #[test]
 fn a_partial_line_whose_file_has_gone_is_joined_to_no_other() {
     let site = &Site::component();
-    site.source("app.log", line("P lost").as_bytes());
+    site.source("app.log", cri(&["stdout P lost"]).as_bytes());
     site.sink("app.log", "--cri").run().exits(0);
     shell(site, "rm app.log");
-    site.source("app.log", line("F next").as_bytes());
+    site.source("app.log", cri(&["stdout F next"]).as_bytes());
     site.sink("app.log", "--cri --on-gap continue").run().exits(0).says("held back");
     assert_eq!(site.texts().concat(), "lost\nnext\n");
 }
@@ -276,12 +273,12 @@ fn a_partial_line_whose_file_has_gone_is_joined_to_no_other() {
 fn a_line_that_goes_on_in_a_generation_that_was_never_seen_is_joined() {
     for after_rotation in ["gzip app.log.0001", "touch -d '1 hour ago' app.log.0001"] {
         let site = &Site::component();
-        site.source("app.log", (line("F one") + &line("P tw")).as_bytes());
+        site.source("app.log", cri(&["stdout F one", "stdout P tw"]).as_bytes());
         site.sink("app.log", "--cri").run().exits(0);
 
         shell(site, &format!("mv app.log app.log.0001; {after_rotation}"));
-        site.source("app.log.0002", line("F o").as_bytes());
-        site.source("app.log", line("F three").as_bytes());
+        site.source("app.log.0002", cri(&["stdout F o"]).as_bytes());
+        site.source("app.log", cri(&["stdout F three"]).as_bytes());
         site.sink("app.log", "--cri").run().exits(0);
         assert_eq!(site.texts().concat(), "one\ntwo\nthree\n", "{after_rotation}");
     }
