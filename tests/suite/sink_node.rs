@@ -116,6 +116,8 @@ fn open(path: &Path) -> File {
 fn run_pods(site: &Site, count: usize, is_over: &AtomicBool) -> Vec<Pod> {
     let (mut rng, mut ended) = (fastrand::Rng::with_seed(1), Vec::new());
     let mut pods: Vec<_> = (0..count).map(|number| Pod::start(site, number)).collect();
+    // Generations from before a sink's first run are left out.
+    wait_until("the sink has begun", || site.sink_status().is_some());
     while !is_over.load(SeqCst) {
         (0..count.max(50) / 2).for_each(|_| pods[rng.usize(..count)].log(&mut rng));
         let pod = &mut pods[rng.usize(..count)];

@@ -328,6 +328,35 @@ fn a_glob_takes_files_as_they_come_and_go() {
 }
 
 #[test]
+fn a_log_in_another_directory_is_not_taken_for_one_with_the_same_banner() {
+    let cases = [
+        ("rm -r a", "b/0.log"),
+        ("rm a/0.log; touch a/0.log", "b/0.log"),
+        ("rm a/0.log; touch a/0.log", "b/1.log"),
+    ];
+    for (loss, other) in cases {
+        let site = &Site::component();
+        let ship = |script: &str| {
+            shell(site, &format!("mkdir -p pods; cd pods; {script}"));
+            site.sink("pods/*/*.log", "--on-gap continue --envelope").run().exits(0);
+        };
+        ship("mkdir a; echo banner >a/0.log; touch -d '1 second ago' a/0.log");
+        ship(&format!("{loss}; mkdir b; printf 'banner\\nmore\\n' >{other}"));
+
+        let labelled = |line: &str| {
+            let record: serde_json::Value = serde_json::from_str(line).unwrap();
+            let (_, file) = record["file"].as_str().unwrap().split_once("/pods/").unwrap();
+            format!("{file} {}", record["message"].as_str().unwrap())
+        };
+        let shipped: Vec<_> = site.texts().concat().lines().map(labelled).collect();
+        assert_eq!(
+            shipped,
+            ["a/0.log banner", &format!("{other} banner"), &format!("{other} more")]
+        );
+    }
+}
+
+#[test]
 fn a_glob_never_takes_the_sinks_own_files() {
     let site = &Site::component();
     site.write("in.log", b"once\n");

@@ -3,7 +3,7 @@
 use super::super::content::Content;
 use super::super::ledger::{Allowance, Entry, Family, Ledger, Role};
 use super::super::mark::{Digest, HEAD};
-use super::super::naming::{are_twins, is_kin, is_packed_name, own_name};
+use super::super::naming::{are_twins, is_kin, is_packed_name, own_name, shape};
 use super::claims::{Claims, around};
 use super::judge::was_made_before;
 use super::{Decider, Standing};
@@ -261,7 +261,10 @@ impl Decider<'_> {
             let may_be_packed_since = !entry.is_packed && is_packed_name(&found.path) && is_unique;
             // A banner or half a line is also the start of a file that only repeats its twin.
             let has_owner = self.twins(file).any(|twin| self.standings[twin] == Standing::Taken);
-            if (is_same_time || !needs_same_time)
+            // Each pod or host has a log of one name, and they may all start with one banner.
+            let is_neighbours = entry.identity().offset < HEAD as u64
+                && claims.families.get(&file).is_some_and(|other| self.are_neighbours(name, other));
+            if (is_same_time || !(needs_same_time || is_neighbours))
                 && (!has_owner || (entry.has_line() && self.standings[file] == Standing::Free))
                 && (is_sure || !starts_alike || may_be_packed_since)
                 && (is_claimed
@@ -289,6 +292,14 @@ impl Decider<'_> {
         }
         ranked.sort();
         ranked.into_iter().map(|(_, file, length)| (file, length)).collect()
+    }
+
+    /// Whether `other` is a live log in another directory, whose name differs at most by numbers.
+    fn are_neighbours(&self, name: &Path, other: &Path) -> bool {
+        let own_shape = |path: &Path| shape(Path::new(&*own_name(path)), &[]);
+        name.parent() != other.parent()
+            && own_shape(name) == own_shape(other)
+            && self.ask.snapshot.at(other).is_some()
     }
 
     /// Whether there is a sign of rotation. With none, a file that a source names is new, whatever it equals.
