@@ -49,6 +49,9 @@ pub mod inspect;
 pub mod limits;
 #[cfg(feature = "alloc")]
 #[doc(hidden)]
+pub mod repair;
+#[cfg(feature = "alloc")]
+#[doc(hidden)]
 pub mod report;
 #[cfg(feature = "audit")]
 #[doc(hidden)]

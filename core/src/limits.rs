@@ -47,6 +47,9 @@ pub const HANDLES: usize = 20_000;
 /// Bytes in a manifest.
 pub const MANIFEST: usize = 32 << 20;
 
+/// Bytes in a manifest of which a spare copy is kept, for a repair.
+pub const SPARE: usize = 1 << 20;
+
 /// Bytes of state that a manifest holds itself. A larger state is kept as a blob.
 pub const INLINE_STATE: usize = 64 << 10;
 

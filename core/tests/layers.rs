@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each layer imports only from those before it.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 20] = [
     "limits",
     "text",
     "error",
@@ -21,6 +21,7 @@ const LAYERS: [&str; 19] = [
     "sink",
     "batch",
     "inspect",
+    "repair",
     "conformance",
     "audit",
     "seatunnel",

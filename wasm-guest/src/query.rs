@@ -70,6 +70,10 @@ impl wit::GuestQuery for SharedQuery {
         Ok(())
     }
 
+    fn state(&self, location: String) {
+        self.query.borrow_mut().state = Some(location);
+    }
+
     fn root(&self, root: String) {
         self.query.borrow_mut().root = root;
     }

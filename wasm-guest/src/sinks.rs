@@ -102,9 +102,18 @@ impl wit::GuestSink for SharedSink {
         spans: Vec<wit::Span>,
         now: u64,
     ) -> Answer<u32> {
-        let span = |wit::Span { source, start, end, upto }| sink::Span { source, start, end, upto };
-        let spans: Vec<_> = spans.into_iter().map(span).collect();
-        Ok(self.borrow_mut().write_from(&partition, &bytes, &ends, &spans, now)?)
+        Ok(self.borrow_mut().write_from(&partition, &bytes, &ends, &lift(spans), now)?)
+    }
+
+    fn write_frame(
+        &self,
+        partition: String,
+        bytes: Vec<u8>,
+        records: u32,
+        spans: Vec<wit::Span>,
+        now: u64,
+    ) -> Answer<u32> {
+        Ok(self.borrow_mut().write_frame(&partition, &bytes, records, &lift(spans), now)?)
     }
 
     fn set_entry(&self, key: String, value: Option<Vec<u8>>) -> Answer<()> {
@@ -173,4 +182,9 @@ impl wit::GuestSink for SharedSink {
     fn abort(&self, number: u64) {
         self.borrow_mut().abort(number);
     }
+}
+
+fn lift(spans: Vec<wit::Span>) -> Vec<sink::Span> {
+    let span = |wit::Span { source, start, end, upto }| sink::Span { source, start, end, upto };
+    spans.into_iter().map(span).collect()
 }

@@ -13,7 +13,7 @@ mod unreferenced;
 pub use places::Elsewhere;
 
 use crate::Result;
-use crate::inspect::{self, FlinkNeeds, Query};
+use crate::inspect::{self, FlinkNeeds, Query, States};
 use crate::report::{GcReport, Verification};
 use crate::store::Store;
 use findings::Findings;
@@ -26,7 +26,15 @@ use unreferenced::Unreferenced;
 pub fn verify(store: &dyn Store, other: &[Elsewhere<'_>], query: &Query) -> Result<Verification> {
     let places = Places::new(store, other, query);
     let mut sightings = Sightings::new(&places.root, &places.location);
-    let (mut report, unrecorded) = inspect::verify_watching(store, query, &mut sightings.watch())?;
+    let state = query.state.as_ref().map(|state| places.address_of(state));
+    let located = state.as_deref().map(|state| places.locate(state)).transpose()?;
+    let root =
+        state.as_deref().zip(located).and_then(|(state, (_, name))| state.strip_suffix(name));
+    let root = address::parse(root.unwrap_or_default());
+    let named = |name: &str| places.name_of(&address::join(&root, name));
+    let states = located.map(|(store, directory)| States { store, directory, named: &named });
+    let (mut report, unrecorded) =
+        inspect::verify_watching(store, query, states, &mut sightings.watch())?;
     sightings.look_beside_file(&places)?;
 
     let mut findings = Findings::default();

@@ -5,13 +5,14 @@ use crate::access;
 use crate::format::Handle;
 use crate::format::layout::{self, BlobKey, Stored};
 use crate::format::manifest::{BlobRef, Content, Index, State};
+use crate::format::sink::SinkNames;
 use crate::report::{BlobHealth, CheckpointHealth, StoreHealth, StreamHealth, Verification};
-use crate::store::{At, EntryKind, Metadata};
+use crate::store::{At, EntryKind, Metadata, Store};
 use crate::stream::occupant::{self, Occupant};
 use crate::stream::{commit, evidence, query};
-use crate::{Code, Error, Kind, Result, limits};
+use crate::{Code, Error, Kind, Result, Side, limits};
 use alloc::collections::{BTreeMap, BTreeSet, btree_map::Entry};
-use alloc::{vec, vec::Vec};
+use alloc::{string::String, vec, vec::Vec};
 
 /// Checks each blob once, however many checkpoints share it.
 pub(super) struct Checker<'a> {
@@ -25,10 +26,30 @@ pub(super) struct Checker<'a> {
     conflicts: Vec<Error>,
     /// Whether the checkpoint at hand is the one that the job goes on from.
     is_latest: bool,
+    /// Of blobs.
     sound_bytes: u64,
-    streams_checked: u64,
-    streams_unchecked: u64,
+    /// By lineage: the most bytes that any of its handles has proved sound.
+    checked: BTreeMap<u64, u64>,
+    unchecked: BTreeSet<u64>,
+    output: Option<Output<'a>>,
     details: Option<Details>,
+}
+
+/// Where the files are of a sink that keeps its state apart from them.
+#[derive(Clone, Copy)]
+pub struct Output<'a> {
+    /// Their store.
+    pub store: &'a dyn Store,
+    /// Their directory there.
+    pub directory: &'a str,
+}
+
+/// A handle of a checkpoint's, as it is reached from here.
+struct Reached<'a> {
+    store: &'a dyn Store,
+    handle: Handle,
+    /// `None` if it lies beyond the root.
+    target: Option<String>,
 }
 
 #[derive(Default)]
@@ -68,8 +89,9 @@ impl<'a> Checker<'a> {
             conflicts: Vec::new(),
             is_latest: true,
             sound_bytes: 0,
-            streams_checked: 0,
-            streams_unchecked: 0,
+            checked: BTreeMap::new(),
+            unchecked: BTreeSet::new(),
+            output: None,
             details: None,
         }
     }
@@ -136,24 +158,52 @@ impl<'a> Checker<'a> {
         })
     }
 
+    fn reach(&self, index: &Index, handle: &Handle) -> Option<Reached<'a>> {
+        if let Some(Output { store, directory }) = self.output.filter(|_| index.apart) {
+            let (handle, target) = Directory::reach_in(directory, index, handle)?;
+            return Some(Reached { store, handle, target: Some(target) });
+        }
+        Some(Reached {
+            store: self.directory.store,
+            handle: self.directory.reach(index, handle)?,
+            target: self.directory.reach_target(index, handle.target()),
+        })
+    }
+
     fn stream(&mut self, index: &Index, handle: &Handle, is_file: bool) -> Result<()> {
-        let store = self.directory.store;
-        let Some(handle) = self.directory.reach(index, handle) else {
-            self.streams_unchecked += 1;
+        let Some(reached) = self.reach(index, handle) else {
+            self.unchecked.insert(handle.lineage());
             return Ok(());
         };
-        self.streams_checked += 1;
-        let staged = commit::verify(store, &handle, self.buffer());
+        let checked = self.reached_stream(index.id, &reached, is_file);
+        checked.map_err(|error| self.on_output(error))
+    }
+
+    fn on_output(&self, error: Error) -> Error {
+        if self.output.is_some() { error.on(Side::Other) } else { error }
+    }
+
+    fn reached_stream(&mut self, id: CheckpointId, reached: &Reached, is_file: bool) -> Result<()> {
+        let Reached { store, handle, .. } = reached;
+        let staged = commit::verify(*store, handle, self.buffer());
+        let sound_bytes = self.checked.entry(handle.lineage()).or_default();
         if staged.is_ok() {
-            self.sound_bytes = self.sound_bytes.saturating_add(handle.length());
+            *sound_bytes = handle.length().max(*sound_bytes);
         }
-        if is_file || self.is_latest {
-            let conflict = self.obstacle(index, &handle, is_file)?;
-            self.conflicts.extend(conflict);
+        if (is_file || self.is_latest)
+            && let Some(conflict) = self.obstacle(reached, is_file)?
+        {
+            self.conflicts.push(self.on_output(conflict));
         }
         let judged = match &staged {
+            Err(error) if error.code() == Code::Missing && self.is_excused(reached, is_file)? => {
+                Ok(())
+            }
+            // A crash came between its commit and its cleanup.
             Err(error)
-                if error.code() == Code::Missing && self.is_excused(index, &handle, is_file)? =>
+                if error.kind() == Kind::Damaged
+                    && is_file
+                    && matches!(self.occupant(reached)?, Occupant::Ours) =>
             {
                 Ok(())
             }
@@ -162,44 +212,45 @@ impl<'a> Checker<'a> {
         if let Some(Entry::Vacant(slot)) =
             self.details.as_mut().map(|details| details.streams.entry(handle.lineage()))
         {
-            let health = query::health(store, &handle, &staged, &judged, &mut self.buffer)?;
-            slot.insert(StreamHealth { checkpoint: Some(index.id), ..health });
+            let health = query::health(*store, handle, &staged, &judged, &mut self.buffer)?;
+            slot.insert(StreamHealth { checkpoint: Some(id), ..health });
         }
         judged
     }
 
-    fn occupant(&mut self, index: &Index, handle: &Handle) -> Result<Occupant> {
-        let store = self.directory.store;
-        match self.directory.reach_target(index, handle.target()) {
-            Some(target) => occupant::of(store, handle, &target, self.buffer()),
-            None => Ok(evidence::find(store, handle)?.map_or(Occupant::None, |_| Occupant::Ours)),
+    fn occupant(&mut self, Reached { store, handle, target }: &Reached) -> Result<Occupant> {
+        match target {
+            Some(target) => occupant::of(*store, handle, target, self.buffer()),
+            None => Ok(evidence::find(*store, handle)?.map_or(Occupant::None, |_| Occupant::Ours)),
         }
     }
 
-    fn obstacle(&mut self, index: &Index, handle: &Handle, is_file: bool) -> Result<Option<Error>> {
+    fn obstacle(&mut self, reached: &Reached, is_file: bool) -> Result<Option<Error>> {
         // From the job's own root, a pending file is compared with its target byte by byte.
-        if is_file && index.home == self.directory.path {
-            return query::obstacle(self.directory.store, handle, self.buffer());
+        if is_file && reached.target.as_deref() == Some(reached.handle.target()) {
+            return query::obstacle(reached.store, &reached.handle, self.buffer());
         }
-        Ok(match self.occupant(index, handle)? {
+        Ok(match self.occupant(reached)? {
             Occupant::Foreign(conflict) => Some(conflict),
             _ => None,
         })
     }
 
     /// Staged bytes that are gone are no damage if their stream has been published.
-    fn is_excused(&mut self, index: &Index, handle: &Handle, is_file: bool) -> Result<bool> {
-        let store = self.directory.store;
-        if !is_file && self.published.contains(&handle.lineage()) {
+    fn is_excused(&mut self, reached: &Reached, is_file: bool) -> Result<bool> {
+        let lineage = reached.handle.lineage();
+        if !is_file && self.published.contains(&lineage) {
             return Ok(true);
         }
-        let is_published = matches!(self.occupant(index, handle)?, Occupant::Ours);
+        let is_published = matches!(self.occupant(reached)?, Occupant::Ours);
         if is_published || !is_file {
             return Ok(is_published);
         }
         // A file of which nothing is left may have been consumed; a takeover asks about that.
-        let is_gone = query::is_gone(store, handle, self.buffer())?;
-        self.streams_unchecked += u64::from(is_gone);
+        let is_gone = query::is_gone(reached.store, &reached.handle, self.buffer())?;
+        if is_gone {
+            self.unchecked.insert(lineage);
+        }
         Ok(is_gone)
     }
 
@@ -326,41 +377,53 @@ pub(super) fn require_sound(directory: Directory<'_>, id: CheckpointId) -> Resul
     verdict
 }
 
-/// Adds a store to the report of `verify`.
+/// Checks every retained checkpoint. Gives what is wrong too: one error for each object, which is on
+/// the [other side](Side::Other) if it is named in the store of `output`.
 pub(crate) fn verify(
     directory: Directory<'_>,
+    output: Option<Output<'_>>,
     details: bool,
     report: &mut Verification,
-) -> Result<()> {
-    let (mut checker, mut checkpoints, mut reported) =
-        (Checker::new(directory), Vec::new(), BTreeSet::new());
-    let mut resumable = None;
+) -> Result<(StoreHealth, Vec<Error>)> {
+    let mut checker = Checker::new(directory);
     checker.details = details.then(Details::default);
+    checker.output = output;
+    let mut checkpoints = Vec::new();
+    let mut errors = Vec::new();
+    let mut resumable = None;
     checker.each(None, |id, findings| {
         resumable.get_or_insert(findings.is_empty());
         checkpoints.extend(id.map(|id| CheckpointHealth { id, sound: findings.is_empty() }));
-        let is_new = |error: &&Error| {
-            reported.insert((alloc::string::String::from(error.object()), error.expected()))
-        };
-        report.findings.extend(findings.iter().filter(is_new).map(Into::into));
+        errors.extend(findings);
         true
     })?;
-    report.findings.extend(checker.conflicts.iter().map(Into::into));
+    let blocked = !checker.conflicts.is_empty();
+    errors.extend(checker.conflicts);
+    let mut reported = BTreeSet::new();
+    errors.retain(|error| reported.insert(String::from(error.object())));
+
+    let Details { blobs, streams } = checker.details.unwrap_or_default();
+    report.streams.extend(streams.into_values());
+    let sound_bytes = checker.checked.values().chain([&checker.sound_bytes]);
+    report.sound_bytes =
+        sound_bytes.fold(report.sound_bytes, |sum, more| sum.saturating_add(*more));
+    report.streams_checked += checker.checked.len() as u64;
+    report.streams_unchecked += checker.unchecked.len() as u64;
+
     let newest_sound =
         checkpoints.iter().find(|checkpoint| checkpoint.sound).map(|checkpoint| checkpoint.id);
     checkpoints.reverse();
-    let Details { blobs, streams } = checker.details.unwrap_or_default();
-    report.streams.extend(streams.into_values());
-    report.stores.push(StoreHealth {
+    let health = StoreHealth {
         directory: directory.path.into(),
+        savepoint: directory.newest()?.is_some_and(|id| id.epoch() == 0),
+        sink: SinkNames::of_state(directory.path).map(|names| names.0.into()),
+        apart: false,
+        output: output.map(|output| output.directory.into()),
         checkpoints,
         newest_sound,
         resumable: resumable.unwrap_or(true),
-        blocked: !checker.conflicts.is_empty(),
+        blocked,
         blobs: blobs.into_values().collect(),
-    });
-    report.sound_bytes = report.sound_bytes.saturating_add(checker.sound_bytes);
-    report.streams_checked += checker.streams_checked;
-    report.streams_unchecked += checker.streams_unchecked;
-    Ok(())
+    };
+    Ok((health, errors))
 }

@@ -106,6 +106,9 @@ impl Reach {
             Stored::Manifest(id) if self.retained.binary_search(&id).is_ok() => {
                 (Verdict::Live, "its checkpoint is retained")
             }
+            Stored::Witness(id) if self.retained.last() == Some(&id) => {
+                (Verdict::Live, "it belongs to the latest checkpoint")
+            }
             Stored::Blob(key) if self.blobs.contains(&key) => {
                 (Verdict::Live, "a retained checkpoint has it")
             }

@@ -229,7 +229,7 @@ impl<'a> CompactJob<'a> {
         let room = buffer.len();
         let manifest = CompactManifest { index, home, state, stream, pending };
         let bytes = manifest.emit(buffer).map_err(|needed| too_small(home, room, needed as u64))?;
-        match self.directory.acknowledge(index.id, bytes, &mut false)? {
+        match self.directory.acknowledge(index.id, bytes, &[], &mut false)? {
             true => Ok(index.id),
             false => Err(Error::new(Code::Fenced, home)),
         }

@@ -7,7 +7,7 @@ use crate::access;
 use crate::format::layout::{self, CheckpointId, MARKER, Stored};
 use crate::format::name::ObjectName;
 use crate::format::{check_name, name};
-use crate::store::{At, EntryKind, Fault, Metadata, Store};
+use crate::store::{At, EntryKind, Fault, Metadata, Store, StoreResult};
 use crate::{Code, Error, Kind, Result, limits, stream};
 
 #[derive(Clone, Copy)]
@@ -155,12 +155,13 @@ impl<'a> Directory<'a> {
         Ok(())
     }
 
-    /// Puts a manifest, *then* looks for a successor, and says whether there is none. `has_landed` is
-    /// set once the manifest is known to be there.
+    /// Puts a manifest, *then* looks for a successor, and says whether there is none. Its witness gets
+    /// the bytes `spare`. `has_landed` is set once the manifest is known to be there.
     pub fn acknowledge(
         &self,
         id: CheckpointId,
         bytes: &[u8],
+        spare: &[u8],
         has_landed: &mut bool,
     ) -> Result<bool> {
         let is_ours = self.create(&self.name(Stored::Manifest(id)), bytes)?;
@@ -169,13 +170,20 @@ impl<'a> Directory<'a> {
         if !is_ours {
             return Ok(false);
         }
-        // Nothing relies on a witness, so it is not worth a sync, or a failed save.
-        let witness = self.name(Stored::Witness(id));
-        match self.store.as_append() {
-            Some(disk) => drop(disk.create(&witness).map(|file| disk.close(file))),
-            None => drop(self.store.put(&witness, &[])),
-        }
+        let _ = self.leave_witness(id, spare);
         Ok(!self.is_fenced(id.epoch())?)
+    }
+
+    /// No guarantee relies on a witness, so it is not worth a sync, or a failed save.
+    fn leave_witness(&self, id: CheckpointId, spare: &[u8]) -> StoreResult<()> {
+        let witness = self.name(Stored::Witness(id));
+        let Some(disk) = self.store.as_append() else {
+            return self.store.put(&witness, spare);
+        };
+        let file = disk.create(&witness)?;
+        let written = if spare.is_empty() { Ok(()) } else { disk.append(file, spare) };
+        disk.close(file);
+        written
     }
 
     /// Leaves marker 0, by which the loss of all manifests is noticed.

@@ -9,7 +9,7 @@ use crate::format::{Handle, layout, name};
 use crate::report::Finding;
 use crate::stream::staging::staged::check_store;
 use crate::stream::{StoreRef, Ticket};
-use crate::{Code, Error, Result, Seed, limits};
+use crate::{Code, Error, Kind, Result, Seed, limits};
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +82,30 @@ impl<S: StoreRef + Clone> Job<S> {
         }
         job.owner.clean();
         Ok((job, latest))
+    }
+
+    /// For a repair: takes the store over if `newest` is still its newest manifest, and publishes and
+    /// deletes nothing. With that manifest damaged, it goes on from no checkpoint.
+    pub(crate) fn take_over_damaged(
+        store: S,
+        directory: &str,
+        kind: OwnerKind<S>,
+        newest: Option<CheckpointId>,
+        seed: Seed,
+    ) -> Result<Self> {
+        let mut owner = Owner::fence(store, directory, newest, seed)?;
+        let head = owner.directory().head();
+        if owner.directory().newest()? != newest {
+            return Err(Error::new(Code::Contended, directory));
+        }
+        match head {
+            Ok(Some(head)) => owner.continue_from(&head)?,
+            Err(error) if error.kind() != Kind::Damaged => return Err(error),
+            _ => owner.note_rewind(),
+        }
+        owner.next.apart = kind.is_apart();
+        owner.kind = kind;
+        Ok(Self { owner, draft: None })
     }
 
     /// See [`Owner::rejoin`].
@@ -279,6 +303,16 @@ impl<S: StoreRef + Clone> Job<S> {
     /// From the next save on, those files are never published.
     pub(crate) fn drop_pending(&mut self) {
         self.owner.next.carried.clear();
+    }
+
+    /// The next save retains no checkpoint but its own.
+    pub(crate) fn drop_checkpoints(&mut self) {
+        self.owner.next.retained.clear();
+    }
+
+    /// The next save says that the store has gone back from its latest checkpoint.
+    pub(crate) const fn note_rewind(&mut self) {
+        self.owner.note_rewind();
     }
 
     pub(crate) fn take_published(&mut self) -> Vec<FileSummary> {

@@ -103,20 +103,24 @@ pub(crate) fn read(directory: Directory<'_>, id: CheckpointId) -> Result<Checkpo
 
 fn checked(directory: Directory<'_>, id: CheckpointId, content: Content) -> Result<Checkpoint> {
     Checker::new(directory).state_and_lengths(&content)?;
-    Ok(Checkpoint {
-        id,
-        state: match content.state {
-            State::Inline(bytes) => CheckpointState::Inline(bytes),
-            State::Blob(blob) => CheckpointState::Blob(Blob::of(directory, &blob)),
-        },
-        blobs: content
-            .blobs
-            .into_iter()
-            .map(|(name, blob)| (name, Blob::of(directory, &blob)))
-            .collect(),
-        streams: content.streams,
-        files: content.files,
-    })
+    Ok(Checkpoint::of(directory, id, content))
+}
+
+impl Checkpoint {
+    /// It checks nothing.
+    pub(crate) fn of(directory: Directory<'_>, id: CheckpointId, content: Content) -> Self {
+        let blobs = content.blobs.into_iter();
+        Self {
+            id,
+            state: match content.state {
+                State::Inline(bytes) => CheckpointState::Inline(bytes),
+                State::Blob(blob) => CheckpointState::Blob(Blob::of(directory, &blob)),
+            },
+            blobs: blobs.map(|(name, blob)| (name, Blob::of(directory, &blob))).collect(),
+            streams: content.streams,
+            files: content.files,
+        }
+    }
 }
 
 /// Falling back could repeat output, so it is never automatic; the error only points the way.

@@ -4,10 +4,11 @@ use super::Directory;
 use crate::access;
 use crate::format::layout::{self, CheckpointId, MARKER, Stored};
 use crate::format::manifest::{Content, Index, Manifest};
+use crate::format::sink::staging_home;
 use crate::format::{Handle, name};
 use crate::store::{At, Metadata};
 use crate::text::Text;
-use crate::{Code, Error, Result, limits};
+use crate::{Code, Error, Kind, Result, limits};
 use alloc::{string::String, vec::Vec};
 
 impl Directory<'_> {
@@ -22,13 +23,21 @@ impl Directory<'_> {
 
     pub fn manifest(&self, id: CheckpointId) -> Result<Manifest> {
         let name = self.name(Stored::Manifest(id));
-        let bytes = access::read_whole(
-            self.store,
-            &name,
-            self.store.stat(&name).needed_at(&name)?.size,
-            limits::MANIFEST,
-        )?;
-        Manifest::parse(&bytes, id).map_err(|flaw| flaw.in_object(&name))
+        Manifest::parse(&self.read_whole(&name)?, id).map_err(|flaw| flaw.in_object(&name))
+    }
+
+    fn read_whole(&self, name: &str) -> Result<Vec<u8>> {
+        let size = self.store.stat(name).needed_at(name)?.size;
+        access::read_whole(self.store, name, size, limits::MANIFEST)
+    }
+
+    /// The bytes of a manifest, if its witness has a sound copy of them.
+    pub fn spare(&self, id: CheckpointId) -> Result<Option<Vec<u8>>> {
+        match self.read_whole(&self.name(Stored::Witness(id))) {
+            Ok(bytes) => Ok(Manifest::parse(&bytes, id).is_ok().then_some(bytes)),
+            Err(error) if error.kind() == Kind::Damaged => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     /// The manifest of a retained checkpoint, and its content apart.
@@ -45,6 +54,18 @@ impl Directory<'_> {
     /// The newest manifest. `None` only if none was ever acknowledged.
     pub fn head(&self) -> Result<Option<Manifest>> {
         self.with_stable_head(|head| Ok(head.cloned()))
+    }
+
+    /// The index of the newest manifest that can be read.
+    pub fn newest_index(&self) -> Result<Option<Index>> {
+        for id in self.ids()?.into_iter().rev() {
+            match self.manifest(id) {
+                Ok(manifest) => return Ok(Some(manifest.index)),
+                Err(error) if error.kind() == Kind::Unavailable => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok(None)
     }
 
     /// Runs `look` on the newest manifest, as [`at_newest`](Self::at_newest) does on its id.
@@ -104,6 +125,15 @@ impl Directory<'_> {
         }
         let our_root = root_of(&index.home, self.path)?;
         target.strip_prefix(our_root)?.strip_prefix('/').map(Into::into)
+    }
+
+    /// The handle of a sink whose state is apart, as it is reached from the root of its output's store,
+    /// and its target there.
+    pub fn reach_in(output: &str, index: &Index, handle: &Handle) -> Option<(Handle, String)> {
+        let writers_output = name::above(&handle.staging).nth(1).unwrap_or_default();
+        let target = name::join(output, name::below(writers_output, handle.target()));
+        let staging = name::join(&staging_home(output, index.store_id), layout::STAGED);
+        Some((Handle { staging: Text::new(&staging)?, ..handle.clone() }, target))
     }
 
     /// Targets are named from the writer's root, so they mean nothing from another.

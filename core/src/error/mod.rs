@@ -343,6 +343,12 @@ impl Error {
         self
     }
 
+    /// For a call that takes its two stores the other way round.
+    pub(crate) fn with_sides_swapped(mut self) -> Self {
+        self.origin.side = Some(if self.side() == Side::Own { Side::Other } else { Side::Own });
+        self
+    }
+
     /// The very words of the failed store call that led to it, if one did.
     pub fn store_message(&self) -> Option<&str> {
         self.origin.store_message.as_deref()

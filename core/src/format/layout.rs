@@ -90,7 +90,7 @@ pub(crate) struct BlobKey {
 pub(crate) enum Stored {
     Epoch(u32),
     Manifest(CheckpointId),
-    /// An empty object that says that this manifest was written, so that its loss is noticed.
+    /// Says that this manifest was written, so that its loss is noticed. It may hold a spare copy of it.
     Witness(CheckpointId),
     Blob(BlobKey),
 }

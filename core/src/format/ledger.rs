@@ -8,7 +8,7 @@ use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 /// What a value belongs to. Ranges sort first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Key {
-    /// The value is the `u64` at which the range ends.
+    /// The value is a [`Taken`].
     Range {
         file: u64,
         source: u64,
@@ -19,6 +19,29 @@ pub(crate) enum Key {
 
 /// `None` removes what older pages have for its key.
 pub(crate) type Value = Option<Vec<u8>>;
+
+/// What a file has taken of a source, from the start of a range on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Taken {
+    pub end: u64,
+    /// Of the source. With partitions, they are fewer than the range has.
+    pub bytes: u64,
+    /// Those of one write all count for its first source.
+    pub records: u64,
+}
+
+impl Taken {
+    /// A number that is not there counts as 0.
+    pub fn parse(value: &[u8]) -> Self {
+        let mut body = Reader(value);
+        let [end, bytes, records] = [(); 3].map(|()| body.u64().unwrap_or(0));
+        Self { end, bytes, records }
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        [self.end, self.bytes, self.records].map(u64::to_le_bytes).concat()
+    }
+}
 
 /// The ledger at one checkpoint.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

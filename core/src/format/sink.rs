@@ -17,6 +17,7 @@ const ENVELOPE: Envelope = Envelope { magic: *b"OWSK", version: 2 };
 const WITHOUT_LEDGER: Envelope = Envelope { version: 1, ..ENVELOPE };
 
 const STATE_DIRECTORY: &str = ".onceward-sink";
+const STAGING_HOME: &str = ".onceward-staging-";
 const DIGITS: usize = 20;
 
 /// Far below the end of a `u64`, so that no sum of a parsed number overflows.
@@ -33,6 +34,13 @@ impl<'a> SinkNames<'a> {
             "" => Some(Self("")),
             rest => rest.strip_prefix('-').map(Self),
         }
+    }
+
+    /// The sink that has written a file with this own name.
+    pub fn of_file(own: &'a str) -> Option<Self> {
+        let rest = own.strip_prefix("part-")?;
+        let names = [""].into_iter().chain(rest.match_indices('-').map(|(at, _)| &rest[..at]));
+        names.map(Self).find(|names| names.number(own).is_some())
     }
 
     fn after(self, lead: &str) -> String {
@@ -62,7 +70,13 @@ impl<'a> SinkNames<'a> {
 /// Stands in for the checkpoint store's directory, beside the output, when the store is elsewhere.
 /// The id keeps a sink that was given other state from cleaning up after this one.
 pub(crate) fn staging_home(output: &str, store_id: u64) -> String {
-    name::join(output, &format!(".onceward-staging-{store_id:016x}"))
+    name::join(output, &format!("{STAGING_HOME}{store_id:016x}"))
+}
+
+/// The id in the own name of such a directory.
+pub(crate) fn store_of_home(own: &str) -> Option<u64> {
+    let mut scan = name::Scanner(own.as_bytes());
+    scan.hex(STAGING_HOME, 16).filter(|_| scan.0.is_empty())
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -3,7 +3,9 @@
 mod doctor;
 mod gc;
 mod handle;
+mod outputs;
 mod query;
+mod recorded;
 mod rehearsal;
 mod status;
 mod verify;
@@ -12,7 +14,13 @@ mod walk;
 pub use doctor::doctor;
 pub use gc::gc;
 pub use query::{Query, parse_lineage};
+pub(crate) use recorded::{Recorded, recorded};
 pub use status::{Status, StreamStatus, status};
 pub use verify::verify;
 #[cfg(feature = "audit")]
-pub(crate) use {gc::gc_watching, query::FlinkNeeds, verify::verify_watching, walk::survey};
+pub(crate) use {
+    gc::gc_watching,
+    query::FlinkNeeds,
+    verify::{States, verify_watching},
+    walk::survey,
+};

@@ -17,6 +17,9 @@ pub struct Query {
     pub details: bool,
     /// For `verify`: also check this handle, wherever below the location its stream is staged.
     pub handle: Option<Handle>,
+    /// For `verify`: the path, URL or name under which sinks at the location keep their state, if that
+    /// is not with their output.
+    pub state: Option<String>,
     /// For `gc`: report the plan and delete nothing.
     pub dry_run: bool,
     /// For `gc`: unfinished streams last written at or before this time, in milliseconds since

@@ -1,42 +1,61 @@
 //! Checking every stored byte that a resume record or a manifest vouches for.
 
+use super::outputs::{Origin, Outputs};
 use super::walk::{self, Item, Nested, Watch};
 use super::{Query, handle};
+use crate::checkpoint::Directory;
 use crate::format::{Handle, layout};
 use crate::report::Verification;
-use crate::store::Store;
-use crate::stream::{commit, evidence, listed, query, records};
-use crate::{Code, Error, Kind, Result, checkpoint, limits};
-use alloc::{vec, vec::Vec};
+use crate::store::{Metadata, Store};
+use crate::stream::listed::{self, StagedObject};
+use crate::stream::{commit, evidence, query, records};
+use crate::{Code, Error, Kind, Result, limits};
+use alloc::collections::BTreeSet;
+use alloc::{string::String, vec, vec::Vec};
+
+/// Where the sinks at a location keep their state.
+pub(crate) struct States<'a> {
+    pub store: &'a dyn Store,
+    pub directory: &'a str,
+    /// Gives the name in the report for a name in that store.
+    pub named: &'a dyn Fn(&str) -> String,
+}
 
 /// Checks a location, and writes nothing.
 pub fn verify(store: &dyn Store, query: &Query) -> Result<Verification> {
-    Ok(verify_watching(store, query, &mut |_, _, _| {})?.0)
+    let in_store = |directory| States { store, directory, named: &|name| name.into() };
+    let states = query.state.as_deref().map(in_store);
+    Ok(verify_watching(store, query, states, &mut |_, _, _| {})?.0)
 }
 
 /// Also gives the lineages of the streams that have no record to check them by.
 pub(crate) fn verify_watching(
     store: &dyn Store,
     query: &Query,
+    states: Option<States<'_>>,
     watch: &mut Watch<'_>,
 ) -> Result<(Verification, Vec<u64>)> {
+    let mut report = Verification::default();
+    let buffer = &mut vec![0; limits::BUFFER];
     let mut unrecorded = Vec::new();
-    let (mut report, buffer) = (Verification::default(), &mut vec![0; limits::BUFFER]);
-    let (given, mut reached) = (query.handle.as_ref(), None);
+    let mut stores = Vec::new();
+    let given = query.handle.as_ref();
+    let mut reached = None;
     let mut look_in = |directory: &str| {
         if let Some(given) = given.filter(|_| reached.is_none()) {
             reached = handle::find_in(store, directory, given)?;
         }
         Ok(())
     };
-    let found = walk::walk(store, query, Nested::Enter, watch, &mut |item| {
+    let mut outputs = Outputs::new(store, &query.location);
+    let mut see = |directory: &str, own: &str, found: &Metadata| {
+        outputs.see(directory, own, found);
+        watch(directory, own, found);
+    };
+    let found = walk::walk(store, query, Nested::Enter, &mut see, &mut |item| {
         let checked = match item {
             Item::Stream([object, ..], Ok(Some(latest))) => {
-                let has_moved_on = || {
-                    let objects = listed::list(store, object.directory(), &object.name.prefix())?;
-                    Ok(records::latest(store, &objects)?
-                        .is_none_or(|now| now.handle != latest.handle))
-                };
+                let has_moved_on = || has_moved_on(store, object, &latest.handle);
                 report.check(store, query, &latest.handle, &has_moved_on, buffer)
             }
             Item::Stream([object, ..], Ok(None)) => {
@@ -48,22 +67,70 @@ pub(crate) fn verify_watching(
                 Ok(())
             }
             Item::Staging(directory) => look_in(directory),
-            Item::Store(directory) => look_in(&directory.below(layout::STAGED))
-                .and_then(|()| checkpoint::check::verify(directory, query.details, &mut report)),
+            Item::Store(directory) => {
+                stores.push(String::from(directory.path));
+                look_in(&directory.below(layout::STAGED))
+            }
             Item::Stream(_, Err(error)) | Item::Closed(error) => Err(error),
             _ => Ok(()),
         };
         report.note(checked)
     })?;
-    if let Some(handle) = reached.as_ref().or(given) {
-        let checked = report.check(store, query, handle, &|| Ok(false), buffer);
+
+    // Only now, since a sink's output may come after its state.
+    for path in &stores {
+        let directory = Directory { store, path };
+        let checked = outputs.verify(directory, &Origin::Location, query.details, &mut report);
+        report.note(checked)?;
+    }
+    if let Some(states) = states {
+        report.check_states(&states, &mut outputs, query.details)?;
+    }
+    outputs.add_stateless(&mut report);
+
+    if let Some(given) = given {
+        let checked = report.check_given(store, query, given, reached.as_ref(), buffer);
         report.note(checked)?;
     }
     // A mistyped location must not pass for a sound one.
     if found.is_none() && report == Verification::default() {
         return Err(Error::new(Code::NotFound, &query.location));
     }
+    let mut reported = BTreeSet::new();
+    report.findings.retain(|finding| reported.insert(finding.object.clone()));
     Ok((report, unrecorded))
+}
+
+/// Whether a live writer has replaced the record that had `handle`. `object` is one of its stream's.
+pub(super) fn has_moved_on(
+    store: &dyn Store,
+    object: &StagedObject,
+    handle: &Handle,
+) -> Result<bool> {
+    let objects = listed::list(store, object.directory(), &object.name.prefix())?;
+    Ok(records::latest(store, &objects)?.is_none_or(|now| now.handle != *handle))
+}
+
+/// What to make of `staged`, the check of a handle's bytes. Bytes that are gone are no damage if they
+/// were published, or if a live writer has moved on.
+pub(super) fn judge(
+    store: &dyn Store,
+    handle: &Handle,
+    staged: &Result<()>,
+    has_moved_on: &dyn Fn() -> Result<bool>,
+    buffer: &mut [u8],
+) -> Result<()> {
+    match staged {
+        Err(error) if error.code() == Code::Missing && has_moved_on()? => Ok(()),
+        Err(error)
+            if error.kind() == Kind::Damaged
+                && (query::is_at_target(store, handle, buffer)?
+                    || evidence::find(store, handle)?.is_some()) =>
+        {
+            Ok(())
+        }
+        staged => staged.clone(),
+    }
 }
 
 impl Verification {
@@ -76,7 +143,55 @@ impl Verification {
         Ok(())
     }
 
-    /// Staged bytes that are gone are no damage if they were published, or if a live writer has moved on.
+    fn check_states(
+        &mut self,
+        states: &States<'_>,
+        outputs: &mut Outputs<'_>,
+        details: bool,
+    ) -> Result<()> {
+        let &States { store, directory, named } = states;
+        let locate = |error: Error| error.clone().with_object(&named(error.object()));
+        let paths = walk::stores(store, directory).map_err(locate)?;
+        if paths.is_empty() {
+            let error = Error::new(Code::NotFound, directory).with_cause("it has no sink's state");
+            return Err(locate(error));
+        }
+        for path in &paths {
+            let name = named(path);
+            if self.stores.iter().all(|known| known.directory != name) {
+                let directory = Directory { store, path };
+                let checked = outputs.verify(directory, &Origin::Given(named), details, self);
+                self.note(checked)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `reached` is the given handle, if some of its stream is at the location.
+    fn check_given(
+        &mut self,
+        store: &dyn Store,
+        query: &Query,
+        given: &Handle,
+        reached: Option<&Handle>,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        if let Some(handle) = reached {
+            return self.check(store, query, handle, &|| Ok(false), buffer);
+        }
+        let before = (self.streams_checked, self.streams.len());
+        match self.check(store, query, given, &|| Ok(false), buffer) {
+            Err(error) if error.code() == Code::Missing && query.location != given.target() => {
+                self.streams_checked = before.0;
+                self.streams.truncate(before.1);
+                Err(Error::new(Code::NotFound, given.target()).with_cause(
+                    "the handle's stream is staged in another place, or all of it has been deleted",
+                ))
+            }
+            checked => checked,
+        }
+    }
+
     fn check(
         &mut self,
         store: &dyn Store,
@@ -92,17 +207,7 @@ impl Verification {
         }
         self.streams_checked += 1;
         let staged = commit::verify(store, handle, buffer);
-        let judged = match &staged {
-            Err(error) if error.code() == Code::Missing && has_moved_on()? => Ok(()),
-            Err(error)
-                if error.kind() == Kind::Damaged
-                    && (query::is_at_target(store, handle, buffer)?
-                        || evidence::find(store, handle)?.is_some()) =>
-            {
-                Ok(())
-            }
-            staged => staged.clone(),
-        };
+        let judged = judge(store, handle, &staged, has_moved_on, buffer);
         if query.details {
             self.streams.push(query::health(store, handle, &staged, &judged, buffer)?);
         }

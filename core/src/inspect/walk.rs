@@ -84,6 +84,18 @@ pub(crate) fn survey(store: &dyn Store, location: &str, watch: &mut Watch<'_>) -
     walk(store, &Query::new(location), Nested::Enter, watch, &mut refuse_closed).map(drop)
 }
 
+/// The checkpoint stores at or below a location.
+pub(super) fn stores(store: &dyn Store, location: &str) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    walk(store, &Query::new(location), Nested::Enter, &mut |_, _, _| {}, &mut |item| {
+        if let Item::Store(directory) = item {
+            paths.push(directory.path.into());
+        }
+        Ok(())
+    })?;
+    Ok(paths)
+}
+
 /// A policy for `prefix/*` denies the key `prefix` itself, which is then a directory to us.
 fn describe(store: &dyn Store, location: &str) -> Result<Option<Metadata>> {
     let may_look_inside =

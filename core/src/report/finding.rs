@@ -4,6 +4,7 @@ use super::Impact;
 use crate::Error;
 use alloc::boxed::Box;
 use alloc::string::{String, ToString};
+use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 /// Something that is wrong with one object.
@@ -24,6 +25,9 @@ pub struct Finding {
     pub message: String,
     /// The next step.
     pub remedy: String,
+    /// From the command: the command lines that the next step names, each ready for a shell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
     /// For a snapshot of Flink's or SeaTunnel's: what it means for a restore.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impact: Option<Box<Impact>>,
@@ -39,6 +43,7 @@ impl From<&Error> for Finding {
             found: error.found(),
             message: error.message().to_string(),
             remedy: error.code().remedy().into(),
+            commands: Vec::new(),
             impact: None,
         }
     }

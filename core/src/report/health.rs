@@ -19,6 +19,8 @@ pub struct Verification {
     pub sound_bytes: u64,
     /// The checkpoint stores and savepoints.
     pub stores: Vec<StoreHealth>,
+    /// The directories that a sink has written to, and whose state was not seen.
+    pub stateless: Vec<Stateless>,
     /// With `details`: each stream that was checked, as of its latest handle.
     pub streams: Vec<StreamHealth>,
     /// The snapshots that Flink and SeaTunnel keep themselves.
@@ -33,6 +35,18 @@ impl Verification {
         let streams = self.streams_checked + self.streams_unchecked;
         streams > 0 || !(self.findings.is_empty() && self.stores.is_empty() && self.jobs.is_empty())
     }
+}
+
+/// A sink's output, without its state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stateless {
+    /// The directory.
+    pub directory: String,
+    /// The sink's name, if a published file shows it; empty if it has none.
+    pub sink: Option<String>,
+    /// Whether it shows that the sink keeps its state in another place. If not, the state may be lost.
+    pub apart: bool,
 }
 
 /// What is there of one stream.
@@ -100,6 +114,14 @@ pub struct BlobHealth {
 pub struct StoreHealth {
     /// Its directory.
     pub directory: String,
+    /// Whether it is a savepoint.
+    pub savepoint: bool,
+    /// If it is a sink's state: that sink's name, which may be empty.
+    pub sink: Option<String>,
+    /// Whether that sink's output is in another place.
+    pub apart: bool,
+    /// The directory of that output, if it was seen. Only then are its open files checked.
+    pub output: Option<String>,
     /// Its retained checkpoints, oldest first.
     pub checkpoints: Vec<CheckpointHealth>,
     /// The newest of them that is sound.

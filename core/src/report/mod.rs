@@ -17,5 +17,6 @@ pub(crate) use gc::{FOREIGN, Judgement};
 pub use gc::{GcEntry, GcReport, Verdict};
 pub use handle::HandleSummary;
 pub use health::{
-    BlobHealth, ByteRange, CheckpointHealth, RangeState, StoreHealth, StreamHealth, Verification,
+    BlobHealth, ByteRange, CheckpointHealth, RangeState, Stateless, StoreHealth, StreamHealth,
+    Verification,
 };

@@ -1,8 +1,8 @@
 //! The files that a sink is filling: opening, rolling and resuming them, within its bounds.
 
 use super::SinkOptions;
-use super::ledger::{Ledger, Span};
-use crate::checkpoint::Job;
+use super::ledger::{Ledger, Ranges, Span};
+use crate::checkpoint::{FileSummary, Job};
 use crate::format::ledger::Key;
 use crate::format::sink::{SinkCheckpoint, SinkNames, Times};
 use crate::format::{Handle, name};
@@ -10,19 +10,19 @@ use crate::stream::occupant::{self, Occupant};
 use crate::stream::{Options, StoreRef, Stream, Ticket};
 use crate::{Code, Error, Result, Seed, Side, limits};
 use alloc::{collections::BTreeMap, string::String, vec, vec::Vec};
+use core::ops::Range;
 
 struct OpenFile<S: StoreRef> {
     stream: Stream<S>,
     times: Times,
     /// Orders the files by their last write, where the clock cannot.
     turn: u64,
-    /// For each source, where the range starts that this run has added.
-    starts: BTreeMap<u64, u64>,
+    ranges: Ranges,
 }
 
 impl<S: StoreRef> OpenFile<S> {
-    const fn new(stream: Stream<S>, times: Times) -> Self {
-        Self { stream, times, turn: 0, starts: BTreeMap::new() }
+    fn new(stream: Stream<S>, times: Times) -> Self {
+        Self { stream, times, turn: 0, ranges: Ranges::default() }
     }
 
     /// A clock that steps back must not put a roll off for longer than its time.
@@ -56,6 +56,18 @@ pub(super) struct Files<S: StoreRef> {
     sending: String,
     /// How many files were rolled only to make room.
     pub evicted: u64,
+    /// How many records with spans each unpublished file has, by its number.
+    pub records: BTreeMap<u64, u64>,
+}
+
+/// The bytes of one write.
+pub(super) struct Batch<'a> {
+    pub bytes: &'a [u8],
+    /// Where a file may end. They rise, and the last is the length of `bytes`.
+    pub ends: &'a [u32],
+    pub spans: &'a [Span],
+    /// How many records lie between two ends.
+    pub records_each: u32,
 }
 
 impl<S: StoreRef + Clone> Files<S> {
@@ -84,6 +96,7 @@ impl<S: StoreRef + Clone> Files<S> {
             turn: 0,
             sending: String::new(),
             evicted: 0,
+            records: BTreeMap::new(),
         }
     }
 
@@ -128,15 +141,8 @@ impl<S: StoreRef + Clone> Files<S> {
         Stream::recover(store, handle.clone(), &options, seed, &mut self.buffer)
     }
 
-    /// `ends` rise, and the last is the length of `bytes`.
-    pub fn write(
-        &mut self,
-        partition: &str,
-        bytes: &[u8],
-        mut ends: &[u32],
-        spans: &[Span],
-        now: u64,
-    ) -> Result<()> {
+    pub fn write(&mut self, partition: &str, batch: Batch<'_>, now: u64) -> Result<()> {
+        let Batch { bytes, mut ends, spans, records_each } = batch;
         if self.format != self.wanted_format {
             self.roll_all()?;
             self.format = self.wanted_format;
@@ -157,7 +163,8 @@ impl<S: StoreRef + Clone> Files<S> {
             let count = ends.partition_point(|end| u64::from(end - start) <= room).max(1);
             let end = ends[count - 1];
             self.append(partition, &mut file.stream, &bytes[start as usize..end as usize])?;
-            self.record_ranges(&mut file, spans, start, end)?;
+            let records = count as u64 * u64::from(records_each);
+            self.record_ranges(&mut file, spans, start..end, records)?;
             (start, ends) = (end, &ends[count..]);
             if file.stream.position() >= size {
                 self.seal(file.stream)?;
@@ -170,35 +177,34 @@ impl<S: StoreRef + Clone> Files<S> {
         self.bound_memory()
     }
 
-    /// `file` has got the bytes of a write from `from` to `to`.
+    /// `file` has got `part` of the bytes of a write.
     fn record_ranges(
         &mut self,
         file: &mut OpenFile<S>,
         spans: &[Span],
-        from: u32,
-        to: u32,
+        part: Range<u32>,
+        records: u64,
     ) -> Result<()> {
-        let first = spans.partition_point(|span| span.upto <= from);
-        let mut begins = spans[..first].last().map_or(0, |before| before.upto);
-        let mut ends = BTreeMap::new();
-        for span in &spans[first..] {
-            if begins >= to && span.upto > to {
-                break;
-            }
-            let offset_at = |at: u32| span.end.saturating_sub((span.upto - at).into());
-            let start = if begins < from { offset_at(from) } else { span.start };
-            file.starts.entry(span.source).or_insert(start);
-            ends.insert(span.source, offset_at(to.min(span.upto)));
-            begins = span.upto;
+        if spans.is_empty() {
+            return Ok(());
         }
-
-        for (source, end) in ends {
-            let number = self.names().number(file.stream.handle().target()).unwrap_or_default();
-            let key = Key::Range { file: number, source, start: file.starts[&source] };
-            let end = end.to_le_bytes().into();
-            self.ledger.set(&mut self.job, key, Some(end)).map_err(on_state)?;
+        let number = self.names().number(file.stream.handle().target()).unwrap_or_default();
+        *self.records.entry(number).or_default() += records;
+        for (source, (start, taken)) in file.ranges.add(spans, part, records) {
+            let key = Key::Range { file: number, source, start };
+            self.ledger.set(&mut self.job, key, Some(taken.to_bytes())).map_err(on_state)?;
         }
         Ok(())
+    }
+
+    /// How many records these published files have. It forgets them, and all files up to the watermark.
+    pub fn take_records(&mut self, published: &[FileSummary], watermark: u64) -> u64 {
+        let names = SinkNames(&self.options.name);
+        let numbers = published.iter().filter_map(|file| names.number(&file.target));
+        let counts = numbers.filter_map(|number| self.records.remove(&number));
+        let sum = counts.fold(0, u64::saturating_add);
+        self.records.retain(|number, _| *number > watermark);
+        sum
     }
 
     pub fn touch(&mut self, partition: &str, now: u64) {

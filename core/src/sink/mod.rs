@@ -12,33 +12,30 @@ mod numbers;
 pub(crate) mod options;
 mod partition;
 mod status;
+pub(crate) mod strays;
 
-pub use ledger::{LedgerItem, Span};
+pub use ledger::{LedgerItem, SourceRange, Span};
 pub use options::{Pace, SinkOptions};
 pub use partition::{DEFAULT_PARTITION, check_partition, partition_name};
-pub(crate) use status::status;
+pub(crate) use status::{Saved, status};
 pub use status::{SinkStatus, read_ledger};
 
 use crate::checkpoint::{
     self, Checkpoint, Directory, FileSummary, Job, JobOptions, OwnerKind, within,
 };
-use crate::format::ledger::{Key, page_name};
+use crate::format::Handle;
+use crate::format::ledger::{Key, LedgerState, page_name};
 use crate::format::sink::{SinkNames, SinkState};
-use crate::format::{Handle, name};
 use crate::report::Finding;
-use crate::store::{At, EntryKind, Metadata, Store};
 use crate::stream::{StoreRef, Ticket};
 use crate::{Code, Error, Result, Seed, Side, limits};
 use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
-use files::{Files, on_state};
+use files::{Batch, Files, on_state};
 use ledger::{Ledger, LedgerReader};
 use serde::{Deserialize, Serialize};
 
 /// After a rollback the numbers jump to a multiple of this, past all that were used before it.
 const STRIDE: u64 = 1_000_000_000;
-
-/// Directories that a new sink looks through for files of an earlier one.
-const SEARCHED: usize = 256;
 
 /// What has come of a sink's work since its last report.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +43,11 @@ const SEARCHED: usize = 256;
 pub struct Progress {
     /// The files that were published.
     pub published: Vec<FileSummary>,
+    /// How many records they have, of those whose place in the source was given.
+    #[doc(hidden)]
+    pub published_records: u64,
+    /// How many files are open.
+    pub open: u64,
     /// Consumers may move or delete the files with this number or a lower one.
     pub watermark: u64,
     /// How many files were rolled early, because too many partitions were open.
@@ -86,7 +88,7 @@ impl<S: StoreRef + Clone> Sink<S> {
         let (state_store, home) = elsewhere.unwrap_or_else(|| (store.clone(), directory));
         let home = names.state(home);
         let home = Directory::new(state_store.store(), &home).map_err(on_state)?;
-        refuse_strays(store.store(), directory, names, home)?;
+        strays::refuse(store.store(), directory, names, home)?;
         let job_options = JobOptions::new().assume_published(options.assume_published);
         let state_of = |latest: Option<Checkpoint>| match latest {
             Some(latest) => status::read_state(home, latest).map_err(on_state),
@@ -165,9 +167,15 @@ impl<S: StoreRef + Clone> Sink<S> {
             while size < limits::BUFFER
                 && let Some(item) = unread.next(store).map_err(on_state)?
             {
-                if let LedgerItem::Entry(key, value) = item {
-                    size += key.len() + value.len();
-                    entries.push((key, value));
+                match item {
+                    LedgerItem::Entry(key, value) => {
+                        size += key.len() + value.len();
+                        entries.push((key, value));
+                    }
+                    LedgerItem::Range(range) => {
+                        let records = sink.files.records.entry(range.file).or_default();
+                        *records = records.saturating_add(range.records);
+                    }
                 }
             }
             sink.unread = Some(unread);
@@ -209,6 +217,24 @@ impl<S: StoreRef + Clone> Sink<S> {
         spans: &[Span],
         now: u64,
     ) -> Result<u32> {
+        self.write_batch(partition, Batch { bytes, ends, spans, records_each: 1 }, now)
+    }
+
+    /// As [`write_from`](Self::write_from), for `records` that cannot be parted, as when they are
+    /// compressed together.
+    pub fn write_frame(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        records: u32,
+        spans: &[Span],
+        now: u64,
+    ) -> Result<u32> {
+        self.write_batch(partition, Batch { bytes, ends: &[], spans, records_each: records }, now)
+    }
+
+    fn write_batch(&mut self, partition: &str, batch: Batch<'_>, now: u64) -> Result<u32> {
+        let Batch { bytes, ends, spans, .. } = batch;
         check_partition(partition)?;
         within(limits::BATCH, bytes.len(), &self.state.directory, "the batch is too large")?;
         let whole = [bytes.len() as u32];
@@ -223,7 +249,7 @@ impl<S: StoreRef + Clone> Sink<S> {
             return Err(Error::new(Code::BadArgument, &self.state.directory)
                 .with_cause("the spans must be in order, and end within the batch"));
         }
-        self.work(|sink| sink.files.write(partition, bytes, ends, spans, now))?;
+        self.work(|sink| sink.files.write(partition, Batch { ends, ..batch }, now))?;
         Ok(self.files.sealed.len() as u32)
     }
 
@@ -340,37 +366,20 @@ impl<S: StoreRef + Clone> Sink<S> {
     }
 
     fn save(&mut self, files: &[Handle]) -> Result<()> {
-        let state = self.state.to_bytes();
-        within(
-            limits::SINK_STATE,
-            state.len(),
-            &self.state.directory,
-            "the positions are too large",
-        )?;
-        self.save_checkpoint(&state, files).map_err(on_state)
-    }
-
-    fn save_checkpoint(&mut self, state: &[u8], files: &[Handle]) -> Result<()> {
         self.unread = None;
         let Files { job, ledger, .. } = &mut self.files;
-        job.begin_unless_begun()?;
-        job.write_state(state)?;
-        // A page that no earlier checkpoint has is in this one already.
-        let ledgers = self.state.checkpoints().map(|each| &each.ledger).chain([&ledger.state]);
-        for page in BTreeSet::from_iter(ledgers.flat_map(|ledger| &ledger.pages)) {
-            job.share_blob(&page_name(*page))?;
-        }
-        self.state.streams().try_for_each(|stream| job.add_stream(stream))?;
-        files.iter().try_for_each(|file| job.add_file(file))?;
-        self.cleanup_failures = job.save()?.cleanup_failures;
+        self.cleanup_failures = save_checkpoint(job, &self.state, &ledger.state, files)?;
         Ok(())
     }
 
     fn report(&mut self) -> Progress {
         let watermark = self.state.watermark(self.files.names(), self.files.job.pending().iter());
         self.files.ledger.watermark = watermark;
+        let published = self.files.job.take_published();
         Progress {
-            published: self.files.job.take_published(),
+            published_records: self.files.take_records(&published, watermark),
+            published,
+            open: self.state.newest().open.len() as u64,
             watermark,
             evicted: core::mem::take(&mut self.files.evicted),
             cleanup_failures: core::mem::take(&mut self.cleanup_failures),
@@ -397,39 +406,27 @@ impl<S: StoreRef + Clone> Sink<S> {
     }
 }
 
-/// Without its state a sink would start from nothing, and write its input again.
-fn refuse_strays(
-    store: &dyn Store,
-    directory: &str,
-    names: SinkNames<'_>,
-    home: Directory<'_>,
-) -> Result<()> {
-    if !home.ids().map_err(on_state)?.is_empty() {
-        return Ok(());
-    }
-    let (mut stray, mut pending) = (None, Vec::from([String::from(directory)]));
-    // One file is enough, and a large tree of others' files must not hold the start up.
-    for _ in 0..SEARCHED {
-        let Some(here) = pending.pop().filter(|_| stray.is_none()) else { break };
-        let mut look = |own: &str, found: &Metadata| match found.kind {
-            EntryKind::Directory if check_partition(own).is_ok() => {
-                pending.push(name::join(&here, own))
-            }
-            EntryKind::Object if names.number(own).is_some() => {
-                stray = Some(name::join(&here, own))
-            }
-            _ => {}
-        };
-        match store.list(&here, "", &mut look).at(&here) {
-            Err(error) if error.code() == Code::Denied && here != directory => {}
-            listed => listed?,
+/// Saves a sink's state, and publishes `files`. `current` is its ledger with the changes since its
+/// newest checkpoint. Returns what cleanup could not delete.
+pub(crate) fn save_checkpoint<S: StoreRef + Clone>(
+    job: &mut Job<S>,
+    state: &SinkState,
+    current: &LedgerState,
+    files: &[Handle],
+) -> Result<Vec<Finding>> {
+    let bytes = state.to_bytes();
+    within(limits::SINK_STATE, bytes.len(), &state.directory, "the positions are too large")?;
+    let mut save = || {
+        job.begin_unless_begun()?;
+        job.write_state(&bytes)?;
+        // A page that no earlier checkpoint has is in this one already.
+        let ledgers = state.checkpoints().map(|each| &each.ledger).chain([current]);
+        for page in BTreeSet::from_iter(ledgers.flat_map(|ledger| &ledger.pages)) {
+            job.share_blob(&page_name(*page))?;
         }
-    }
-    match stray {
-        // A sink that started meanwhile has made its state before any file.
-        Some(stray) if home.head().map_err(on_state)?.is_none() => {
-            Err(Error::new(Code::StateLost, &stray))
-        }
-        _ => Ok(()),
-    }
+        state.streams().try_for_each(|stream| job.add_stream(stream))?;
+        files.iter().try_for_each(|file| job.add_file(file))?;
+        Ok(job.save()?.cleanup_failures)
+    };
+    save().map_err(on_state)
 }

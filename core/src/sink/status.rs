@@ -3,6 +3,7 @@
 use super::ledger::{self, LedgerItem};
 use crate::checkpoint::{self, Checkpoint, CheckpointId, Directory, FileSummary};
 use crate::format::layout::Stored;
+use crate::format::manifest::Manifest;
 use crate::format::sink::{SinkNames, SinkState};
 use crate::format::{Handle, name};
 use crate::store::{At, Store};
@@ -92,21 +93,40 @@ pub(crate) fn status(directory: Directory<'_>) -> Result<Option<SinkStatus>> {
     })
 }
 
+/// A sink's latest checkpoint, read whole.
+pub(crate) struct Saved {
+    pub state: SinkState,
+    /// An error if a page of it is damaged.
+    pub ledger: Result<Vec<LedgerItem>>,
+}
+
+impl Saved {
+    /// `None` for a checkpoint store that is no sink's, or has no checkpoint.
+    pub fn read(directory: Directory<'_>, head: &Manifest) -> Result<Option<Self>> {
+        let names = SinkNames::of_state(directory.path);
+        let Some((names, id)) = names.zip(head.index.retained.last()) else {
+            return Ok(None);
+        };
+        let (_, content) = directory.checkpoint(*id)?;
+        let checkpoint = Checkpoint::of(directory, *id, content);
+        let blobs = checkpoint.blobs.clone();
+        let state = read_state(directory, checkpoint)?;
+
+        let watermark = state.watermark(names, head.pending());
+        let find = |name: &str| blobs.get(name).cloned();
+        let reader = ledger::reader(&state.committed.ledger, watermark, directory.path, find);
+        let ledger = reader.and_then(|mut reader| {
+            core::iter::from_fn(|| reader.next(directory.store).transpose()).collect()
+        });
+        Ok(Some(Self { state, ledger }))
+    }
+}
+
 /// All that the ledger holds as of a sink's last committed checkpoint. `state` is that of its [`SinkStatus`].
 pub fn read_ledger(store: &dyn Store, state: &str) -> Result<Vec<LedgerItem>> {
     let directory = Directory::new(store, state)?;
     directory.with_stable_head(|head| {
-        let latest = head.and_then(|head| Some((head, *head.index.retained.last()?)));
-        let (Some(names), Some((head, id))) = (SinkNames::of_state(state), latest) else {
-            return Ok(Vec::new());
-        };
-        let checkpoint = checkpoint::read(directory, id)?;
-        let blobs = checkpoint.blobs.clone();
-        let saved = read_state(directory, checkpoint)?;
-
-        let watermark = saved.watermark(names, head.pending());
-        let find = |name: &str| blobs.get(name).cloned();
-        let mut reader = ledger::reader(&saved.committed.ledger, watermark, state, find)?;
-        core::iter::from_fn(|| reader.next(store).transpose()).collect()
+        let saved = head.map(|head| Saved::read(directory, head)).transpose()?.flatten();
+        saved.map_or(Ok(Vec::new()), |saved| saved.ledger)
     })
 }

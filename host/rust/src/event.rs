@@ -56,6 +56,8 @@ pub enum Detail {
         bytes: u64,
         /// How many it will have, if that is known.
         total: Option<u64>,
+        /// How many a later run can go on from.
+        durable: u64,
     },
     /// A file has appeared.
     #[non_exhaustive]
@@ -121,9 +123,10 @@ impl Event {
     /// An object with `level`, `event` and `message`, and the fields of its detail.
     pub fn to_json(&self) -> Value {
         let (name, mut object) = match &self.detail {
-            Detail::Progress { file, bytes, total } => {
-                ("progress", json!({ "file": file, "bytes": bytes, "total": total }))
-            }
+            Detail::Progress { file, bytes, total, durable } => (
+                "progress",
+                json!({ "file": file, "bytes": bytes, "total": total, "durable": durable }),
+            ),
             Detail::Published { file, bytes } => {
                 ("published", json!({ "file": file, "bytes": bytes }))
             }

@@ -57,6 +57,7 @@ fn asking<T>(should_stop: Rc<dyn Fn() -> bool>, work: impl FnOnce() -> T) -> T {
 
 /// Fails with `fault` if the caller has given up.
 pub(crate) fn check(fault: Fault) -> StoreResult<()> {
+    crate::pulse::beat();
     if current().is_some_and(|should_stop| should_stop()) {
         Err(StoreError::new(fault, "the call was interrupted"))
     } else {

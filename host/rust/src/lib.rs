@@ -33,6 +33,7 @@
 //! | publish the files of many tasks, once | [`batch`] |
 //! | copy files and trees so that a second run resumes | `Stores::copy` |
 //! | ship the lines of log files | `Stores::ship` |
+//! | get a sink, a job or a copy past damage | `Stores::repair` |
 //! | keep bytes somewhere else | [`store`] |
 //!
 //! # Errors
@@ -44,7 +45,7 @@
 //! # Logging
 //!
 //! The crate logs through `tracing`, with targets below `onceward`. Takeovers and recoveries are at the
-//! level `INFO`, and retries and failed cleanups at `WARN`.
+//! level `INFO`, and retries, outages and failed cleanups at `WARN`.
 //!
 //! # Features
 //!
@@ -53,7 +54,7 @@
 //! | `component` | yes | the core as a WASI component in Wasmtime; without it, only the native core |
 //! | `s3` | yes | the S3 adapter |
 //! | `gzip`, `zstd` | yes | compression for sinks |
-//! | `copy`, `ship` | yes | copying files, and shipping their lines |
+//! | `copy`, `ship` | yes | copying files; shipping their lines, and repairs |
 //! | `cli` | yes | the `onceward` command |
 //! | `tokio` | no | the async API |
 // Parts of `location` and `event` serve `copy`, `ship` and the command, in many combinations.
@@ -83,7 +84,10 @@ mod input;
 mod interrupt;
 mod location;
 mod log;
+mod pulse;
 mod quantity;
+#[cfg(feature = "ship")]
+pub mod repair;
 mod runtime;
 mod sealing;
 #[cfg(feature = "ship")]
@@ -119,7 +123,7 @@ pub mod report {
     pub use onceward_core::report::{
         BlobHealth, ByteRange, Check, CheckpointHealth, Diagnosis, Engine, Finding, GcEntry,
         GcReport, Grade, HandleSummary, Impact, JobHealth, Outlook, RangeState, SnapshotHealth,
-        StoreHealth, StreamHealth, Verdict, Verification,
+        Stateless, StoreHealth, StreamHealth, Verdict, Verification,
     };
 }
 

@@ -3,6 +3,9 @@
 use crate::checkpoint::CheckpointId;
 use crate::report::Finding;
 
+/// Its events have names, and the command shows them without `-v`.
+pub const OUTAGE_TARGET: &str = "onceward::outage";
+
 pub fn takeover(location: &str, latest: Option<CheckpointId>) {
     match latest {
         Some(id) => tracing::info!("took over {location:?} at checkpoint {id}"),

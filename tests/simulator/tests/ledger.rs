@@ -1,7 +1,7 @@
 //! A sink's ledger: its entries through crashes and coordinators, and the ranges of its files.
 
 use crate::{fails, names_ending, on_both};
-use onceward_core::sink::{LedgerItem, Sink, SinkOptions, Span, read_ledger};
+use onceward_core::sink::{LedgerItem, Sink, SinkOptions, SourceRange, Span, read_ledger};
 use onceward_core::store::Store;
 use onceward_core::{Code, limits};
 use onceward_simulator::store::STORE;
@@ -65,7 +65,10 @@ fn the_entries_are_those_of_the_last_committed_checkpoint() {
 fn each_unpublished_file_has_its_ranges() {
     on_both(|| {
         let span = |source, start, end, upto| Span { source, start, end, upto };
-        let range = |file, source, offsets| LedgerItem::Range { file, source, offsets };
+        let range = |source, offsets: std::ops::Range<u64>, records| {
+            let bytes = offsets.end - offsets.start;
+            LedgerItem::Range(SourceRange { file: 2, source, offsets, bytes, records })
+        };
         let ranges = || read_ledger(STORE, "out/.onceward-sink").unwrap();
         let mut sink = open(|options| options.roll_size = 6);
         // The second source's record was longer there.
@@ -73,15 +76,15 @@ fn each_unpublished_file_has_its_ranges() {
         sink.write_from("", b"a\nb\nc\nd\ne\n", &[2, 4, 6, 8, 10], &spans, 0).unwrap();
         fails(sink.write_from("", b"f\n", &[], &[span(1, 0, 3, 3)], 0), Code::BadArgument);
         sink.checkpoint(b"", 0).unwrap();
-        assert_eq!(ranges(), [range(2, 1, 16..18), range(2, 2, 0..50)]);
+        assert_eq!(ranges(), [range(1, 16..18, 2), range(2, 0..50, 0)]);
         fails(sink.read_entries(), Code::BadArgument);
 
         let mut sink = open(|_| ());
-        sink.write_from("", b"frame", &[], &[span(1, 18, 90, 5), span(3, 5, 9, 5)], 0).unwrap();
+        sink.write_frame("", b"frame", 7, &[span(1, 18, 90, 5), span(3, 5, 9, 5)], 0).unwrap();
         sink.checkpoint(b"", 0).unwrap();
         assert_eq!(
             ranges(),
-            [range(2, 1, 16..18), range(2, 1, 18..90), range(2, 2, 0..50), range(2, 3, 5..9)]
+            [range(1, 16..18, 2), range(1, 18..90, 7), range(2, 0..50, 0), range(3, 5..9, 0)]
         );
         sink.finish(b"").unwrap();
         assert_eq!(ranges(), []);

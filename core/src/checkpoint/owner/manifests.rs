@@ -70,7 +70,10 @@ impl<S: StoreRef> Owner<S> {
         let bytes = manifest.to_bytes();
         within(limits::MANIFEST, bytes.len(), &self.path, "the manifest is too large")?;
 
-        match directory.acknowledge(manifest.index.id, &bytes, &mut in_doubt) {
+        // In a shared epoch, the name may go to other bytes once it is retired.
+        let keeps_spare = bytes.len() <= limits::SPARE && !self.kind.shares_epoch();
+        let spare = if keeps_spare { &bytes[..] } else { &[] };
+        match directory.acknowledge(manifest.index.id, &bytes, spare, &mut in_doubt) {
             Ok(is_owner) => self.fenced = !is_owner,
             Err(error) => {
                 if !in_doubt && error.code() == Code::NoSpace {

@@ -1,7 +1,7 @@
 //! Reading pages side by side, a block of each at a time, so that the newest change to each key counts.
 
 use crate::checkpoint::{Blob, BlobReader};
-use crate::format::ledger::{Key, Value, parse_change};
+use crate::format::ledger::{Key, Taken, Value, parse_change};
 use crate::format::wire::Reader;
 use crate::store::Store;
 use crate::{Code, Error, Result, limits};
@@ -80,19 +80,27 @@ impl Merge {
     }
 }
 
+/// A file that is open or pending holds records from a range of a source. With partitions, it
+/// holds all those in the range that are its partition's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceRange {
+    /// The number in the file's name.
+    pub file: u64,
+    /// The caller's number for the source.
+    pub source: u64,
+    /// The offsets there.
+    pub offsets: Range<u64>,
+    /// How many bytes those records have in the source.
+    pub bytes: u64,
+    /// The sum over all ranges of a file is how many records it has.
+    pub records: u64,
+}
+
 /// One thing that a ledger holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LedgerItem {
-    /// A file that is open or pending holds records from a range of a source. With partitions, it
-    /// holds all those in the range that are its partition's.
-    Range {
-        /// The number in the file's name.
-        file: u64,
-        /// The caller's number for the source.
-        source: u64,
-        /// The offsets there.
-        offsets: Range<u64>,
-    },
+    /// Where some records of an unpublished file came from.
+    Range(SourceRange),
     /// A key and a value of the caller's.
     Entry(String, Vec<u8>),
 }
@@ -116,8 +124,10 @@ impl LedgerReader {
             match key {
                 Key::Entry(key) => return Ok(Some(LedgerItem::Entry(key, value))),
                 Key::Range { file, source, start } if file > self.watermark => {
-                    let offsets = start..Reader(&value).u64().unwrap_or(start);
-                    return Ok(Some(LedgerItem::Range { file, source, offsets }));
+                    let Taken { end, bytes, records } = Taken::parse(&value);
+                    let offsets = start..end.max(start);
+                    let range = SourceRange { file, source, offsets, bytes, records };
+                    return Ok(Some(LedgerItem::Range(range)));
                 }
                 Key::Range { .. } => {}
             }

@@ -5,9 +5,12 @@
 //! checkpoints share. A new page takes in the last ones unless they are much larger, so there are few.
 
 mod merge;
+mod ranges;
 
-pub use merge::LedgerItem;
 pub(super) use merge::LedgerReader;
+pub use merge::{LedgerItem, SourceRange};
+pub(super) use ranges::Ranges;
+pub use ranges::Span;
 
 use crate::checkpoint::{Blob, Job};
 use crate::format::ledger::{Key, LedgerState, Value, emit_change, page_name};
@@ -22,22 +25,6 @@ const IN_STATE: usize = 2 << 10;
 
 /// Bytes of changes that wait in memory for a checkpoint.
 const IN_MEMORY: usize = 1 << 20;
-
-/// Says that some of the bytes of a write came from a range of a source.
-///
-/// A span covers the bytes from the `upto` of the one before to its own. If it covers several
-/// records, they are the source's own bytes, so that a file can end between any two of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
-    /// The caller's number for the source.
-    pub source: u64,
-    /// The offset there of its first byte.
-    pub start: u64,
-    /// The offset after its last.
-    pub end: u64,
-    /// Where it ends in the bytes that are written.
-    pub upto: u32,
-}
 
 pub(super) struct Ledger<S: StoreRef> {
     store: S,

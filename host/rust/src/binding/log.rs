@@ -37,9 +37,12 @@ impl Subscriber for Forwarder {
         let is_routine = *event.metadata().level() == tracing::Level::INFO;
         let level = if is_routine { Level::Info } else { Level::Warning };
 
+        let is_named = event.metadata().target() == crate::log::OUTAGE_TARGET;
+        let name = if is_named { event.metadata().name() } else { "log" };
+
         let listener = lock(&LISTENER).clone();
         if let Some(listener) = listener {
-            listener(&Event::notice(level, "log", &message, serde_json::json!({})));
+            listener(&Event::notice(level, name, &message, serde_json::json!({})));
         }
     }
 

@@ -1,12 +1,10 @@
 //! The command line.
 
-use crate::StoreOptions;
+use super::store_args::StoreArgs;
 use crate::location::Location;
 use crate::location::privacy::is_usable_mode;
 use crate::quantity::{positive_size, size, time};
-#[cfg(feature = "s3")]
-use crate::quantity::{rate, time_or_forever};
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use std::ffi::OsString;
 use std::time::Duration;
 
@@ -18,6 +16,7 @@ Examples:
   onceward write db.sql -- pg_dump shop      publishes only if pg_dump succeeds
   onceward sink app.log /data/logs --follow  each line once, in rolled files
   onceward status /mnt/backup                what is unfinished there
+  onceward repair /data/logs                 the way out of damage
 
 Exit codes: 0 done, 2 invalid, 3 unavailable, 4 refused, 5 damaged, 6 conflict, 7 fenced,
 8 indeterminate.";
@@ -64,6 +63,9 @@ Examples:
         after_help = "Standard input cannot be read again: after a crash the sink has all that it \
 acknowledged, and the producer must send the rest.
 
+Each flag can come from the environment too: ONCEWARD_ROLL_SIZE=64MiB, ONCEWARD_FOLLOW=true. \
+One that can be repeated takes a value on each line.
+
 Examples:
   onceward sink app.log s3://logs/app --follow --compress zstd
   onceward sink 'spool/*.csv' /data/orders --csv --suffix .csv --final
@@ -72,16 +74,31 @@ Examples:
     )]
     Sink(Box<crate::cli::sink::args::SinkArgs>),
     /// Show what is durable, pending and published
-    #[command(after_help = "Example:\n  onceward status /mnt/backup/disk.img --json")]
-    Status(ReportArgs),
+    #[command(after_help = "Examples:
+  onceward status /mnt/backup/disk.img --json
+  onceward status s3://logs/app --check         for cron: exits 0 only if all is well")]
+    Status(StatusArgs),
     /// Check staged bytes and checkpoints, Flink's and SeaTunnel's too; exits 5 if anything is wrong
     #[command(after_help = "It writes nothing.
 
 Examples:
   onceward verify /mnt/backup
+  onceward verify s3://logs/app --state /var/lib/app    a sink that keeps its state apart
   onceward verify s3://flink/checkpoints                will each of them restore?
   onceward verify ./copy --map s3://lake/out=./out      a copy, and its sink's files")]
     Verify(VerifyArgs),
+    /// Show the way out of damage, and take it with --yes
+    #[command(
+        after_help = "It ships the records of a sink's damaged file again from their source, so run it \
+where that is. It sets damaged bytes aside, and can be killed and run again. It exits 5 after a plan, and 8 if \
+you have to choose.
+
+Examples:
+  onceward repair /data/logs                          writes nothing
+  onceward repair /data/logs --yes                    loses and repeats no record
+  onceward repair /data/logs --yes --accept repeat"
+    )]
+    Repair(RepairArgs),
     /// Delete what is provably ours and dead
     #[command(override_usage = "onceward gc [OPTIONS] <LOCATION> [--snapshots <URL>...]")]
     #[command(after_help = "Examples:
@@ -113,7 +130,9 @@ Examples:
 impl Command {
     pub fn wants_json(&self) -> bool {
         match self {
-            Self::Status(args) | Self::Doctor(args) => args.json,
+            Self::Doctor(args) => args.json,
+            Self::Status(args) => args.report.json,
+            Self::Repair(args) => args.report.json,
             Self::Verify(args) => args.report.json,
             Self::Gc(args) => args.report.json,
             Self::Checkpoint(args) => args.json,
@@ -186,9 +205,55 @@ pub struct ReportArgs {
 }
 
 #[derive(Args)]
+pub struct StateArgs {
+    /// The --state of the sinks that write to the location
+    #[arg(long, value_name = "URL", value_hint = ValueHint::DirPath)]
+    pub state: Option<OsString>,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    #[command(flatten)]
+    pub report: ReportArgs,
+    #[command(flatten)]
+    pub state: StateArgs,
+    /// Read all staged bytes too, print a verdict, and exit 2 if nothing is there, 3 for a stale sink, 5 for a finding
+    #[arg(long)]
+    pub check: bool,
+    /// A sink that has work is stale once its latest checkpoint is this old
+    #[arg(long, value_name = "TIME", default_value = "15m", requires = "check", value_parser = time)]
+    pub stale_after: Duration,
+}
+
+#[derive(Args)]
+pub struct RepairArgs {
+    #[command(flatten)]
+    pub report: ReportArgs,
+    #[command(flatten)]
+    pub state: StateArgs,
+    /// Only the sink with this --name
+    #[arg(long, value_name = "ID")]
+    pub name: Option<String>,
+    /// Take each way that loses and repeats nothing. That stops a sink or job that it repairs
+    #[arg(long)]
+    pub yes: bool,
+    /// Also take the ways of the plan that have this cost
+    #[arg(long, value_name = "COST", requires = "yes")]
+    pub accept: Option<Accept>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Accept {
+    Repeat,
+    Lose,
+}
+
+#[derive(Args)]
 pub struct VerifyArgs {
     #[command(flatten)]
     pub report: ReportArgs,
+    #[command(flatten)]
+    pub state: StateArgs,
     /// Add each stream's byte ranges, and each blob's checkpoints, to the JSON
     #[arg(long, requires = "json")]
     pub details: bool,
@@ -245,84 +310,12 @@ pub struct GcArgs {
     pub maps: MapArgs,
 }
 
-#[derive(Args, Clone)]
-pub struct StoreArgs {
-    /// Stage in this directory of the same filesystem or bucket, not beside the target
-    #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::DirPath, display_order = 800)]
-    pub staging: Option<OsString>,
-    #[cfg(feature = "s3")]
-    #[command(flatten)]
-    pub s3: S3Args,
-}
-
-#[cfg(feature = "s3")]
-#[derive(Args, Clone)]
-#[command(
-    next_help_heading = "S3 (credentials, region and endpoint come from the standard AWS settings)"
-)]
-pub struct S3Args {
-    /// Keep trying a failing request for this long, or `forever` [default: 1m]
-    #[arg(long, global = true, value_name = "TIME", value_parser = time_or_forever)]
-    pub retry_for: Option<Duration>,
-    /// Give up on a try that makes no progress for this long [default: 30s]
-    #[arg(long, global = true, value_name = "TIME", value_parser = time)]
-    pub stall_timeout: Option<Duration>,
-    /// Move at most this many bytes a second
-    #[arg(long, global = true, value_name = "SIZE", value_parser = rate)]
-    pub bwlimit: Option<u64>,
-    /// Requests under way at once [default: 5]
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=256))]
-    pub concurrency: Option<u32>,
-    /// The size of a part, from 5MiB to 64MiB [default: 8MiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
-    pub part_size: Option<u64>,
-    /// Server-side encryption
-    #[arg(long, global = true, value_name = "KIND", value_parser = ["AES256", "aws:kms", "aws:kms:dsse"])]
-    pub sse: Option<String>,
-    /// The KMS key for server-side encryption
-    #[arg(long, global = true, value_name = "ID")]
-    pub sse_kms_key_id: Option<String>,
-    /// The storage class of published objects
-    #[arg(long, global = true, value_name = "CLASS")]
-    pub storage_class: Option<String>,
-    /// The content type of published objects
-    #[arg(long, global = true, value_name = "TYPE")]
-    pub content_type: Option<String>,
-    /// Promise that only one writer ever runs, for a store with no conditional writes
-    #[arg(long, global = true)]
-    pub single_writer: bool,
-}
-
 /// The sources and the destination. They are one argument, since `clap` allows no flag between a list and a last one.
 pub fn split_paths(paths: &[OsString]) -> crate::Result<(&[OsString], &OsString)> {
     match paths {
         [sources @ .., destination] if !sources.is_empty() => Ok((sources, destination)),
         _ => Err(crate::Error::new(crate::Code::BadArgument, "")
             .with_cause("give a source and a destination")),
-    }
-}
-
-impl StoreArgs {
-    #[cfg(feature = "s3")]
-    pub fn options(&self) -> StoreOptions {
-        let s3 = self.s3.clone();
-        let mut options = StoreOptions::new();
-        options.retry_for = s3.retry_for;
-        options.stall_timeout = s3.stall_timeout;
-        options.bwlimit = s3.bwlimit;
-        options.concurrency = s3.concurrency;
-        options.part_size = s3.part_size;
-        options.sse = s3.sse;
-        options.sse_kms_key_id = s3.sse_kms_key_id;
-        options.storage_class = s3.storage_class;
-        options.content_type = s3.content_type;
-        options.single_writer = s3.single_writer;
-        options
-    }
-
-    #[cfg(not(feature = "s3"))]
-    pub fn options(&self) -> StoreOptions {
-        StoreOptions::new()
     }
 }
 

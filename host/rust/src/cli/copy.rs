@@ -3,19 +3,21 @@
 use super::args::{CpArgs, StreamArgs, WriteArgs, split_paths};
 use super::output::Output;
 use super::progress::Bars;
+use super::remedy::Offer;
+use super::reports::time;
 use super::signals;
-use super::typed::{CommandLine, quoted};
+use super::typed::CommandLine;
+use super::unsaved::Transfers;
+use crate::copy::CopyOptions;
 use crate::copy::piped::Piped;
-use crate::copy::{CopyOptions, target_of};
-use crate::report::parse_lineage;
-use crate::{Detail, Error, Kind, Location, Result, Stores, Watch};
-use std::ffi::OsStr;
+use crate::quantity::bytes;
+use crate::report::StreamStatus;
+use crate::{Code, Detail, Location, Result, Stores, Watch};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub struct Copier<'a> {
     pub stores: &'a Stores,
-    pub staging: Option<&'a OsStr>,
     pub output: &'a Output,
 }
 
@@ -30,15 +32,16 @@ impl Copier<'_> {
         let copied = self.stores.copy(sources, destination, &options);
         drop(options);
 
-        let Err(error) = copied else { return Ok(0) };
-        if has_told_failure.load(Relaxed) {
-            return Ok(error.kind().exit_code());
+        match copied {
+            Ok(_) => Ok(0),
+            Err(error) if has_told_failure.load(Relaxed) => {
+                if error.code() == Code::Interrupted {
+                    signals::skip_farewell();
+                }
+                Ok(error.kind().exit_code())
+            }
+            Err(error) => Err(error),
         }
-        if error.kind() == Kind::Damaged {
-            let source = Location::parse(&sources[0])?;
-            self.hint_at_gc(&error, &target_of(&source, &Location::parse(destination)?)?);
-        }
-        Err(error)
     }
 
     pub fn write(&self, args: &WriteArgs, typed: &CommandLine) -> Result<()> {
@@ -51,17 +54,46 @@ impl Copier<'_> {
             expect_size: args.expect_size,
             trust_pipe: args.trust_pipe,
             suggestion: typed.with("-- COMMAND"),
+            bare_command: self.output.adviser.commands.write(),
             options: self.options(&args.stream, &Arc::default()),
         };
-        piped.publish(self.stores).inspect_err(|error| self.hint_at_gc(error, &target))
+        let left = piped.publish(self.stores)?;
+        self.name_leftovers(&left);
+        Ok(())
+    }
+
+    fn name_leftovers(&self, streams: &[StreamStatus]) {
+        let lineage = match streams {
+            [] => return,
+            [only] => Some(&*only.lineage),
+            _ => None,
+        };
+        for stream in streams {
+            self.output.warn(format_args!(
+                "another run has left {} staged for this file: lineage {}, last written {}",
+                bytes(stream.staged_bytes),
+                stream.lineage,
+                time(stream.modified_ms)
+            ));
+        }
+        let gc = self.output.adviser.commands.gc(lineage);
+        self.output.warn(Offer::new("unless such a run is still writing, to free that", gc));
     }
 
     fn options(&self, args: &StreamArgs, has_told_failure: &Arc<AtomicBool>) -> CopyOptions {
+        let transfers = Arc::new(Transfers::default());
+        let token = signals::catch({
+            let transfers = transfers.clone();
+            let output = self.output.clone();
+            move || transfers.unsaved().iter().for_each(|line| output.warn(line))
+        });
+
         let output = self.output.clone();
         let bars = Bars::new(&output);
         let has_told_failure = has_told_failure.clone();
         let watch = Watch::new(move |event| {
             bars.show(event);
+            transfers.follow(event);
             match event.detail {
                 Detail::Progress { .. } => return,
                 Detail::Failed { .. } => has_told_failure.store(true, Relaxed),
@@ -73,26 +105,10 @@ impl Copier<'_> {
         let options = CopyOptions::new()
             .overwrite(args.overwrite)
             .persist_interval(args.persist_interval)
-            .watch(watch.cancel_with(&signals::catch()));
+            .watch(watch.cancel_with(&token));
         match args.persist_every {
             Some(bytes) => options.persist_every(bytes),
             None => options,
         }
-    }
-
-    /// Tells how to get past damaged staging, which `cp` and `write` never throw away by themselves.
-    fn hint_at_gc(&self, error: &Error, target: &Location) {
-        // A staged object's name has its stream's lineage in second place.
-        let own = error.object().rsplit('/').next().unwrap_or_default();
-        let lineage = own.split('-').nth(1).unwrap_or_default();
-        if error.kind() != Kind::Damaged || parse_lineage(lineage).is_err() {
-            return;
-        }
-        let target = quoted(target.to_string().as_ref());
-        let staging =
-            self.staging.map(|url| format!(" --staging={}", quoted(url))).unwrap_or_default();
-        self.output.warn(format_args!(
-            "to give up the staged bytes and start over, run: onceward gc --older-than 0s --lineage {lineage}{staging} -- {target}"
-        ));
     }
 }

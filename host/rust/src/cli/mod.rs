@@ -2,19 +2,26 @@
 //! Python package can carry it too.
 
 mod args;
+mod check;
 mod checkpoint;
 mod copy;
+mod environment;
 mod output;
 mod progress;
+mod remedy;
+mod repair;
 mod reports;
 mod signals;
 mod sink;
+mod status;
+mod store_args;
 mod typed;
+mod unsaved;
 mod verify;
 
-use crate::{Result, Stores};
+use crate::{Code, Detail, Result, Stores};
 use args::{Cli, Command};
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use output::Output;
 use std::ffi::OsString;
 use typed::CommandLine;
@@ -24,18 +31,28 @@ pub use crate::ship::fuzz::run as fuzz;
 
 /// Runs a command line, and gives its exit code. It may end the process, and takes over its signals.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let arguments: Vec<_> = arguments.into_iter().collect();
-    let cli = Cli::parse_from(&arguments);
-    let output = Output::new(&cli);
-    if cli.verbose {
-        let output = output.clone();
-        crate::binding::forward_log(move |event| output.event(event));
-    }
+    let mut arguments: Vec<_> = arguments.into_iter().collect();
+    let cli = environment::parse(&mut arguments);
+    let typed = CommandLine::new(&arguments);
+    let output = Output::new(&cli, &typed);
+    forward_log(output.clone(), cli.verbose);
 
-    let ran = run(&cli, &CommandLine::new(&arguments), &output);
-    let exit = ran.unwrap_or_else(|error| output.fail(&error));
+    let exit = run(&cli, &typed, &output).unwrap_or_else(|error| {
+        if error.code() == Code::Interrupted {
+            signals::skip_farewell();
+        }
+        output.fail(&error)
+    });
     signals::die_if_raised(exit);
     exit
+}
+
+fn forward_log(output: Output, is_verbose: bool) {
+    crate::binding::forward_log(move |event| {
+        if is_verbose || !matches!(event.detail, Detail::Notice { name: "log", .. }) {
+            output.event(event);
+        }
+    });
 }
 
 fn run(cli: &Cli, typed: &CommandLine, output: &Output) -> Result<u8> {
@@ -43,13 +60,20 @@ fn run(cli: &Cli, typed: &CommandLine, output: &Output) -> Result<u8> {
     if let Some(directory) = &cli.store.staging {
         stores = stores.staging(directory)?;
     }
-    let copier = copy::Copier { stores: &stores, staging: cli.store.staging.as_deref(), output };
+    if let Some(words) = unsaved::of_short_work(&cli.command) {
+        let output = output.clone();
+        signals::end_at_once(move || output.warn(words));
+    }
+
+    let copier = copy::Copier { stores: &stores, output };
     match &cli.command {
         Command::Cp(args) => copier.cp(args),
         Command::Write(args) => copier.write(args, typed).map(|()| 0),
         Command::Sink(args) => sink::run(args, &stores, output).map(|()| 0),
-        Command::Status(args) => reports::status(args, &stores, output),
+        Command::Status(args) if args.check => check::run(args, &stores, output),
+        Command::Status(args) => status::run(args, &stores, output),
         Command::Verify(args) => verify::run(args, &stores, output),
+        Command::Repair(args) => repair::run(args, &stores, output),
         Command::Gc(args) => reports::gc(args, &stores, output),
         Command::Checkpoint(args) => checkpoint::run(args, typed, &stores, output),
         Command::Doctor(args) => reports::doctor(args, &stores, output),

@@ -1,13 +1,16 @@
 //! Data goes to standard output; messages and progress go to standard error.
 
 use super::args::{Cli, Command};
+use super::remedy::Adviser;
 use super::sink::args::LogFormat;
+use super::typed::CommandLine;
 use crate::report::Finding;
 use crate::{Code, Detail, Error, Event, Level, Result};
 use indicatif::MultiProgress;
 use serde::Serialize;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 #[derive(Clone)]
@@ -19,6 +22,7 @@ pub struct Output {
     /// Whether messages are.
     logs_json: bool,
     pub screen: MultiProgress,
+    pub adviser: Arc<Adviser>,
 }
 
 /// Text with nothing in it that a terminal would act on.
@@ -28,14 +32,31 @@ pub fn inert(text: &str) -> String {
         .collect()
 }
 
+/// A line for each thing that the user can do. There is at least one.
+pub fn next_steps(finding: &Finding) -> Vec<String> {
+    let leads = ["Next"].into_iter().chain(std::iter::repeat("Or"));
+    leads.zip(finding.remedy.split('\n')).map(|(lead, words)| format!("{lead}: {words}")).collect()
+}
+
+fn describe(finding: &Finding) -> Vec<String> {
+    let object = match &*finding.object {
+        "" => String::new(),
+        object => format!("{object:?}: "),
+    };
+    let mut lines = next_steps(finding);
+    lines[0] = format!("{object}{}. {}", finding.message, lines[0]);
+    lines
+}
+
 impl Output {
-    pub fn new(cli: &Cli) -> Self {
+    pub fn new(cli: &Cli, typed: &CommandLine) -> Self {
         Self {
             quiet: cli.quiet,
             verbose: cli.verbose,
             json: cli.command.wants_json(),
             logs_json: matches!(&cli.command, Command::Sink(args) if args.log == LogFormat::Json),
             screen: MultiProgress::new(),
+            adviser: Adviser::new(cli, typed).into(),
         }
     }
 
@@ -46,19 +67,29 @@ impl Output {
         if self.logs_json {
             let mut object = event.to_json();
             object["time"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
+            if let Detail::Failed { error } = &event.detail {
+                let finding = self.finding_of(error);
+                object["message"] = describe(&finding).join(" ").into();
+                object["error"] = serde_json::json!(finding);
+            }
             return self.write_line(&object.to_string());
         }
         match &event.detail {
             Detail::Failed { error } => {
-                self.warn(format_args!(
-                    "{} ({}): {error}",
-                    error.kind().as_str(),
-                    error.code().as_str()
-                ));
+                let mut lines = describe(&self.finding_of(error));
+                lines[0] =
+                    format!("{} ({}): {}", error.kind().as_str(), error.code().as_str(), lines[0]);
+                lines.iter().for_each(|line| self.warn(line));
             }
             _ if event.level == Level::Debug && !self.verbose => {}
             _ => self.warn(&event.message),
         }
+    }
+
+    fn finding_of(&self, error: &Error) -> Finding {
+        let mut finding = Finding::from(error);
+        self.adviser.advise(&mut finding, error.object());
+        finding
     }
 
     pub fn warn(&self, message: impl Display) {
@@ -75,7 +106,7 @@ impl Output {
     pub fn fail(&self, error: &Error) -> u8 {
         self.event(&Event::failed(error.clone()));
         if self.json {
-            let report = std::collections::BTreeMap::from([("error", Finding::from(error))]);
+            let report = std::collections::BTreeMap::from([("error", self.finding_of(error))]);
             let _ = self.print_json(&report);
         }
         error.kind().exit_code()

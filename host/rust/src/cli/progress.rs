@@ -22,7 +22,7 @@ impl Bars {
         let Some(screen) = &self.screen else { return };
         let mut bars = lock(&self.by_file);
         match &event.detail {
-            Detail::Progress { file, bytes, total } => match bars.get(file) {
+            Detail::Progress { file, bytes, total, .. } => match bars.get(file) {
                 Some(bar) => bar.set_position(*bytes),
                 None => _ = bars.insert(file.clone(), new_bar(screen, file, *bytes, *total)),
             },

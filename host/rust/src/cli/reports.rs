@@ -1,11 +1,11 @@
-//! `status`, `gc` and `doctor`: asking the core, and printing its answer.
+//! Printing reports and their findings, and the commands `gc` and `doctor`.
 
+use crate::checkpoint::StoreSummary;
 use crate::cli::args::{GcArgs, ReportArgs};
-use crate::cli::output::{Output, inert};
+use crate::cli::output::{Output, inert, next_steps};
 use crate::location::{Location, Place, Stores};
 use crate::quantity::bytes;
 use crate::report::{Finding, Grade, Impact, Verdict};
-use crate::ship::status::SourceStatus;
 use crate::{Code, Kind, Result};
 use serde::Serialize;
 use std::io::{self, Write};
@@ -28,6 +28,20 @@ pub fn print(
     if output.json { output.print_json(&Rooted { root, report }) } else { output.data(text) }
 }
 
+/// Gives each finding the commands for its remedy.
+pub fn advise(output: &Output, place: &Place, findings: &mut [Finding]) {
+    for finding in findings {
+        output.adviser.advise(finding, &place.full_name(&finding.object));
+    }
+}
+
+/// The same, for those of a checkpoint store.
+pub fn advise_store(output: &Output, place: &Place, store: &mut StoreSummary) {
+    for finding in &mut store.findings {
+        output.adviser.advise_in(finding, &place.full_name(&finding.object), store.savepoint);
+    }
+}
+
 pub fn print_findings(out: &mut dyn Write, place: &Place, findings: &[Finding]) -> io::Result<()> {
     for finding in findings {
         let object = place.full_name(&finding.object);
@@ -36,7 +50,7 @@ pub fn print_findings(out: &mut dyn Write, place: &Place, findings: &[Finding]) 
         if let Some(impact) = &finding.impact {
             print_impact(out, place, impact)?;
         }
-        writeln!(out, "  Next: {}", inert(&finding.remedy))?;
+        next_steps(finding).iter().try_for_each(|line| writeln!(out, "  {}", inert(line)))?;
     }
     Ok(())
 }
@@ -68,76 +82,6 @@ pub fn time(milliseconds: Option<u64>) -> String {
     })
 }
 
-pub fn status(args: &ReportArgs, stores: &Stores, output: &Output) -> Result<u8> {
-    let location = Location::parse(&args.location)?;
-    let place = stores.place(&location)?;
-    let status = place.once.status(&place.query())?;
-    let sources: Vec<_> =
-        status.sinks.iter().map(|sink| SourceStatus::of(&place.once, sink)).collect();
-    let mut report = serde_json::json!(status);
-    for (at, source) in sources.iter().enumerate() {
-        report["sinks"][at]["source"] = serde_json::json!(source);
-    }
-    print(output, &place, &report, |out| {
-        match status.published_bytes {
-            Some(size) => writeln!(out, "published   {location:?}, {}", bytes(size))?,
-            None if status == Default::default() => {
-                writeln!(
-                    out,
-                    "{location:?} is no file, and has no unfinished stream or checkpoint"
-                )?;
-                writeln!(out, "A directory's published files are not listed.")?;
-                writeln!(
-                    out,
-                    "A job's open files are shown with the directory of its checkpoints."
-                )?;
-            }
-            None => {}
-        }
-        for stream in &status.streams {
-            let state = if stream.sealed { "sealed" } else { "unfinished" };
-            match (&stream.target, stream.durable_bytes) {
-                (Some(target), Some(durable)) => writeln!(
-                    out,
-                    "{state:11} {:?}, {} durable",
-                    place.once.location_of(target),
-                    bytes(durable)
-                )?,
-                _ if stream.flink => writeln!(
-                    out,
-                    "{state:11} a stream that a checkpoint or savepoint of Flink may need, in {:?}",
-                    place.once.location_of(&stream.staging)
-                )?,
-                _ => writeln!(
-                    out,
-                    "{state:11} a stream with no resume record, in {:?}",
-                    place.once.location_of(&stream.staging)
-                )?,
-            }
-            writeln!(
-                out,
-                "{:11} lineage {}, {} staged, last written {}",
-                "",
-                stream.lineage,
-                bytes(stream.staged_bytes),
-                time(stream.modified_ms)
-            )?;
-        }
-        for store in &status.stores {
-            match status.sinks.iter().zip(&sources).find(|(sink, _)| sink.state == store.directory)
-            {
-                Some((sink, source)) => {
-                    crate::cli::sink::status::print(out, &place, sink, source.as_ref())?;
-                    print_findings(out, &place, &store.findings)?;
-                }
-                None => crate::cli::checkpoint::print_store(out, &place, store)?,
-            }
-        }
-        print_findings(out, &place, &status.findings)
-    })?;
-    Ok(0)
-}
-
 pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
     let place = stores.place(&Location::parse_flinks(&args.report.location)?)?;
     let mut query = place.query();
@@ -148,7 +92,8 @@ pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
     if let Some(age) = args.older_than {
         query.abandon_older_than(age, crate::now());
     }
-    let report = place.once.gc(&query)?;
+    let mut report = place.once.gc(&query)?;
+    advise(output, &place, &mut report.failures);
     print(output, &place, &report, |out| {
         for entry in &report.objects {
             let verdict = match entry.verdict {
@@ -191,7 +136,7 @@ pub fn gc(args: &GcArgs, stores: &Stores, output: &Output) -> Result<u8> {
 }
 
 /// In its largest unit, as `--older-than` takes it.
-fn rounded(age: Duration) -> String {
+pub fn rounded(age: Duration) -> String {
     let units = [(86_400, "d"), (3600, "h"), (60, "m")];
     let (seconds, unit) =
         units.into_iter().find(|unit| age.as_secs() >= unit.0).unwrap_or((1, "s"));

@@ -1,11 +1,15 @@
 //! `verify`: what is wrong, what would restore, and what was checked.
 
-use super::args::VerifyArgs;
+use super::args::{StateArgs, VerifyArgs};
 use super::output::{Output, inert};
+use super::remedy::{Commands, Offer};
 use super::reports::{print, print_findings};
-use crate::location::{Location, Place, Stores};
+use crate::location::{Location, Place, Stores, address};
 use crate::quantity::bytes;
-use crate::report::{Engine, Finding, JobHealth, Outlook, SnapshotHealth, Verification};
+use crate::report::{
+    Engine, Finding, JobHealth, Outlook, Query, SnapshotHealth, Stateless, StoreHealth,
+    Verification,
+};
 use crate::{Code, Kind, Result};
 use std::io::{self, Write};
 
@@ -15,15 +19,39 @@ pub fn run(args: &VerifyArgs, stores: &Stores, output: &Output) -> Result<u8> {
     let mut query = place.query();
     query.details = args.details;
     query.maps.clone_from(&args.maps.map);
-    let report = place.once.verify(&query)?;
+    let report = check(&place, query, &args.state, output)?;
 
     print(output, &place, &report, |out| {
         print_findings(out, &place, &report.findings)?;
         print_stores(out, &place, &report)?;
+        for stateless in &report.stateless {
+            print_stateless(out, &place, stateless, &output.adviser.commands)?;
+        }
         print_jobs(out, &place, &report.jobs)?;
         print_summary(out, &location, &report)
     })?;
     Ok(exit_code(&report.findings))
+}
+
+/// Its findings have the commands for their remedies.
+pub fn check(
+    place: &Place,
+    mut query: Query,
+    args: &StateArgs,
+    output: &Output,
+) -> Result<Verification> {
+    query.state = args.state.as_ref().map(|state| address(&Location::parse(state)?)).transpose()?;
+    let mut report = place.once.verify(&query)?;
+    for finding in &mut report.findings {
+        let has_it = |store: &&StoreHealth| {
+            store.directory.is_empty()
+                || finding.object.starts_with(&format!("{}/", store.directory))
+        };
+        let store = report.stores.iter().filter(has_it).max_by_key(|store| store.directory.len());
+        let is_in_savepoint = store.is_some_and(|store| store.savepoint);
+        output.adviser.advise_in(finding, &place.full_name(&finding.object), is_in_savepoint);
+    }
+    Ok(report)
 }
 
 /// A snapshot that is only unsupported is not damaged, and not known to be sound either.
@@ -41,14 +69,45 @@ fn print_stores(out: &mut dyn Write, place: &Place, report: &Verification) -> io
     for store in &report.stores {
         let sound = store.checkpoints.iter().filter(|checkpoint| checkpoint.sound).count();
         let newest = store.newest_sound.map_or("none".into(), |id| id.to_string());
-        let location = place.once.location_of(&store.directory);
+        let location = place.full_name(&store.directory);
         writeln!(
             out,
             "{location:?}: {sound} of {} checkpoints are sound; newest sound: {newest}",
             store.checkpoints.len()
         )?;
+        if store.apart && store.output.is_none() {
+            writeln!(
+                out,
+                "  This sink's files are elsewhere. To check them, verify its directory, with this as --state."
+            )?;
+        }
     }
     Ok(())
+}
+
+fn print_stateless(
+    out: &mut dyn Write,
+    place: &Place,
+    stateless: &Stateless,
+    commands: &Commands,
+) -> io::Result<()> {
+    let directory = place.full_name(&stateless.directory);
+    let Some(name) = stateless.sink.as_ref().filter(|_| !stateless.apart) else {
+        return writeln!(
+            out,
+            "{directory:?}: a sink that writes here keeps its state elsewhere. To check its open files, give its --state."
+        );
+    };
+    let sink = if name.is_empty() { "a sink".into() } else { format!("the sink {name:?}") };
+    writeln!(
+        out,
+        "{directory:?}: it has files of {sink}, and not its state. If that is elsewhere, give its --state."
+    )?;
+    writeln!(
+        out,
+        "  {}",
+        Offer::new("If it is lost, to see the way out", commands.plan_for_sink(name))
+    )
 }
 
 fn print_jobs(out: &mut dyn Write, place: &Place, jobs: &[JobHealth]) -> io::Result<()> {

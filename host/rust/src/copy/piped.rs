@@ -6,6 +6,7 @@ use crate::input::{Input, pipe};
 use crate::location::privacy::rights_for;
 use crate::location::{Location, Place, Stores};
 use crate::quantity::bytes;
+use crate::report::StreamStatus;
 use crate::store::{EntryKind, Fault};
 use crate::{Code, Error, Event, Handle, Kind, Level, Options, Outcome, Result};
 use serde_json::json;
@@ -26,11 +27,14 @@ pub struct Piped<'a> {
     pub trust_pipe: bool,
     /// The command line to suggest in place of a bare pipe.
     pub suggestion: String,
+    /// The command line that writes the target, with no input.
+    pub bare_command: String,
     pub options: CopyOptions,
 }
 
 impl Piped<'_> {
-    pub fn publish(&self, stores: &Stores) -> Result<()> {
+    /// Gives the other streams to the target, which earlier runs have left.
+    pub fn publish(&self, stores: &Stores) -> Result<Vec<StreamStatus>> {
         self.target.check_file()?;
         let rights = rights_for(self.target, Default::default());
         let place = stores.place_with(self.target, &Arc::new(rights.into()))?;
@@ -44,7 +48,12 @@ impl Piped<'_> {
             }
         };
         self.options.watch.tell(event);
-        Ok(())
+        // The file is published, whatever comes of this.
+        let mut left = place.once.status(&place.query()).unwrap_or_default().streams;
+        left.retain(|stream| {
+            !stream.flink && stream.target.as_ref().is_none_or(|it| *it == place.name)
+        });
+        Ok(left)
     }
 
     /// Whether something other than its end says that the input is whole.
@@ -109,10 +118,14 @@ impl Piped<'_> {
         }
         let size = pump.stream.position();
         let committed = pump.commit();
-        if committed.as_ref().is_err_and(|error| error.kind() == Kind::Conflict) {
+        if committed.as_ref().is_err_and(|error| error.kind() == Kind::Conflict)
+            && let Ok(sealed) = pump.stream.seal()
+        {
+            let lineage = sealed.handle().lineage();
             let doubt = if self.is_bare_pipe() { "only if their producer finished, " } else { "" };
             let advice = format!(
-                "{doubt}`--resume-at {size} --overwrite </dev/null` replaces the file with them"
+                "{doubt}to replace the file with them, run: {} --lineage {lineage:016x} --resume-at {size} --overwrite </dev/null",
+                self.bare_command
             );
             self.tell_kept(Level::Warning, size, &advice);
         }

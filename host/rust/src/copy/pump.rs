@@ -82,14 +82,15 @@ impl<'a> Pump<'a> {
         self.set_note()?;
         let handle = self.stream.persist()?;
         self.persisted = self.stream.position();
+        self.tell_progress();
         self.waiting_since = None;
         Ok(handle)
     }
 
-    pub fn commit(mut self) -> Result<Outcome> {
+    pub fn commit(&mut self) -> Result<Outcome> {
         self.tell_progress();
         self.set_note()?;
-        self.stream.commit()
+        self.stream.try_commit()
     }
 
     fn set_note(&mut self) -> Result<()> {
@@ -109,6 +110,7 @@ impl<'a> Pump<'a> {
                 file: self.target.clone(),
                 bytes: position,
                 total: self.total,
+                durable: self.persisted,
             },
         });
     }

@@ -14,10 +14,17 @@ pub struct Opened {
     pub home: Option<String>,
 }
 
+impl Opened {
+    pub fn is_state_of_sink(&self) -> bool {
+        let own = self.place.name.rsplit('/').next().unwrap_or_default();
+        self.home.is_some() && own.starts_with(".onceward-sink")
+    }
+}
+
 /// Opens the checkpoint stores of one command, which share their rights.
 pub struct Opener<'a> {
     stores: &'a Stores,
-    privacy: Privacy,
+    pub privacy: Privacy,
 }
 
 /// What a command writes to, and what it takes that from.
@@ -103,7 +110,7 @@ impl<'a> Opener<'a> {
 }
 
 /// The file that says how open a store on a disk is.
-fn newest_manifest(store: &Location) -> Option<PathBuf> {
+pub fn newest_manifest(store: &Location) -> Option<PathBuf> {
     let Location::Local(path) = store else { return None };
     let paths = path.join("manifests").read_dir().ok()?.flatten().map(|entry| entry.path());
     paths.filter(|path| path.extension().is_some_and(|ending| ending == "manifest")).max()

@@ -36,10 +36,14 @@ impl Stores {
     }
 }
 
+pub fn free_bytes(path: &Path) -> rustix::io::Result<u64> {
+    rustix::fs::statvfs(path).map(|found| found.f_bavail.saturating_mul(found.f_frsize))
+}
+
 fn free_space(path: &Path) -> Check {
     let remedy =
         "free some space; a file that was resumed needs twice its size while it is published";
-    match rustix::fs::statvfs(path).map(|found| found.f_bavail.saturating_mul(found.f_frsize)) {
+    match free_bytes(path) {
         Ok(free @ ..LOW_SPACE) => Check::new("free space", Grade::Warning, &bytes(free), remedy),
         Ok(free) => Check::new("free space", Grade::Ok, &bytes(free), ""),
         Err(error) => Check::new(

@@ -1,7 +1,7 @@
 //! From a path or a URL to a store, and a name in it.
 
 pub(crate) mod checkpoints;
-mod doctor;
+pub(crate) mod doctor;
 mod options;
 mod outside;
 mod place;
@@ -11,7 +11,7 @@ mod streams;
 mod url;
 
 pub use options::StoreOptions;
-#[cfg(feature = "cli")]
+#[cfg(feature = "ship")]
 pub(crate) use outside::address;
 pub(crate) use outside::{Outside, is_address};
 pub(crate) use place::Place;

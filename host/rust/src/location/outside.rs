@@ -46,6 +46,13 @@ pub(crate) fn is_address(object: &str) -> bool {
     object.starts_with('/') || object.contains("://")
 }
 
+fn top_of(location: &Location) -> String {
+    match location {
+        Location::S3 { bucket, .. } => format!("s3://{bucket}"),
+        Location::Local(_) => "/".into(),
+    }
+}
+
 impl Outside {
     /// Makes a call, and makes it again for as long as it names stores that it could be given.
     pub fn follow<T>(
@@ -63,9 +70,12 @@ impl Outside {
         for place in [&query.root].into_iter().chain(&query.snapshots) {
             match Location::parse(place)? {
                 Location::S3 { .. } if *place == query.root && query.snapshots.is_empty() => {}
-                Location::S3 { bucket, .. } => self.add(&format!("s3://{bucket}"), &mut stores),
-                Location::Local(_) => self.add("/", &mut stores),
+                place => self.add(&top_of(&place), &mut stores),
             }
+        }
+
+        if let Some(state) = query.state.as_deref().filter(|state| is_address(state)) {
+            self.add(&top_of(&Location::parse(state)?), &mut stores);
         }
 
         loop {

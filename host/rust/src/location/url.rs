@@ -137,6 +137,16 @@ impl Location {
         })
     }
 
+    /// One spelling for a directory, however it was given.
+    #[cfg(feature = "ship")]
+    pub(crate) fn resolved(&self) -> Result<String> {
+        let parts = self.parts()?.join(OsStr::new("/"));
+        Ok(match self {
+            Self::Local(_) => format!("/{}", parts.display()),
+            Self::S3 { bucket, .. } => format!("s3://{bucket}/{}", parts.display()),
+        })
+    }
+
     /// This directory's name from `root`; `None` if it does not lie there.
     pub(crate) fn name_below(&self, root: &Self) -> Result<Option<String>> {
         let is_same_store = match (self, root) {

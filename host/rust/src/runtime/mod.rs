@@ -4,6 +4,9 @@
 pub mod component;
 mod native;
 
+#[cfg(feature = "ship")]
+pub(crate) use native::seed;
+
 use crate::report::{Diagnosis, Finding, GcReport, Query, Status, Verification};
 use crate::{Handle, Options, Outcome, Result, SharedStore};
 use onceward_core::batch::{Batch, Committed};
@@ -171,6 +174,14 @@ pub(crate) trait CoreSink: Send {
         partition: &str,
         bytes: &[u8],
         ends: &[u32],
+        spans: &[Span],
+        now: u64,
+    ) -> Result<u32>;
+    fn write_frame(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        records: u32,
         spans: &[Span],
         now: u64,
     ) -> Result<u32>;

@@ -19,12 +19,16 @@
 mod envelope;
 #[cfg(all(feature = "copy", any(test, fuzzing)))]
 pub(crate) mod fuzz;
+pub(crate) mod meter;
 pub(crate) mod options;
 mod output;
 mod partition;
 mod position;
 mod privacy;
+mod recipe;
 mod records;
+pub(crate) mod resend;
+mod shaping;
 mod shipper;
 mod sources;
 #[cfg(feature = "cli")]
@@ -116,7 +120,9 @@ fn ship(
     let is_resumed = position.is_some();
     let message = format!("{} {directory:?}", if is_resumed { "resuming" } else { "starting" });
     options.watch.notice(Level::Info, "opened", &message, json!({ "resumed": is_resumed }));
-    let position = Position::parse(position.as_deref(), &directory.to_string())?;
+    let mut position = Position::parse(position.as_deref(), &directory.to_string())?;
+    position.mode = options.mode;
+    position.output = state.map(|_| directory.resolved()).transpose()?;
 
     let seconds = if matches!(directory, Location::Local(_)) { 1 } else { 10 };
     let interval = options.checkpoint_every.unwrap_or(Duration::from_secs(seconds));
@@ -171,7 +177,7 @@ fn read_saved(client: &Onceward, sink: &SinkStatus) -> Result<(Position, Ledger)
     let entries =
         read_ledger(&**client.store(), &sink.state)?.into_iter().filter_map(|item| match item {
             LedgerItem::Entry(key, value) => Some((key, value)),
-            LedgerItem::Range { .. } => None,
+            LedgerItem::Range(_) => None,
         });
     let ledger = Ledger::load(entries.collect(), &mut position, &sink.state)?;
     Ok((position, ledger))
@@ -192,10 +198,8 @@ fn sink_options(options: &ShipOptions, state: Option<&Place>) -> SinkOptions {
     if let Some(state) = state {
         sink = sink.state(&state.once, &state.name);
     }
-    if let Some(line) = &options.header
-        && !line.is_empty()
-    {
-        sink = sink.header(format!("{}\n", line.trim_end_matches('\n')).as_bytes());
+    if let Some(line) = options.given_header() {
+        sink = sink.header(line.as_bytes());
     }
     sink
 }

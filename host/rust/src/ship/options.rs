@@ -1,5 +1,6 @@
 //! How lines are read, and where they go.
 
+use super::meter::Meter;
 use crate::sink::SinkOptions;
 use crate::{Code, Error, Result, Watch};
 use regex_lite::Regex;
@@ -71,6 +72,7 @@ pub struct ShipOptions {
     /// Standard input starts at this offset.
     pub(crate) resume_at: Option<u64>,
     pub(crate) acknowledge: Option<Acknowledge>,
+    pub(crate) meter: Meter,
 }
 
 /// Tells the producer of standard input which offset is durable.
@@ -91,6 +93,12 @@ impl ShipOptions {
 
     pub(super) const fn is_csv(&self) -> bool {
         self.csv || self.header.is_some()
+    }
+
+    /// The line that `header` starts each file with.
+    pub(super) fn given_header(&self) -> Option<String> {
+        let line = self.header.as_ref().filter(|line| !line.is_empty())?;
+        Some(format!("{}\n", line.trim_end_matches('\n')))
     }
 
     /// Whether each source has a header.

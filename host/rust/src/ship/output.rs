@@ -1,17 +1,16 @@
 //! A shipper's sink: headers, partitions and rights on the way in, and events on the way out.
 
 use super::ShipOptions;
-use super::envelope::{self, Envelope};
 use super::partition::{Flaw, Partitioner};
 use super::privacy::SourcePrivacy;
-use super::records::joining::{self, Message};
+use super::recipe::host_of;
 use super::records::{Charset, Group, Origin, Syntax};
+use super::shaping;
 use crate::sink::{Progress, Sink};
 use crate::{Event, Level, Onceward, Result};
 use jiff::Timestamp;
 use onceward_core::sink::Span;
 use serde_json::{Value, json};
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::path::Path;
@@ -64,19 +63,16 @@ impl<'a> Output<'a> {
         partitioner: Partitioner,
         privacy: Option<SourcePrivacy>,
     ) -> Self {
-        let warned = HashSet::new();
-        let host =
-            options.envelope.then(|| options.host.clone().unwrap_or_else(envelope::this_host));
         Self {
             options,
             syntax,
-            host,
+            host: host_of(options),
             sink,
             client,
             partitioner,
             privacy,
             header: None,
-            warned,
+            warned: HashSet::new(),
             is_sound: true,
         }
     }
@@ -197,24 +193,12 @@ impl<'a> Output<'a> {
             let flaw = "has bytes that --encoding does not fit; each becomes U+FFFD";
             self.warn_of_record("undecodable", flaw, origin);
         }
-        let (joined, plain) = match self.syntax.is_cri {
-            true => (joining::messages(&text, self.syntax), None),
-            false => {
-                (Vec::new(), Some(Message { text: Cow::Borrowed(&text), stamp: None, offset: 0 }))
-            }
-        };
-        for Message { text, stamp, offset } in joined.into_iter().chain(plain) {
-            let written = stamp.map_or(arrival, |stamp| stamp.time);
-            let (partition, flaw) = self.partitioner.choose(&text, written);
+        for message in shaping::messages(&text, self.syntax) {
+            let written = message.stamp.map_or(arrival, |stamp| stamp.time);
+            let (partition, flaw) = self.partitioner.choose(&message.text, written);
             flaw.into_iter().for_each(|flaw| self.warn_of_flaw(&flaw, origin, &partition));
 
-            let offset = origin.offset + offset as u64;
-            let bytes = match &self.host {
-                Some(host) => {
-                    Envelope::new(host, origin.name, offset, stamp, &text).to_line().into()
-                }
-                None => text,
-            };
+            let bytes = shaping::bytes_of(message, origin, self.host.as_deref());
             self.call(|sink| sink.write_record_from(&partition, &bytes, origin.span(record)))?;
             tally.add(1, &bytes);
         }

@@ -15,7 +15,11 @@ use std::collections::BTreeMap;
 
 enum Level {
     Field(String),
-    Time(String),
+    /// It makes `depth` directories.
+    Time {
+        pattern: String,
+        depth: usize,
+    },
     /// `key=text`, in which `{name}` stands for a part of the path.
     Source {
         key: String,
@@ -61,7 +65,8 @@ fn parse_level(text: &String) -> Result<Level> {
     if text.contains('%') {
         let sample =
             strtime::format(text, Timestamp::now()).map_err(|error| bad(&error.to_string()))?;
-        return check_partition(&sample).map(|()| Level::Time(text.clone()));
+        check_partition(&sample)?;
+        return Ok(Level::Time { pattern: text.clone(), depth: sample.split('/').count() });
     }
     Ok(match text.split_once('=') {
         Some((key, text)) => {
@@ -85,7 +90,8 @@ impl Partitioner {
         };
         let reads_time = options.time_field.is_some() || options.time_format.is_some();
         refuse_if(
-            reads_time && !partitioner.levels.iter().any(|level| matches!(level, Level::Time(_))),
+            reads_time
+                && !partitioner.levels.iter().any(|level| matches!(level, Level::Time { .. })),
             "--time-field or --time-format needs a --partition with a time pattern, such as dt=%Y-%m-%d",
         )?;
         refuse_if(
@@ -184,13 +190,33 @@ impl Partitioner {
                 flaw = flaw.take().or(value.is_empty().then_some(Flaw::NoValue));
                 partition_name(name, &value)
             }
-            Level::Time(pattern) => (time.as_ref().ok())
+            Level::Time { pattern, .. } => (time.as_ref().ok())
                 .and_then(|time| strtime::format(pattern, *time).ok())
                 .filter(|directory| check_partition(directory).is_ok())
                 .unwrap_or_else(|| timeless(pattern)),
         };
         let directories: Vec<_> = self.levels.iter().map(&mut directory).collect();
         (directories.join("/"), flaw.or(time.err()))
+    }
+
+    /// Whether a record went to `partition`, as far as that shows without its time of arrival. `stamp` is
+    /// a time that came with it, and `around` one near its arrival.
+    pub fn fits(
+        &self,
+        record: &[u8],
+        stamp: Option<Timestamp>,
+        around: Timestamp,
+        partition: &str,
+    ) -> bool {
+        let (chosen, _) = self.choose(record, stamp.unwrap_or(around));
+        if stamp.is_some() || self.reads_lines || self.time_field.is_some() {
+            return chosen == partition;
+        }
+        let mut parts = chosen.split('/').zip(partition.split('/'));
+        self.levels.iter().all(|level| match level {
+            Level::Time { depth, .. } => parts.nth(depth - 1).is_some(),
+            _ => parts.next().is_some_and(|(chosen, given)| chosen == given),
+        })
     }
 
     fn time(

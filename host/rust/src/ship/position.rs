@@ -1,5 +1,6 @@
 //! The command's source position, which its sink keeps with each checkpoint, as JSON.
 
+use super::recipe::{Recipe, is_default};
 use crate::{Code, Error, Result};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -7,8 +8,12 @@ use serde_json::value::RawValue;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
+use std::time::Duration;
 
 const VERSION: u64 = 2;
+
+/// A shipper saves a checkpoint this often even while it is idle, so that its state shows that it lives.
+pub const HEARTBEAT: Duration = Duration::from_secs(300);
 
 /// What it knows of each file is in the sink's ledger.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -31,6 +36,20 @@ pub struct Position {
     /// The options of the last run that say which files count.
     pub exclude: Vec<SourcePath>,
     pub rotated: Vec<SourcePath>,
+    /// `None` until a run has saved it.
+    pub recipe: Option<Recipe>,
+    /// The mode that the last run was given.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mode: Option<u32>,
+    /// The last run's directory, if its state is apart from that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output: Option<String>,
+    /// When the last heartbeat was, in seconds since 1970.
+    #[serde(skip_serializing_if = "is_default")]
+    heartbeat: u64,
+    /// Whether a checkpoint had it.
+    #[serde(skip)]
+    pub is_saved: bool,
     /// What version 1 had in place of a ledger, until a run that reads files moves it there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourcePath>,
@@ -63,7 +82,12 @@ impl Position {
         }
         let stored: Self = serde_json::from_slice(bytes).map_err(foreign)?;
         let is_stdin = if version < 2 { stored.sources.is_empty() } else { stored.is_stdin };
-        Ok(Self { onceward_source: VERSION, is_stdin, ..stored })
+        Ok(Self { onceward_source: VERSION, is_stdin, is_saved: true, ..stored })
+    }
+
+    /// Makes it differ from the saved one.
+    pub fn beat(&mut self) {
+        self.heartbeat = crate::now().as_secs();
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

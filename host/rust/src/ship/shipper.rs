@@ -2,10 +2,12 @@
 
 use super::ShipOptions;
 use super::output::Output;
-use super::position::Position;
+use super::position::{HEARTBEAT, Position};
+use super::recipe::Recipe;
 use super::records::{Group, Origin, unended_hint};
 use super::sources::{Source, Step};
 use crate::quantity::bytes;
+use crate::sink::Progress;
 use crate::{Code, Detail, Error, Event, Level, Location, Result, Watch};
 use serde::Serialize;
 use serde_json::json;
@@ -53,6 +55,7 @@ pub struct Shipper<'a> {
     pub on_durable: Option<OnDurable<'a>>,
     interval: Duration,
     last_checkpoint: Instant,
+    last_heartbeat: Instant,
     shipped: Shipped,
     /// As of the last checkpoint.
     durable: Shipped,
@@ -75,6 +78,7 @@ impl<'a> Shipper<'a> {
             on_durable: None,
             interval,
             last_checkpoint: Instant::now(),
+            last_heartbeat: Instant::now(),
             shipped: Shipped::default(),
             durable: Shipped::default(),
         }
@@ -102,8 +106,19 @@ impl<'a> Shipper<'a> {
         }
     }
 
+    pub fn start(&mut self, source: &mut dyn Source<'a>) -> Result<()> {
+        let entries = self.output.read_entries()?;
+        let recipe = Some(Recipe::of(self.options));
+        if self.position.is_saved && self.position.recipe != recipe {
+            self.output.roll()?;
+            self.save_position()?;
+        }
+        self.position.recipe = recipe;
+        source.start(self, entries)
+    }
+
     fn read(&mut self, source: &mut dyn Source<'a>) -> Result<Ending> {
-        source.start(self)?;
+        self.start(source)?;
         while !self.watch.is_cancelled() {
             let Step::Again(pause) = source.step(self)? else {
                 return Ok(Ending::Finished);
@@ -123,6 +138,10 @@ impl<'a> Shipper<'a> {
         let (records, bytes) = self.output.write(group, origin)?;
         self.shipped.records += records;
         self.shipped.bytes += bytes;
+        self.options.meter.update(|readings| {
+            readings.read.records += records;
+            readings.read.bytes += group.bytes.len() as u64;
+        });
         Ok(())
     }
 
@@ -131,14 +150,24 @@ impl<'a> Shipper<'a> {
     }
 
     fn tick(&mut self, source: &mut dyn Source<'a>) -> Result<()> {
+        crate::pulse::beat();
         if self.is_due() { source.checkpoint(self) } else { Ok(()) }
     }
 
     /// The source must have [saved](Source::save) what it keeps beside the position.
     pub fn checkpoint(&mut self) -> Result<()> {
-        let progress = self.output.checkpoint(&self.position.to_bytes())?;
+        if self.last_heartbeat.elapsed() >= HEARTBEAT {
+            self.position.beat();
+            self.last_heartbeat = Instant::now();
+        }
+        let progress = self.save_position()?;
         // From its end, so that a slow store still leaves time for records.
         self.last_checkpoint = Instant::now();
+        self.options.meter.update(|readings| {
+            readings.durable = readings.read;
+            readings.last_checkpoint = Some(self.last_checkpoint);
+            readings.stdin_offset = self.position.is_stdin.then_some(self.position.stdin_offset);
+        });
 
         if self.durable != self.shipped || !progress.published.is_empty() {
             self.durable = self.shipped;
@@ -153,6 +182,17 @@ impl<'a> Shipper<'a> {
             Some(tell) => tell(&self.position),
             None => Ok(()),
         }
+    }
+
+    fn save_position(&mut self) -> Result<Progress> {
+        let progress = self.output.checkpoint(&self.position.to_bytes())?;
+        self.options.meter.update(|readings| {
+            readings.published_files += progress.published.len() as u64;
+            readings.published_records += progress.published_records;
+            readings.published_bytes += progress.published.iter().map(|it| it.bytes).sum::<u64>();
+            readings.open_files = progress.open;
+        });
+        Ok(progress)
     }
 
     /// Checkpoints for the last time, after rolling the open files if `publish`.
@@ -189,6 +229,7 @@ impl<'a> Shipper<'a> {
         }
         self.shipped.gaps += 1;
         self.position.gaps += 1;
+        self.options.meter.update(|readings| readings.gaps += 1);
         let message = format!("accepted a gap at {:?}: {}", gap.object(), gap.cause());
         self.watch.notice(Level::Warning, "gap", &message, json!({ "source": gap.object() }));
         Ok(())

@@ -22,13 +22,25 @@ pub enum Compression {
 
 impl Compression {
     /// Its name, and how the names of its files end.
-    pub(super) const fn names(self) -> (&'static str, &'static str) {
+    pub(crate) const fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::None => ("", ""),
             #[cfg(feature = "gzip")]
             Self::Gzip => ("gzip", ".gz"),
             #[cfg(feature = "zstd")]
             Self::Zstd => ("zstd", ".zst"),
+        }
+    }
+
+    /// `None` if this build lacks it.
+    #[cfg(feature = "ship")]
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        match name {
+            "" => Some(Self::None),
+            "gzip" => Some(Self::Gzip),
+            #[cfg(feature = "zstd")]
+            "zstd" => Some(Self::Zstd),
+            _ => None,
         }
     }
 

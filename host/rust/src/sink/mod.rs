@@ -39,13 +39,13 @@ use std::fmt;
 use whole::Ended;
 
 /// The bytes of records in one compressed frame.
-const FRAME: usize = 1 << 20;
+pub(crate) const FRAME: usize = 1 << 20;
 
 fn now() -> u64 {
     options::milliseconds(crate::now())
 }
 
-fn frame(compression: Compression, bytes: &[u8]) -> Result<Vec<u8>> {
+pub(crate) fn frame(compression: Compression, bytes: &[u8]) -> Result<Vec<u8>> {
     compression.frame(bytes).map_err(|error| {
         Error::new(Code::StoreFailed, "").with_cause(&format!("compression failed: {error}"))
     })
@@ -252,7 +252,9 @@ impl Sink {
         }
         self.flush(partition)?;
         self.has_unsaved = true;
-        self.send(partition, bytes, ends, span.as_slice(), Arrival { first: now, last: now })
+        self.send(partition, Arrival { first: now, last: now }, |core, now| {
+            core.write(partition, bytes, ends, span.as_slice(), now)
+        })
     }
 
     /// The entries of the ledger, as of the position that the sink was opened with.
@@ -407,31 +409,33 @@ impl Sink {
 
     fn pass_on(&mut self, partition: &str, batch: &Batch) -> Result<()> {
         if self.compression == Compression::None {
-            return self.send(partition, &batch.bytes, &batch.ends, &batch.spans, batch.arrival);
+            return self.send(partition, batch.arrival, |core, now| {
+                core.write(partition, &batch.bytes, &batch.ends, &batch.spans, now)
+            });
         }
         let frame = frame(self.compression, &batch.bytes);
         let frame = frame.inspect_err(|error| self.failure = Some(error.clone()))?;
         let upto = frame.len() as u32;
         let spans: Vec<_> = batch.spans.iter().map(|span| Span { upto, ..*span }).collect();
-        self.send(partition, &frame, &[], &spans, batch.arrival)
+        let records = batch.ends.len() as u32;
+        self.send(partition, batch.arrival, |core, now| {
+            core.write_frame(partition, &frame, records, &spans, now)
+        })
     }
 
     fn send(
         &mut self,
         partition: &str,
-        bytes: &[u8],
-        ends: &[u32],
-        spans: &[Span],
         arrival: Arrival,
+        write: impl FnOnce(&mut dyn CoreSink, u64) -> Result<u32>,
     ) -> Result<()> {
-        let mut write = || {
-            let rolled = self.core.write(partition, bytes, ends, spans, arrival.first)?;
+        let written = write(&mut *self.core, arrival.first).and_then(|rolled| {
             if arrival.last != arrival.first {
                 self.core.touch(partition, arrival.last)?;
             }
             Ok(rolled)
-        };
-        let written = self.places.locate(write());
+        });
+        let written = self.places.locate(written);
         self.rolled = written.inspect_err(|error| self.failure = Some(error.clone()))?;
         Ok(())
     }

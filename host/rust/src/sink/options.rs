@@ -9,7 +9,7 @@ use std::time::Duration;
 #[must_use]
 pub struct SinkOptions {
     pub(super) core: onceward_core::sink::SinkOptions,
-    pub(super) compression: Compression,
+    pub(crate) compression: Compression,
     pub(super) state: Option<(Onceward, String)>,
 }
 

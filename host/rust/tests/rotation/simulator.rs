@@ -192,7 +192,7 @@ impl Run {
         shipper: &mut Shipper<'a>,
         steps: Option<usize>,
     ) -> crate::Result<bool> {
-        files.start(shipper)?;
+        shipper.start(files)?;
         for _ in 0..steps.unwrap_or(1000) {
             let Step::Again(pause) = files.step(shipper)? else {
                 shipper.output.roll()?;
@@ -449,7 +449,7 @@ fn a_file_that_is_still_held_open_is_not_forgotten() {
     };
     create("/simulated/job0");
     let (mut files, mut shipper) = run.open(options, syntax);
-    files.start(&mut shipper).unwrap();
+    shipper.start(&mut files).unwrap();
     for job in 1..4 {
         for _ in 0..20 {
             files.step(&mut shipper).unwrap();
@@ -482,7 +482,7 @@ fn a_new_file_that_is_deleted_at_any_call_is_shipped_or_warned_of() {
         let options = &ShipOptions { follow: true, accept_gap: true, watch, ..ShipOptions::new() };
         let syntax = &Syntax::new(options).unwrap();
         let (mut files, mut shipper) = run.open(options, syntax);
-        files.start(&mut shipper).unwrap();
+        shipper.start(&mut files).unwrap();
 
         world(|world| {
             let file = world.disk.open_or_create(&path);

@@ -17,6 +17,7 @@ mod failure;
 mod listing;
 mod objects;
 mod options;
+mod outage;
 mod pace;
 mod retry;
 mod store;
@@ -139,6 +140,10 @@ impl S3Store {
             proven: self.proven.clone(),
             directory: [&self.directory, directory, slash].concat(),
         }
+    }
+
+    pub(crate) fn link(&self) -> outage::Link {
+        self.bucket.policy.outages.link()
     }
 
     fn key(&self, name: &str) -> String {

@@ -1,8 +1,10 @@
 //! The one retry policy: exponential waits with jitter, and timeouts on stalled progress.
 
 use super::failure::Failure;
+use super::outage::{Outages, Request, SILENCE};
 use super::pace::Progress;
 use crate::store::{Fault, StoreError, StoreResult};
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -30,6 +32,7 @@ pub(super) struct Policy {
     stall: Duration,
     server: String,
     answered: AtomicBool,
+    pub outages: Outages,
 }
 
 impl Policy {
@@ -39,13 +42,20 @@ impl Policy {
             |url| format!("the endpoint {}", url.escape_debug()),
         );
         let stall = stall.unwrap_or(DEFAULT_STALL).min(Duration::from_secs(86_400));
-        Self { window, stall, server, answered: AtomicBool::new(false) }
+        Self {
+            window,
+            stall,
+            server,
+            answered: AtomicBool::new(false),
+            outages: Outages::default(),
+        }
     }
 
     pub async fn run<T, F>(&self, effect: Effect, request: impl Fn(Progress) -> F) -> StoreResult<T>
     where
         F: Future<Output = Result<T, Failure>>,
     {
+        let watched = self.outages.request();
         let mut failing_since = None;
         let mut wait = FIRST_WAIT;
         let mut maybe_done = false;
@@ -59,12 +69,13 @@ impl Policy {
             let tried = tokio::select! {
                 tried = request(progress.clone()) => tried,
                 () = progress.stalled(stall) => Err(Failure::Broken(format!("no progress for {stall:?}"))),
+                never = self.notice_silence(&progress, &watched), if effect != Effect::SlowWrite => match never {},
             };
             if matches!(tried, Err(Failure::Busy(_))) {
                 self.answered.store(true, Relaxed);
             }
             let cause = match tried {
-                Ok(value) => return self.answered_with(Ok(value)),
+                Ok(value) => return self.answered_with(&watched, Ok(value)),
                 // A refusal of this try says nothing about an earlier one, which may still land.
                 Err(Failure::Final(error))
                     if maybe_done && !matches!(error.fault(), Fault::Changed | Fault::NotFound) =>
@@ -74,10 +85,12 @@ impl Policy {
                         &format!("a try broke off, and the next was refused: {error}"),
                     ));
                 }
-                Err(Failure::Final(error)) => return self.answered_with(Err(error)),
+                Err(Failure::Final(error)) => return self.answered_with(&watched, Err(error)),
                 Err(Failure::PastEnd) => {
-                    return self
-                        .answered_with(Err(StoreError::new(Fault::Changed, "it is shorter now")));
+                    return self.answered_with(
+                        &watched,
+                        Err(StoreError::new(Fault::Changed, "it is shorter now")),
+                    );
                 }
                 // S3 wants a new upload after this, which is the core's to begin.
                 Err(Failure::Raced) if effect == Effect::SlowWrite => {
@@ -112,6 +125,8 @@ impl Policy {
                 let fault = if maybe_done { Fault::OutcomeUnknown } else { Fault::Transient };
                 return Err(StoreError::new(fault, &format!("{cause} (tried for {window:?})")));
             }
+            watched.count_retry();
+            watched.fail(since.elapsed(), &cause);
             let pause = wait.mul_f64(0.5 + fastrand::f64() / 2.0).min(left);
             tracing::warn!("trying again in {} ms: {cause}", pause.as_millis());
             tokio::time::sleep(pause).await;
@@ -119,11 +134,18 @@ impl Policy {
         }
     }
 
+    async fn notice_silence(&self, progress: &Progress, request: &Request<'_>) -> Infallible {
+        progress.stalled(SILENCE).await;
+        request.fail(SILENCE, &format!("{} does not answer", self.server));
+        std::future::pending().await
+    }
+
     fn is_wary(&self) -> bool {
         self.window.is_none() && !self.answered.load(Relaxed)
     }
 
-    fn answered_with<T>(&self, answer: StoreResult<T>) -> StoreResult<T> {
+    fn answered_with<T>(&self, request: &Request<'_>, answer: StoreResult<T>) -> StoreResult<T> {
+        request.succeed();
         self.answered.store(true, Relaxed);
         answer
     }

@@ -48,6 +48,9 @@ pub enum Action {
         /// Delete every checkpoint
         #[arg(long, conflicts_with = "id", required_unless_present = "id")]
         all: bool,
+        /// Do so also to a sink's state, although the sink will then ship everything again
+        #[arg(long, requires = "all")]
+        yes: bool,
     },
     /// Go back to an older checkpoint; by default the newest sound one before the latest
     Rollback {

@@ -4,7 +4,8 @@ pub mod args;
 
 use crate::checkpoint::{ClaimMode, JobOptions, RollbackPlan, Saved, StoreSummary};
 use crate::cli::output::Output;
-use crate::cli::reports::{self, exit_for, print, print_findings};
+use crate::cli::remedy::Offer;
+use crate::cli::reports::{self, advise, advise_store, exit_for, print, print_findings};
 use crate::cli::typed::CommandLine;
 use crate::copy::state::{Save, StateSource};
 use crate::location::checkpoints::{Opened, Opener, Writing};
@@ -42,9 +43,20 @@ pub fn run(
         Action::List { location, latest } => {
             list(&stores.place(&Location::parse(location)?)?, *latest, output)
         }
-        Action::Delete { chosen, .. } => {
-            let Opened { place, store, .. } = open(&chosen.store)?;
-            let failures = chosen.id.map_or_else(|| store.delete_all(), |id| store.delete(id))?;
+        Action::Delete { chosen, yes, .. } => {
+            let opened = open(&chosen.store)?;
+            if chosen.id.is_none() && opened.is_state_of_sink() {
+                output.warn(
+                    "this is a sink's state: without it, the sink will ship everything again, and drop its open files",
+                );
+                if !yes {
+                    return Ok(ask_for_yes(output, "to delete it all the same"));
+                }
+            }
+            let Opened { place, store, .. } = opened;
+            let mut failures =
+                chosen.id.map_or_else(|| store.delete_all(), |id| store.delete(id))?;
+            advise(output, &place, &mut failures);
             print(output, &place, &json!({ "failures": failures }), |out| {
                 print_findings(out, &place, &failures)
             })?;
@@ -151,6 +163,7 @@ fn list(place: &Place, latest_only: bool, output: &Output) -> Result<u8> {
             store.checkpoints.retain(|checkpoint| Some(checkpoint.id) == store.latest);
         }
     }
+    stores.iter_mut().for_each(|store| advise_store(output, place, store));
     print(output, place, &json!({ "stores": stores }), |out| match stores.is_empty() {
         true => writeln!(
             out,
@@ -222,8 +235,14 @@ fn roll_back(
     if yes {
         output.say(format_args!("the latest checkpoint is now {}", plan.to));
     } else if !dry_run {
-        output.warn("nothing was changed; add --yes to roll back");
-        return Ok(Kind::Invalid.exit_code());
+        return Ok(ask_for_yes(output, "to roll back"));
     }
     Ok(0)
+}
+
+/// Gives the exit code.
+fn ask_for_yes(output: &Output, purpose: &str) -> u8 {
+    let command = output.adviser.commands.again(&["--yes"]).unwrap_or_default();
+    output.warn(Offer::new(&format!("nothing was changed; {purpose}"), command));
+    Kind::Invalid.exit_code()
 }

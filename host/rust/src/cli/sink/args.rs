@@ -22,7 +22,7 @@ pub struct SinkArgs {
     #[arg(long, value_name = "ACTION", default_value = "stop", help_heading = "Source")]
     pub on_gap: OnGap,
     /// The same as --on-gap continue
-    #[arg(long, conflicts_with = "on_gap", help_heading = "Source")]
+    #[arg(long, help_heading = "Source")]
     pub accept_gap: bool,
     /// Take these files or directories for no sources; a glob with no / is for a name alone. Repeat it for more
     #[arg(long, value_name = "GLOB", help_heading = "Source")]
@@ -124,6 +124,9 @@ pub struct SinkArgs {
     /// After `indeterminate`: count the pending file in question as published, and taken by a consumer
     #[arg(long, help_heading = "Operation")]
     pub assume_published: bool,
+    /// Serve Prometheus metrics at /metrics, and checks at /health and /alive, such as on 127.0.0.1:9464
+    #[arg(long, value_name = "ADDRESS", help_heading = "Operation")]
+    pub metrics: Option<String>,
     /// How to write the log on standard error
     #[arg(long, value_name = "FORMAT", default_value = "text", help_heading = "Operation")]
     pub log: LogFormat,

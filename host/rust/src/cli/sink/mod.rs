@@ -1,23 +1,47 @@
 //! `sink`: records from files or standard input, into rolled files that each appear once.
 
 pub mod args;
+mod lag;
+mod metrics;
+mod monitor;
+mod reach;
+mod server;
 pub mod status;
+mod systemd;
 
 use super::args::split_paths;
 use super::output::Output;
-use super::signals;
+use super::{signals, unsaved};
 use crate::ship::ShipOptions;
+use crate::ship::meter::Meter;
 use crate::ship::options::Acknowledge;
 use crate::sink::{Compression, SinkOptions};
 use crate::{Result, Stores, Watch};
 use args::{Format, OnGap, SinkArgs, StartAt};
+use monitor::Monitor;
+use reach::Reach;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::sync::Arc;
 
 pub fn run(args: &SinkArgs, stores: &Stores, output: &Output) -> Result<()> {
-    let token = signals::catch();
+    let meter =
+        if args.metrics.is_some() { Meter::default().with_backlog() } else { Meter::default() };
+    let token = signals::catch({
+        let meter = meter.clone();
+        let output = output.clone();
+        move || output.event(&unsaved::of_sink(&meter.read()))
+    });
     let (sources, directory) = split_paths(&args.paths)?;
     allow_more_descriptors();
+
+    let reach = Reach::new(stores, [directory].into_iter().chain(&args.state))?;
+    let monitor = Arc::new(Monitor::new(meter.clone(), reach));
+    if let Some(address) = &args.metrics {
+        server::start(address, monitor.clone(), output)?;
+        monitor.start_sampling()?;
+    }
+    systemd::start(monitor, &token)?;
+
     let log = output.clone();
     let options = ShipOptions {
         follow: args.follow,
@@ -50,8 +74,11 @@ pub fn run(args: &SinkArgs, stores: &Stores, output: &Output) -> Result<()> {
         watch: Watch::new(move |event| log.event(event)).cancel_with(&token),
         resume_at: args.resume_at,
         acknowledge: args.ack.then(|| print_offsets(output.clone())),
+        meter,
     };
-    stores.ship(sources, directory, &options).map(drop)
+    stores.ship(sources, directory, &options)?;
+    systemd::finish();
+    Ok(())
 }
 
 /// Each followed file that is held open takes one.

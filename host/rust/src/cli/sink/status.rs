@@ -7,6 +7,8 @@ use crate::ship::status::SourceStatus;
 use crate::sink::SinkStatus;
 use std::io::{self, Write};
 
+const LISTED: usize = 20;
+
 pub fn print(
     out: &mut dyn Write,
     place: &Place,
@@ -30,8 +32,11 @@ pub fn print(
             writeln!(out, "  position  offset {offset} of standard input")?
         }
         Some(source) => {
-            for file in &source.files {
+            for file in source.files.iter().take(LISTED) {
                 writeln!(out, "  position  offset {} of {:?}", file.offset, file.path)?;
+            }
+            if let more @ 1.. = source.files.len().saturating_sub(LISTED) {
+                writeln!(out, "  position  in {more} more files, which --json lists")?;
             }
             let unknown = "unknown: the source is not here as the sink left it";
             writeln!(out, "  lag       {}", source.lag_bytes.map_or(unknown.into(), bytes))?;

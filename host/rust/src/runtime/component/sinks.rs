@@ -41,6 +41,11 @@ pub(super) fn open(
     Ok((Box::new(Remote { lease, resource }), position))
 }
 
+fn lower(spans: &[Span]) -> Vec<wit::Span> {
+    let span = |&Span { source, start, end, upto }| wit::Span { source, start, end, upto };
+    spans.iter().map(span).collect()
+}
+
 impl CoreSink for Remote {
     fn write(
         &mut self,
@@ -50,10 +55,23 @@ impl CoreSink for Remote {
         spans: &[Span],
         now: u64,
     ) -> Result<u32> {
-        let span = |&Span { source, start, end, upto }| wit::Span { source, start, end, upto };
-        let spans: Vec<_> = spans.iter().map(span).collect();
+        let spans = lower(spans);
         self.call(|exports, host, this| {
             sink(exports).call_write_from(host, this, partition, bytes, ends, &spans, now)
+        })
+    }
+
+    fn write_frame(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        records: u32,
+        spans: &[Span],
+        now: u64,
+    ) -> Result<u32> {
+        let spans = lower(spans);
+        self.call(|exports, host, this| {
+            sink(exports).call_write_frame(host, this, partition, bytes, records, &spans, now)
         })
     }
 

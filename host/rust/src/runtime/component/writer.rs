@@ -82,6 +82,9 @@ impl Pool {
             if let Some(handle) = &query.handle {
                 set.call_check_handle(&mut *host, made, &handle.to_bytes())??;
             }
+            if let Some(state) = &query.state {
+                set.call_state(&mut *host, made, state)?;
+            }
             set.call_root(&mut *host, made, &query.root)?;
             set.call_maps(&mut *host, made, &query.maps)?;
             set.call_snapshots(&mut *host, made, &query.snapshots)?;

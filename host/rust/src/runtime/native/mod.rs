@@ -14,7 +14,7 @@ use onceward_core::{Seed, audit, inspect};
 
 pub(super) struct Native(pub SharedStore);
 
-fn seed() -> Result<Seed> {
+pub fn seed() -> Result<Seed> {
     let mut bits = [0; 16];
     let failed = |error| {
         Error::new(Code::StoreFailed, "").with_cause(&format!("no random numbers: {error}"))

@@ -17,6 +17,17 @@ impl CoreSink for Sink<SharedStore> {
         self.write_from(partition, bytes, ends, spans, now)
     }
 
+    fn write_frame(
+        &mut self,
+        partition: &str,
+        bytes: &[u8],
+        records: u32,
+        spans: &[Span],
+        now: u64,
+    ) -> Result<u32> {
+        self.write_frame(partition, bytes, records, spans, now)
+    }
+
     fn set_entry(&mut self, key: &str, value: Option<&[u8]>) -> Result<()> {
         self.set_entry(key, value)
     }

@@ -7,6 +7,8 @@ use super::shipper::Shipper;
 use crate::Result;
 use std::time::Duration;
 
+pub type Entries = Vec<(String, Vec<u8>)>;
+
 /// What a source says after a step.
 pub enum Step {
     /// There may be more. The shipper asks again after this long.
@@ -21,7 +23,8 @@ pub enum Step {
 /// A source hands its records to the shipper, and then moves the shipper's position past them. It
 /// ends a step, or checkpoints, once that [is due](Shipper::is_due).
 pub trait Source<'a> {
-    fn start(&mut self, shipper: &mut Shipper<'a>) -> Result<()>;
+    /// `entries` are those of the sink's ledger.
+    fn start(&mut self, shipper: &mut Shipper<'a>, entries: Entries) -> Result<()>;
 
     /// Ships what there is now.
     fn step(&mut self, shipper: &mut Shipper<'a>) -> Result<Step>;

@@ -1,6 +1,6 @@
 //! Standard input as a source. It cannot be read again, so only what was acknowledged is promised.
 
-use super::{Source, Step};
+use super::{Entries, Source, Step};
 use crate::input::Input;
 use crate::ship::position::Position;
 use crate::ship::records::{BLOCK, End, Origin, Records, Syntax, bom};
@@ -44,7 +44,7 @@ impl<'a> Stdin<'a> {
 }
 
 impl Source<'_> for Stdin<'_> {
-    fn start(&mut self, shipper: &mut Shipper<'_>) -> Result<()> {
+    fn start(&mut self, shipper: &mut Shipper<'_>, _: Entries) -> Result<()> {
         let options = shipper.options;
         if let Some(acknowledge) = &options.acknowledge {
             let mut acknowledged = None;

@@ -13,6 +13,15 @@ pub const HOLE: &[u8] = &[0; 4];
 
 pub const OPAQUE: &str = "this build cannot read its format, so decompress it";
 
+/// How many bytes of a block come before a hole, or before NULs that may be the start of one. Each
+/// character has a multiple of `unit` bytes.
+pub fn before_hole(block: &[u8], unit: usize) -> usize {
+    let hole = memchr::memmem::find(block, HOLE);
+    let last = block.iter().rposition(|byte| *byte != 0).filter(|_| block.len() == BLOCK);
+    let end = hole.or(last.map(|at| at + 1));
+    end.map_or(block.len(), |end| end.next_multiple_of(unit).min(block.len()))
+}
+
 /// A file from its start.
 struct Stored(Arc<File>, u64);
 

@@ -41,6 +41,7 @@ pub fn list(directory: &Path) -> io::Result<Vec<Listed>> {
 
 /// `None` for anything but a regular file.
 pub fn stat(path: &Path) -> io::Result<Option<Stat>> {
+    crate::pulse::beat();
     path.metadata().map(|found| found.is_file().then(|| stat_of(&found)))
 }
 
@@ -89,6 +90,7 @@ impl File {
     }
 
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        crate::pulse::beat();
         self.0.read_at(buffer, offset)
     }
 

@@ -1,14 +1,17 @@
 //! Files as a source: read to their end, or followed through rotation.
 
+mod backlog;
 mod content;
 mod decide;
 #[cfg_attr(test, path = "../../../../tests/rotation/disk.rs")]
 mod disk;
 mod ledger;
+mod located;
 mod mark;
 mod naming;
 mod notes;
 mod reading;
+mod replay;
 #[cfg(test)]
 #[path = "../../../../tests/rotation/simulator.rs"]
 mod simulator;
@@ -20,9 +23,10 @@ mod survey;
 mod turns;
 
 pub use ledger::Ledger;
+pub use replay::{Generation, Replay};
 pub use sources::Sources;
 
-use super::{Source, Step};
+use super::{Entries, Source, Step};
 use crate::ship::ShipOptions;
 use crate::ship::position::SourcePath;
 use crate::ship::records::{BLOCK, Records, Syntax};
@@ -35,7 +39,7 @@ use notes::Note;
 use reading::Stop;
 use serde_json::json;
 use snapshot::{FileId, Snapshot};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -69,6 +73,8 @@ pub struct Files<'a> {
     faults: Vec<Error>,
     /// The notes that are given only once for a file, which the digest tells from the next of its name.
     said: BTreeMap<(&'static Note, PathBuf), Digest>,
+    /// What has failed since the last decision.
+    unreadable: BTreeSet<PathBuf>,
 }
 
 impl<'a> Files<'a> {
@@ -100,6 +106,7 @@ impl<'a> Files<'a> {
             is_waiting,
             faults,
             said,
+            unreadable: BTreeSet::new(),
         })
     }
 
@@ -173,6 +180,7 @@ impl<'a> Files<'a> {
                 note.tell(shipper.watch, &path, "");
             }
         }
+        self.unreadable.clear();
         self.is_waiting = verdict.is_waiting;
         self.reader.unsettled = verdict.unsettled;
         self.look_at = verdict.is_waiting.then_some(now + 2 * PAUSE);
@@ -209,6 +217,7 @@ impl<'a> Files<'a> {
 
     fn meet_unreadable(&mut self, shipper: &Shipper<'_>, path: &Path, error: &io::Error) {
         let options = shipper.options;
+        self.unreadable.insert(path.into());
         if self.said.insert((&notes::UNREADABLE, path.into()), Digest::default()).is_none() {
             notes::UNREADABLE.tell(shipper.watch, path, &error.to_string());
             // Whoever runs it to the end may go on to delete what it was given.
@@ -308,7 +317,7 @@ fn check_count(snapshot: &Snapshot) -> Result<()> {
 }
 
 impl<'a> Source<'a> for Files<'a> {
-    fn start(&mut self, shipper: &mut Shipper<'a>) -> Result<()> {
+    fn start(&mut self, shipper: &mut Shipper<'a>, entries: Entries) -> Result<()> {
         for (path, _) in self
             .absent()
             .into_iter()
@@ -316,7 +325,7 @@ impl<'a> Source<'a> for Files<'a> {
         {
             notes::WAITING.tell(shipper.watch, path, "");
         }
-        let (entries, object) = (shipper.output.read_entries()?, shipper.directory.to_string());
+        let object = shipper.directory.to_string();
         self.ledger = Ledger::load(entries, &mut shipper.position, &object)?;
         let earlier =
             std::mem::replace(&mut self.ledger.sources, self.sources.named().cloned().collect());
@@ -372,6 +381,9 @@ impl<'a> Source<'a> for Files<'a> {
             self.checkpoint(shipper)?;
         }
 
+        let unreadable = self.unreadable.len() as u64;
+        shipper.options.meter.update(|readings| readings.unreadable_files = unreadable);
+
         let is_done = self.queue.is_empty() && !self.is_waiting;
         let has_backlog = !is_idle && self.queue.values().any(|time| *time <= disk::now());
         if !self.faults.is_empty() && !has_backlog && (is_done || shipper.options.follow) {
@@ -402,8 +414,14 @@ impl<'a> Source<'a> for Files<'a> {
     }
 
     fn checkpoint(&mut self, shipper: &mut Shipper<'a>) -> Result<()> {
+        let has_changed = self.ledger.changed.as_ref().is_none_or(|names| !names.is_empty());
         self.save(shipper)?;
         shipper.checkpoint()?;
+        let meter = &shipper.options.meter;
+        if has_changed && meter.wants_backlog {
+            let backlog = backlog::after(&self.ledger, &self.snapshot, self.survey.clone());
+            meter.update(|readings| readings.backlog = Some(backlog));
+        }
         self.reader.has_only_copy = false;
         lock(&self.survey).unrecorded.retain(|id| !self.families.contains_key(id));
         Ok(())

@@ -1,16 +1,17 @@
 //! Shipping what is new in one file.
 
-use super::content::{Content, HOLE};
+use super::content::{Content, HOLE, before_hole};
 use super::decide::PATIENCE;
 use super::disk;
 use super::ledger::{Entry, Header, Rest};
 use super::mark::{TAIL, Trail};
 use super::notes;
 use crate::quantity::bytes;
-use crate::ship::records::{BLOCK, End, Origin, Records, bom, header};
+use crate::ship::records::{BLOCK, Charset, End, Origin, Records, bom, header};
 use crate::ship::shipper::Shipper;
 use crate::{Code, Error, Result};
 use std::io;
+use std::ops::Range;
 use std::time::Duration;
 
 /// A hole that is not filled in this time stays.
@@ -210,13 +211,7 @@ impl Reading<'_, '_> {
         }
         if memchr::memchr(0, &space[..count]).is_some() {
             // What a writer is filling in may have been read half way.
-            let hole = memchr::memmem::find(&space[..count], HOLE);
-            let last = space[..count]
-                .iter()
-                .rposition(|byte| *byte != 0)
-                .filter(|_| count == BLOCK)
-                .map(|at| at + 1);
-            let data = hole.or(last).map_or(count, |end| end.next_multiple_of(unit).min(count));
+            let data = before_hole(&space[..count], unit);
             if !self.content.is_packed() && self.content.bytes(seen.offset, data)? != space[..data]
             {
                 return Err(Stop::Later);
@@ -258,12 +253,9 @@ impl Reading<'_, '_> {
             return Err(Stop::Later);
         }
 
-        let length = (end - seen.offset).max(HOLE.len() as u64) / self.records.charset.unit()
-            * self.records.charset.unit();
-        let is_inside_record =
-            !self.records.unfinished().is_empty() && !self.records.unfinished().ends_with(b"\n");
+        let length = hole_length(seen.offset..end, self.records.charset);
         let nuls = vec![0; length.min(BLOCK as u64) as usize];
-        if is_inside_record && nuls.len() < TAIL {
+        if is_part_of_record(length, self.records) {
             self.records.extend(&nuls);
             seen.push(&nuls);
             return Ok(true);
@@ -378,6 +370,17 @@ impl Reading<'_, '_> {
         self.records.extend(&own);
         self.drain(End::Final).map(|()| false)
     }
+}
+
+/// Of a run of NULs, in whole characters.
+pub fn hole_length(nuls: Range<u64>, charset: Charset) -> u64 {
+    (nuls.end - nuls.start).max(HOLE.len() as u64) / charset.unit() * charset.unit()
+}
+
+/// Whether a hole of this length, which follows the bytes at hand, is shipped with them.
+pub fn is_part_of_record(length: u64, records: &Records<'_>) -> bool {
+    let begun = records.unfinished();
+    length < TAIL as u64 && !begun.is_empty() && !begun.ends_with(b"\n")
 }
 
 /// Ships the last record of an entry whose file has gone.

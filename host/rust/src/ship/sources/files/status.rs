@@ -1,13 +1,17 @@
 //! How far a sink has got in its files.
 
-use super::decide::{self, Question};
 use super::ledger::{Entry, Ledger, Role};
-use super::snapshot::Snapshot;
-use super::{Sources, disk};
+use super::located::{Located, locate};
 use crate::ship::ShipOptions;
-use crate::ship::position::{Position, SourcePath};
-use crate::ship::records::Syntax;
+use crate::ship::position::Position;
 use std::path::Path;
+
+/// The bytes, as they are stored, that a sink has yet to ship.
+pub struct Lag {
+    pub bytes: u64,
+    /// Those of them that are in half a line.
+    pub held_back: u64,
+}
 
 /// The files that may still grow, each with its offset.
 pub fn offsets(ledger: &Ledger) -> impl Iterator<Item = (&Path, u64)> {
@@ -21,28 +25,9 @@ pub fn offsets(ledger: &Ledger) -> impl Iterator<Item = (&Path, u64)> {
     })
 }
 
-/// The bytes, as they are stored, that a sink has yet to ship.
-pub fn lag(mut ledger: Ledger, position: &Position) -> Option<u64> {
-    let paths = |paths: &[SourcePath]| Vec::from_iter(paths.iter().map(|path| path.0.clone()));
-    let sources =
-        &Sources::of(&ledger.sources, &paths(&position.rotated), &paths(&position.exclude)).ok()?;
-    let snapshot = &Snapshot::take(sources, &ledger.directories(), &mut Default::default());
-    let options = &ShipOptions::new();
-    let syntax = &Syntax::new(options).ok()?;
-    let question = Question {
-        options,
-        syntax,
-        sources,
-        earlier_sources: sources,
-        is_followed: position.follows,
-        snapshot,
-        memory: decide::MEMORY,
-        now: disk::now(),
-        watched: Default::default(),
-    };
-    // Unseen generations are entered by the second decision.
-    decide::decide(&question, &mut ledger, &mut Default::default());
-    decide::decide(&question, &mut ledger, &mut Default::default());
+/// `None` if the source is not here as the sink left it.
+pub fn lag(mut ledger: Ledger, position: &Position) -> Option<Lag> {
+    let Located { sources, .. } = locate(&mut ledger, position, &ShipOptions::new()).ok()?;
     let is_settled = ledger.families.values().all(|family| family.waits == [None; 2]);
 
     let families = ledger.families.iter().filter(|(name, _)| sources.ships(name));
@@ -55,5 +40,8 @@ pub fn lag(mut ledger: Ledger, position: &Position) -> Option<u64> {
         true => entry.version.size,
         false => entry.seen - entry.shipped.offset,
     };
-    (is_settled && !entries.is_empty()).then(|| entries.iter().map(behind).sum())
+    (is_settled && !entries.is_empty()).then(|| Lag {
+        bytes: entries.iter().map(behind).sum(),
+        held_back: entries.iter().filter(|entry| entry.rest.is_some()).map(behind).sum(),
+    })
 }
