@@ -39,6 +39,12 @@ spec:
             - name: NODE
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
+            - {name: ONCEWARD_METRICS, value: "0.0.0.0:9464"}
+          ports:
+            - {name: metrics, containerPort: 9464}
+          livenessProbe:
+            httpGet: {path: /alive, port: metrics}
+            failureThreshold: 24
           envFrom:
             - secretRef: {name: onceward-s3}
           volumeMounts:

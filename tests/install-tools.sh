@@ -24,6 +24,13 @@ TEXT
   "$conda" "$verb" --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
     "${packages[@]}" >&2
 fi
+# Debian's package would start a server, so only this program is taken from it.
+if ! [ -x "$tools/bin/promtool" ]; then
+  download=$(mktemp -d)
+  (cd "$download" && apt-get download -qq prometheus >&2)
+  dpkg-deb --fsys-tarfile "$download"/*.deb | tar --extract --directory "$tools" --strip-components 2 ./usr/bin/promtool
+  rm -r "$download"
+fi
 requirements=$(dirname "$0")/requirements.txt
 if ! cmp -s "$requirements" "$tools/python/requirements.txt"; then
   python3 -m venv "$tools/python"

@@ -10,6 +10,8 @@ pub mod flink_driver;
 pub mod jvm;
 pub mod large_snapshot;
 pub mod node;
+pub mod observed;
+pub mod operator;
 pub mod parts;
 pub mod proxy;
 pub mod python;

@@ -4,6 +4,7 @@ use crate::{cli, wait_until};
 use aws_sdk_s3::config::{BehaviorVersion, Credentials, Region, RequestChecksumCalculation};
 use aws_sdk_s3::types::{BucketVersioningStatus, VersioningConfiguration};
 use onceward::s3::{self, Client, S3Options};
+use rustix::process::{Pid, Signal, kill_process};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -49,9 +50,10 @@ pub struct Server {
     pub port: u16,
     /// Ends the server when its input closes, however this process ends.
     guard: Child,
+    directory: PathBuf,
 }
 
-const GUARD: &str = r#""$@" >log 2>&1 </dev/null & server=$!; read -r _; kill -9 $server; wait; here=$PWD; cd /; rm -rf "$here""#;
+const GUARD: &str = r#""$@" >log 2>&1 </dev/null & server=$!; echo $server >pid; read -r _; kill -9 $server; wait; here=$PWD; cd /; rm -rf "$here""#;
 
 impl Server {
     fn start(port: u16, program: &str, configure: impl FnOnce(&Path, &mut Command)) -> Self {
@@ -74,7 +76,13 @@ impl Server {
         wait_until("the server listens", || {
             std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
         });
-        Self { port, guard }
+        Self { port, guard, directory }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        let id =
+            std::fs::read_to_string(self.directory.join("pid")).unwrap().trim().parse().unwrap();
+        kill_process(Pid::from_raw(id).unwrap(), signal).unwrap();
     }
 
     /// With TLS if `certificates` holds `public.crt` and `private.key`.

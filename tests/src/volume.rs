@@ -35,6 +35,10 @@ impl Mount {
         Self::new(words, directory, at)
     }
 
+    pub fn remount(&self, options: &str) {
+        as_root(&format!("mount -o remount,{options}"), &[&self.0]).run().exits(0);
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }

@@ -6,7 +6,7 @@ use onceward::report::Query;
 use onceward::sink::SinkOptions;
 use onceward::store::{Multipart, Payload, Upload};
 use onceward::{Code, Handle, Onceward, Options, Outcome};
-use onceward_core::sink::{LedgerItem, read_ledger};
+use onceward_core::sink::{LedgerItem, SourceRange, read_ledger};
 use onceward_tests::cli::{self, Run};
 use onceward_tests::parts::lines;
 use onceward_tests::site::{Site, files_below};
@@ -200,7 +200,9 @@ fn version_2_sinks_go_on_from_their_ledgers() {
     let site = Site::component();
     files("v2/sinks").for_each(|(name, bytes)| site.write(&name, &bytes));
     let ledger = read_ledger(&**site.once.store(), "out/.onceward-sink").unwrap();
-    let first = LedgerItem::Range { file: 1, source: 1, offsets: 0..lines(0..100).len() as u64 };
+    let offsets = 0..lines(0..100).len() as u64;
+    let first =
+        LedgerItem::Range(SourceRange { file: 1, source: 1, offsets, bytes: 0, records: 0 });
     assert_eq!((ledger.len(), &ledger[0]), (27, &first));
 
     let source = site.source("moved.log", &lines(100..300));

@@ -3,7 +3,7 @@
 use crate::sink_command::{append, durable, status};
 use crate::sink_layouts::tell;
 use crate::sink_rotation::{shell, stop};
-use onceward_core::sink::{LedgerItem, read_ledger};
+use onceward_core::sink::{LedgerItem, SourceRange, read_ledger};
 use onceward_tests::cli::{self, Run};
 use onceward_tests::parts::lines;
 use onceward_tests::proxy::Action;
@@ -432,11 +432,20 @@ fn a_checkpoint_writes_what_has_changed_and_records_the_ranges_of_its_files() {
 
     let ranges = || {
         let items = read_ledger(&**site.once.store(), "out/.onceward-sink").unwrap();
-        Vec::from_iter(items.into_iter().filter(|item| matches!(item, LedgerItem::Range { .. })))
+        Vec::from_iter(items.into_iter().filter(|item| matches!(item, LedgerItem::Range(_))))
     };
     assert_eq!(
         (ranges().len(), &ranges()[0]),
-        (1000, &LedgerItem::Range { file: 1, source: 1, offsets: 0..18 })
+        (
+            1000,
+            &LedgerItem::Range(SourceRange {
+                file: 1,
+                source: 1,
+                offsets: 0..18,
+                bytes: 18,
+                records: 1
+            })
+        )
     );
     site.sink(&format!("{directory}/*"), "").run().exits(0);
     assert_eq!(ranges(), []);

@@ -1,5 +1,6 @@
 //! Damaged checkpoints: a manifest is restored from its spare, and what has none is given up.
 
+use super::aside::Aside;
 use super::plan::{Cost, Step, Way};
 use super::sinks;
 use super::subject::{Subject, full_name};
@@ -8,7 +9,6 @@ use crate::format::layout::{self, Stored};
 use crate::format::name;
 use crate::report::{StoreHealth, Verification};
 use crate::sink::Saved;
-use crate::store::At;
 use crate::{Code, Error, Kind, Result};
 use alloc::string::{String, ToString};
 use alloc::{format, vec, vec::Vec};
@@ -37,10 +37,12 @@ pub(super) fn restore_manifest(subject: &mut Subject<'_>) -> Result<Option<Step>
     if step.taken.is_some() {
         subject.keep_damaged(&errors, &mut step)?;
         let name = directory.name(Stored::Manifest(id));
-        // The spare outlives this, so a crash leaves the same damage.
-        crate::stream::adopt(directory.store, &directory.name(Stored::Witness(id)))?;
-        directory.store.delete(&name).at(&name)?;
-        directory.create(&name, &bytes)?;
+        if errors[0].code() == Code::Missing {
+            directory.create(&name, &bytes)?;
+        } else {
+            let aside = Aside::in_directory(directory.store, directory.path);
+            aside.replace(&name, &bytes, &mut subject.seed)?;
+        }
     }
     Ok(Some(step))
 }
@@ -61,6 +63,8 @@ pub(super) fn give_up_damaged(subject: &mut Subject<'_>) -> Result<Option<Step>>
     if errors.is_empty() {
         return Ok(None);
     }
+    // The steps before this one may have read what a live writer was retiring.
+    subject.require_unchanged()?;
 
     let step = match health.newest_sound {
         _ if health.savepoint => subject.step(&errors, Vec::new())?,

@@ -15,7 +15,7 @@ use crate::format::{Handle, name};
 use crate::sink::{LedgerItem, Saved, SourceRange};
 use crate::store::{At, Store};
 use crate::stream::occupant::{self, Occupant};
-use crate::stream::{Options, Stream, commit, listed, query};
+use crate::stream::{Options, Stream, commit, exclusion, listed, query};
 use crate::{Code, Error, Kind, Result, access, limits};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{format, string::String, vec, vec::Vec};
@@ -25,6 +25,8 @@ struct Lost {
     error: Error,
     /// Nothing is left of it, as after it was published and a consumer took it.
     may_be_taken: bool,
+    /// Its commit was cut short, and may have published it.
+    is_unconfirmed: bool,
     file: LostFile,
     /// `None` if the source cannot tell which records it had.
     supply: Option<Supply>,
@@ -47,17 +49,22 @@ pub(super) fn replace(subject: &mut Subject<'_>) -> Result<Option<Step>> {
     let unknown: Vec<_> = lost.iter().filter(|it| it.supply.is_none()).map(|it| &it.file).collect();
     let rewind = subject.source.rewind(&unknown);
     let mut ways = vec![way_forward(subject, &lost)];
-    if !unknown.is_empty() && state.prepared.is_empty() {
+    let can_go_back = !unknown.is_empty() && state.prepared.is_empty();
+    if can_go_back {
         ways.push(way_back(subject, &state, &lost, rewind.as_ref()));
+    } else if ways[0].cost == Cost::Repeat {
+        ways.extend(way_past_unconfirmed(subject, &lost));
     }
     let errors: Vec<_> = lost.iter().map(|it| subject.on_files(it.error.clone())).collect();
     let mut step = subject.step(&errors, ways)?;
     let Some(cost) = step.taken else { return Ok(Some(step)) };
 
     let mut state = state;
-    let goes_back = cost != step.ways[0].cost;
     match rewind {
-        _ if !goes_back => {}
+        _ if cost == step.ways[0].cost => {}
+        _ if !can_go_back => {
+            lost.iter_mut().filter(|lost| lost.is_unconfirmed).for_each(|lost| lost.supply = None);
+        }
         Some(rewind) => state.committed.position = Some(rewind.position),
         None => {
             sinks::forget_position(&mut state);
@@ -124,6 +131,7 @@ fn find_lost(subject: &Subject<'_>, head: &Manifest, state: &SinkState) -> Resul
             handle: handle.clone(),
             error,
             may_be_taken: is_pending && query::is_gone(store, handle, buffer)?,
+            is_unconfirmed: is_pending && exclusion::is_unconfirmed(store, handle)?,
             file: LostFile { partition, ranges: Vec::new() },
             supply: None,
         });
@@ -183,7 +191,7 @@ fn describe(subject: &Subject<'_>, Lost { handle, file, .. }: &Lost) -> String {
 }
 
 /// Ships again what the source has, and gives up the rest.
-fn way_forward(subject: &Subject<'_>, lost: &[Lost]) -> Way {
+fn way_forward<'a>(subject: &Subject<'_>, lost: impl IntoIterator<Item = &'a Lost>) -> Way {
     let mut way = Way { cost: Cost::Nothing, does: vec![], loses: vec![], repeats: vec![] };
     for each in lost {
         let records = describe(subject, each);
@@ -197,7 +205,9 @@ fn way_forward(subject: &Subject<'_>, lost: &[Lost]) -> Way {
         way.does.push(format!("ship {which}{records} again, from {}", supply.found.join(", ")));
         way.loses.extend_from_slice(&supply.lacking);
         way.repeats.extend_from_slice(&supply.surplus);
-        if each.may_be_taken {
+        if each.is_unconfirmed {
+            way.repeats.push(format!("{records}, if a consumer has taken that file"));
+        } else if each.may_be_taken {
             way.does.push(
                 "take it that no consumer has that file, since no receipt says that it was published"
                     .into(),
@@ -211,6 +221,18 @@ fn way_forward(subject: &Subject<'_>, lost: &[Lost]) -> Way {
         way.cost = Cost::Lose;
     }
     way
+}
+
+/// As the way forward, but it counts as published each file that may be. `None` if there is none.
+fn way_past_unconfirmed(subject: &Subject<'_>, lost: &[Lost]) -> Option<Way> {
+    let mut way = way_forward(subject, lost.iter().filter(|lost| !lost.is_unconfirmed));
+    for each in lost.iter().filter(|lost| lost.is_unconfirmed) {
+        let records = describe(subject, each);
+        way.does.push(format!("count {records} as published"));
+        way.loses.push(format!("{records}, unless a consumer has taken that file"));
+        way.cost = Cost::Lose;
+    }
+    (way.cost == Cost::Lose).then_some(way)
 }
 
 /// Has the source itself go back, for the files whose records it cannot pick out.
@@ -243,6 +265,7 @@ fn swap(
     let mut files = Vec::new();
     for lost in lost {
         let replaced = keep(subject, &area, &lost.handle, step)
+            .and_then(|()| stop_commits(subject.files_store(), lost))
             .and_then(|()| write_again(subject, &mut job, lost))
             .map_err(|error| subject.on_files(error));
         let look = || job.check().map_err(Error::with_sides_swapped);
@@ -277,6 +300,17 @@ fn keep(subject: &mut Subject<'_>, area: &str, handle: &Handle, step: &mut Step)
     let store = subject.files_store();
     let objects = listed::of_stream(store, handle.place())?;
     objects.iter().try_for_each(|object| subject.keep(store, area, &object.path, step))
+}
+
+/// A request to publish the file may still be on its way.
+fn stop_commits(store: &dyn Store, Lost { handle, is_unconfirmed, .. }: &Lost) -> Result<()> {
+    exclusion::revoke_all(store, handle)?;
+    if exclusion::is_unconfirmed(store, handle)? != *is_unconfirmed
+        || query::is_published(store, handle, &mut vec![0; limits::BUFFER])?
+    {
+        return Err(Error::new(Code::Contended, handle.target()));
+    }
+    Ok(())
 }
 
 /// `None` if the source has none of its records.

@@ -23,7 +23,7 @@ pub use streams::streams;
 
 use crate::checkpoint::Directory;
 use crate::store::Store;
-use crate::{Code, Error, Result, Seed, limits};
+use crate::{Code, Error, Kind, Result, Seed, limits};
 use alloc::vec::Vec;
 use subject::Subject;
 
@@ -47,6 +47,9 @@ pub fn store(
         let step = match next_step(&mut subject) {
             // A live writer has saved meanwhile.
             Err(error) if error.code() == Code::Contended => continue,
+            Err(error) if error.kind() == Kind::Damaged && subject.require_unchanged().is_err() => {
+                continue;
+            }
             step => step?,
         };
         let is_done = step.as_ref().is_none_or(|step| step.taken.is_none());

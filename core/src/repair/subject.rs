@@ -62,11 +62,18 @@ impl<'a> Subject<'a> {
         if error.side() == Side::Other { self.files_store() } else { self.directory.store }
     }
 
-    /// A live writer retires what a look reads, so a loss counts only if it has not saved since.
-    pub fn step(&self, errors: &[Error], ways: Vec<Way>) -> Result<Step> {
-        let has_loss = errors.iter().any(|error| error.code() == Code::Missing);
-        if has_loss && self.directory.newest()? != self.newest {
+    /// Fails with [`Code::Contended`] if a writer has saved since the look began.
+    pub fn require_unchanged(&self) -> Result<()> {
+        if self.directory.newest()? != self.newest {
             return Err(Error::new(Code::Contended, self.directory.path));
+        }
+        Ok(())
+    }
+
+    pub fn step(&self, errors: &[Error], ways: Vec<Way>) -> Result<Step> {
+        // A live writer retires what a look reads.
+        if errors.iter().any(|error| error.code() == Code::Missing) {
+            self.require_unchanged()?;
         }
         let findings = errors.iter().map(|error| finding(self.store_of(error), error)).collect();
         let subject = full_name(self.directory.store, self.directory.path);

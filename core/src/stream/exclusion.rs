@@ -114,6 +114,17 @@ pub(crate) fn revoke_all(store: &dyn Store, handle: &Handle) -> Result<()> {
     intent::each(Area::of(store, handle), &mut |intent| intent.revoke().map(drop))
 }
 
+/// Whether a commit was cut short, and nothing shows any more whether it published. It writes nothing.
+#[cfg(feature = "alloc")]
+pub(crate) fn is_unconfirmed(store: &dyn Store, handle: &Handle) -> Result<bool> {
+    let mut is_unconfirmed = false;
+    intent::each(Area::of(store, handle), &mut |intent| {
+        is_unconfirmed |= intent.fate()? == Fate::Unknown;
+        Ok(())
+    })?;
+    Ok(is_unconfirmed)
+}
+
 /// See [`Append::rename`] for the store that cannot tell.
 pub(super) fn rename_failure(error: &StoreError, condition: Condition<'_>, object: &str) -> Error {
     match (error.fault(), condition) {

@@ -30,11 +30,17 @@ export interface SnapshotOptions extends StatusOptions {
 /** Opens the filesystem, as `/`, or a bucket. */
 export type Outside = (top: string) => Store | undefined;
 
+function topOf(location: string): string {
+  return /^s3:\/\/[^/]+/.exec(location)?.[0] ?? "/";
+}
+
 export interface VerifyOptions extends SnapshotOptions {
   /** Also list each stream with its byte ranges, and each blob with its checkpoints. */
   details?: boolean;
   /** Also check this handle, wherever below the location its stream is staged. */
   handle?: Handle;
+  /** Where the sinks there keep their state, if that is apart: an absolute path, a URL, or a name in the store. */
+  state?: string;
 }
 
 export interface GcOptions extends SnapshotOptions {
@@ -141,10 +147,12 @@ export class Client {
       staging: "text",
       details: "flag",
       handle: "own",
+      state: "text",
       maps: "own",
       root: "own",
     });
     if (options.handle) set.checkHandle = [handleOf(options.handle)];
+    if (options.state && /^(\/|s3:)/.test(options.state)) this.#reach(topOf(options.state));
     return this.#follow("verify", name, set, options);
   }
 
@@ -166,7 +174,7 @@ export class Client {
     const snapshots = (options.snapshots ?? []).map((location) => text(location, "a location"));
     set.snapshots = [snapshots];
     // A run that deletes is not repeated, so it starts with all that it needs.
-    for (const location of snapshots) this.#reach(/^s3:\/\/[^/]+/.exec(location)?.[0] ?? "/");
+    for (const location of snapshots) this.#reach(topOf(location));
     return this.#follow("gc", name, set, options, options.dryRun === true);
   }
 

@@ -91,11 +91,24 @@ export interface BlobHealth {
 
 export interface StoreHealth {
   directory: string;
+  savepoint: boolean;
+  /** If it is a sink's state: that sink's name, which may be empty. */
+  sink: string | null;
+  /** Whether that sink's output is in another place, and its directory if that was seen. */
+  apart: boolean;
+  output: string | null;
   checkpoints: { id: CheckpointId; sound: boolean }[];
   newest_sound: CheckpointId | null;
   resumable: boolean;
   blocked: boolean;
   blobs: BlobHealth[];
+}
+
+/** A sink's output, whose state was not seen. Unless that is known to be `apart`, it may be lost. */
+export interface Stateless {
+  directory: string;
+  sink: string | null;
+  apart: boolean;
 }
 
 /** All is well if there is no finding. `streams`, and each store's `blobs`, come with `details`. */
@@ -105,6 +118,7 @@ export interface Verification {
   streams_unchecked: number;
   sound_bytes: number;
   stores: StoreHealth[];
+  stateless: Stateless[];
   streams: StreamHealth[];
   jobs: JobHealth[];
   unreached: string[];
@@ -215,6 +229,7 @@ export interface RollbackPlan {
 export interface Progress {
   published: FileSummary[];
   watermark: number;
+  open: number;
   evicted: number;
   cleanup_failures: Finding[];
 }

@@ -1,4 +1,4 @@
-/** A report in plain words: the verdict, and a command for each finding. */
+/** A report's verdict, in plain words. */
 
 import type { Finding, StoreHealth } from "../src/reports.js";
 import { enginesVerdict } from "./engines.js";
@@ -6,15 +6,10 @@ import type { Report } from "./examine.js";
 import { plural, size, visible } from "./text.js";
 import type { Verdict } from "./verdict.js";
 
-/** The words of a command. A `path` is named from the folder. */
-export type Command = (string | { path: string })[];
-
-export interface Remedy {
-  text: string;
-  command: Command;
-}
-
-function storeOf({ verify, handle }: Report, { object, kind }: Finding): StoreHealth | undefined {
+export function storeOf(
+  { verify, handle }: Report,
+  { object, kind }: Finding,
+): StoreHealth | undefined {
   const holds = ({ directory }: StoreHealth) =>
     !directory || `${object}/`.startsWith(`${directory}/`);
   const isPasted = !!handle && object.includes(`-${handle.lineage}-`);
@@ -22,9 +17,13 @@ function storeOf({ verify, handle }: Report, { object, kind }: Finding): StoreHe
   return isLoose ? undefined : verify.stores.findLast(holds);
 }
 
+export function isOfStrayHandle({ handle }: Report, { code, object }: Finding): boolean {
+  return code === "not-found" && object === handle?.target;
+}
+
 /** What may stop a job whose checkpoints are sound. */
 function doubts({ verify, status }: Report): string[] {
-  const unseen = `${plural(verify.streams_unchecked, "unfinished file")} could not be checked from here. Choose the folder that holds both the state and the output, or paste a handle. A pending file of which nothing is left, not even a receipt, stops the job.`;
+  const unseen = `${plural(verify.streams_unchecked, "unfinished file")} could not be checked from here. Choose the folder that the job names its files from, or paste a handle. A pending file of which nothing is left, not even a receipt, stops the job.`;
   const prepared =
     "A sink has prepared checkpoints, so it must be opened with the number of the last one that its coordinator completed.";
   return [
@@ -35,16 +34,33 @@ function doubts({ verify, status }: Report): string[] {
 
 export function storeVerdict(store: StoreHealth): Verdict {
   const { resumable, newest_sound: id, checkpoints } = store;
+  if (store.savepoint) {
+    return resumable
+      ? { tone: "good", title: "The savepoint is sound", detail: "It can be restored." }
+      : {
+          tone: "bad",
+          title: "The savepoint is damaged",
+          detail: "It cannot be restored as it is. The job that it was made from is not affected.",
+        };
+  }
+  if (!resumable && store.sink !== null) {
+    return {
+      tone: "bad",
+      title: "Not recoverable without a repair",
+      detail:
+        "A repair ships the records of a damaged file again, if their source is still there. Otherwise it says what each way out would lose or repeat.",
+    };
+  }
   if (!resumable && id) {
     const detail =
-      "The latest checkpoint is damaged. A rollback goes back to this one, and says first what the job would repeat.";
+      "The latest checkpoint is damaged. A repair mends it if it can, and else goes back to this one.";
     return { tone: "warn", title: `Recoverable from checkpoint ${id}, after a rollback`, detail };
   }
   if (!resumable) {
     return {
       tone: "bad",
       title: "Not recoverable: no checkpoint is sound",
-      detail: "Put the damaged files back from a backup, or restore a savepoint.",
+      detail: "Put the damaged files back from a backup. Without one, the job must start again.",
     };
   }
   if (!id)
@@ -67,10 +83,46 @@ export function storeVerdict(store: StoreHealth): Verdict {
   return { tone: "good", title: `Recoverable from checkpoint ${id}`, detail };
 }
 
+/** For a sink whose state and output are not both here. */
+function halfVerdict({ verify }: Report): Verdict | undefined {
+  if (verify.stores.some((store) => store.apart && store.output === null)) {
+    return {
+      tone: "note",
+      title: "A sink's state is sound, and its output is elsewhere",
+      detail: "To check its open files, add the folder that it writes to.",
+    };
+  }
+  if (verify.stateless.some((output) => output.apart)) {
+    return {
+      tone: "note",
+      title: "A sink writes here, and keeps its state elsewhere",
+      detail: "To check it, add the folder of its state.",
+    };
+  }
+  if (verify.stateless.length) {
+    return {
+      tone: "warn",
+      title: "A sink's files are here, and its state is not",
+      detail:
+        "If it keeps its state elsewhere, add that folder. If this is a copy, it may lack hidden files. Otherwise the state is lost, and the sink will not start.",
+    };
+  }
+  return undefined;
+}
+
 /** Where there are checkpoints both of an engine's and of our own, the worse verdict counts. */
 export function verdict(report: Report): Verdict {
   const engines = enginesVerdict(report);
-  const findings = report.verify.findings.filter((finding) => !finding.impact);
+  const all = report.verify.findings;
+  if (all.length && all.every((finding) => isOfStrayHandle(report, finding))) {
+    return {
+      tone: "warn",
+      title: "The handle's bytes are not in this folder",
+      detail:
+        "It is of another folder, or its stream has been deleted. Nothing here is damaged. Choose its own folder, or empty the handle's box.",
+    };
+  }
+  const findings = all.filter((finding) => !finding.impact && !isOfStrayHandle(report, finding));
   const ours = ownVerdict({ ...report, verify: { ...report.verify, findings } });
   const isOursWorse = ours.tone === "bad" || (ours.tone === "warn" && engines?.tone !== "bad");
   return !engines || isOursWorse ? ours : engines;
@@ -137,6 +189,8 @@ function ownVerdict(report: Report): Verdict {
       detail: "Each finding below has its next step.",
     };
   }
+  const half = halfVerdict(report);
+  if (half) return half;
   const [only] = stores;
   if (only && doubts(report).length) {
     return {
@@ -160,50 +214,4 @@ function ownVerdict(report: Report): Verdict {
     title: "Nothing of onceward's is here",
     detail: `Among its ${plural(files, "file")} there is no checkpoint, of Flink's or SeaTunnel's either, and no unfinished file. Published files carry nothing to check. Unfinished ones are staged in a folder named .onceward: choose the one above it, in a browser that includes hidden files.`,
   };
-}
-
-/** No command here changes anything before it has been looked at. */
-export function remedy(report: Report, finding: Finding): Remedy {
-  const store = storeOf(report, finding);
-  if (finding.kind !== "damaged" || finding.impact)
-    return {
-      text: `Next: ${visible(finding.remedy)}. Then check again:`,
-      command: ["verify", { path: "" }],
-    };
-  if (!store) {
-    const lineage = /\/[0-9a-f]{16}-([0-9a-f]{16})-[^/]*$/.exec(finding.object)?.[1];
-    const path = finding.object.replace(/(^|\/)\.onceward(\/.*|$)/, "");
-    if (!lineage || path === finding.object) {
-      const text =
-        "Put the file back from a backup, or resume from an older handle. Then check again:";
-      return { text, command: ["verify", { path: "" }] };
-    }
-    const text =
-      "Put the file back from a backup, or resume from an older handle. To give this one stream up and write it again, run this, then again without --dry-run:";
-    return {
-      text,
-      command: ["gc", { path }, "--lineage", lineage, "--older-than", "0s", "--dry-run"],
-    };
-  }
-  const [path, id] = [store.directory, store.newest_sound];
-  if (report.status.stores.some((each) => each.directory === path && each.savepoint)) {
-    const text =
-      "Put the file back from a backup, or make another savepoint, with its job's store for STORE:";
-    return { text, command: ["checkpoint", "savepoint", "STORE", "NEW-DIRECTORY"] };
-  }
-  if (store.resumable) {
-    return {
-      text: "The latest checkpoint does not need this file, and later saves retire those that do. To see which are retained:",
-      command: ["checkpoint", "list", { path }],
-    };
-  }
-  return id
-    ? {
-        text: `Put the file back from a backup, or go back to checkpoint ${id}. This shows what the job would repeat, and how to go back:`,
-        command: ["checkpoint", "rollback", { path }, "--id", id, "--dry-run"],
-      }
-    : {
-        text: "Put the file back from a backup, or restore a savepoint, with its location for SAVEPOINT:",
-        command: ["checkpoint", "restore", "SAVEPOINT", { path }],
-      };
 }

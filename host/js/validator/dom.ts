@@ -18,6 +18,12 @@ export function name(text: string): HTMLElement {
   return element("code", element("bdi", visible(text)));
 }
 
+/** A line may break after a dash, which would cut a flag in two. */
+export function withWholeFlags(text: string): (Node | string)[] {
+  const parts = text.split(/(?<!\S)(--?[a-z][a-z-]*)/);
+  return parts.map((part, at) => (at % 2 ? element("span.flag", part) : part));
+}
+
 export function button(label: string, act: (self: HTMLElement) => void): HTMLElement {
   const made = Object.assign(element("button", label), { type: "button" });
   made.addEventListener("click", () => act(made));
@@ -39,12 +45,19 @@ export function paged<T>(
   first = 10,
 ): HTMLElement {
   let shown = 0;
-  const more = button("", () => show(200));
   const show = (count: number) => {
-    list.append(...items.slice(shown, (shown += count)).map(draw));
+    const drawn = items.slice(shown, shown + count).map(draw);
+    list.append(...drawn);
+    shown += count;
     more.hidden = shown >= items.length;
     more.textContent = `Show more (${number(items.length - shown)} left)`;
+    return drawn;
   };
+  // The button moves far down, or goes, so the reader goes on at the first new item.
+  const more = button("", () => {
+    const [next] = show(200);
+    if (next) Object.assign(next, { tabIndex: -1 }).focus();
+  });
   show(first);
   return more;
 }

@@ -14,6 +14,7 @@ const byId = <T = HTMLElement>(id: string) => document.getElementById(id) as T;
 const [working, stage, result] = [byId("working"), byId("stage"), byId("result")];
 const progress = byId<HTMLProgressElement>("progress");
 const [picker, pasted] = [byId<HTMLInputElement>("folder"), byId<HTMLTextAreaElement>("handle")];
+const otherPicker = byId<HTMLInputElement>("other-folder");
 
 const TITLES: Record<string, string> = {
   "handle-cut": "The handle is cut short",
@@ -23,7 +24,13 @@ const TITLES: Record<string, string> = {
 };
 
 let running: AbortController | undefined;
-let chosen: Folder = { name: "", files: [] };
+/** One folder, or a sink's output and its state. */
+let chosen: Folder[] = [];
+
+function choose(folders: Folder[]): void {
+  chosen = folders;
+  byId("chosen").hidden = folders.every((folder) => folder.isSample);
+}
 
 function show(sections: HTMLElement[]): void {
   running?.abort();
@@ -38,7 +45,7 @@ function say(tone: Verdict["tone"], title: string, detail: string): void {
 
 /** Starts a check, and ends the one before. `get` gives undefined if there is no folder to check. */
 async function check(
-  get: (signal: AbortSignal) => Folder | Promise<Folder | undefined>,
+  get: (signal: AbortSignal) => Folder[] | Promise<Folder[] | undefined>,
   handle?: Uint8Array,
 ): Promise<void> {
   running?.abort();
@@ -48,18 +55,18 @@ async function check(
   progress.removeAttribute("value");
   byId("cancel").focus();
   try {
-    const folder = await get(signal);
+    const folders = await get(signal);
     signal.throwIfAborted();
-    if (!folder)
+    if (!folders)
       return say(
         "note",
         "Drop one folder",
         "A file alone cannot be checked. Drop the folder that holds it.",
       );
-    chosen = folder;
+    choose(folders);
     let read = 0;
-    progress.max = Math.max(1, await totalSize(folder, signal));
-    const report = await examine(folder, handle, signal, (bytes) => {
+    progress.max = Math.max(1, await totalSize(folders, signal));
+    const report = await examine(folders, handle, signal, (bytes) => {
       progress.value = read += bytes;
       stage.textContent = `Checking: ${size(read)} read, of ${size(progress.max)} in the folder`;
     });
@@ -77,9 +84,9 @@ async function check(
 }
 
 /** A file's size may cost a call to the system, so the page gets a turn now and then. */
-async function totalSize({ files }: Folder, signal: AbortSignal): Promise<number> {
+async function totalSize(folders: Folder[], signal: AbortSignal): Promise<number> {
   let [total, turn] = [0, performance.now()];
-  for (const [, file] of files) {
+  for (const [, file] of folders.flatMap((folder) => folder.files)) {
     total += file.size;
     if (performance.now() - turn < 20) continue;
     await new Promise((resolve) => setTimeout(resolve));
@@ -98,12 +105,27 @@ function checkWithHandle(get: Parameters<typeof check>[0], isRequired = false): 
   say("bad", "This is not a handle", detail);
 }
 
+function takeFrom(input: HTMLInputElement): Folder[] {
+  const folders = input.files ? [picked(input.files)] : [];
+  // So that the same folder can be chosen again, after a repair.
+  input.value = "";
+  return folders;
+}
+
 byId("pick").addEventListener("click", () => picker.click());
 picker.addEventListener("change", () => {
-  chosen = picker.files ? picked(picker.files) : chosen;
-  // So that the same folder can be chosen again, after a repair.
-  picker.value = "";
+  choose(takeFrom(picker));
   checkWithHandle(() => chosen);
+});
+byId("add").addEventListener("click", () => otherPicker.click());
+otherPicker.addEventListener("change", () => {
+  choose([...chosen.slice(0, 1), ...takeFrom(otherPicker)]);
+  checkWithHandle(() => chosen);
+});
+byId("clear").addEventListener("click", () => {
+  choose([]);
+  show([]);
+  byId("pick").focus();
 });
 // Some browsers report an empty folder so.
 picker.addEventListener("cancel", () => {
@@ -120,13 +142,13 @@ for (const sample of document.querySelectorAll<HTMLElement>("[data-sample]")) {
     ]);
   sample.addEventListener(
     "click",
-    () => void check(() => ({ name: `${name}-sample`, files: files(), isSample: true })),
+    () => void check(() => [{ name: `${name}-sample`, files: files(), isSample: true }]),
   );
 }
 
 byId("paste").addEventListener("submit", (event) => {
   event.preventDefault();
-  checkWithHandle(() => (chosen.isSample ? { name: "", files: [] } : chosen), true);
+  checkWithHandle(() => chosen.filter((folder) => !folder.isSample), true);
 });
 
 byId("cancel").addEventListener("click", () =>
@@ -143,10 +165,11 @@ addEventListener("drop", (event) => {
   const transfer = event.dataTransfer;
   if (!transfer?.types.includes("Files")) return;
   event.preventDefault();
-  checkWithHandle((signal) =>
-    dropped(transfer.items, (count) => {
+  checkWithHandle(async (signal) => {
+    const folder = await dropped(transfer.items, (count) => {
       signal.throwIfAborted();
       stage.textContent = `Listing: ${plural(count, "file")}`;
-    }),
-  );
+    });
+    return folder && [folder];
+  });
 });

@@ -34,7 +34,7 @@ export function visible(name: string): string {
 
 /** One word for a POSIX shell, with nothing in it that a terminal would act on. */
 export function quote(word: string): string {
-  if (/^[\w@%+:,./-]+$/.test(word)) return word;
+  if (/^(?!=)[\w@%+=:,./-]+$/.test(word)) return word;
   if (visible(word) === word) return `'${word.replaceAll("'", "'\\''")}'`;
   const octal = (hidden: string) =>
     [...new TextEncoder().encode(hidden)]

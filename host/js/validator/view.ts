@@ -7,11 +7,23 @@ import type {
   StoreHealth,
   StreamHealth,
 } from "../src/reports.js";
-import { remedy, storeVerdict, verdict, type Command } from "./advice.js";
-import { button, element, list, marked, name, paged, table, type Child } from "./dom.js";
+import { storeVerdict, verdict } from "./advice.js";
+import { Commands } from "./commands.js";
+import {
+  button,
+  element,
+  list,
+  marked,
+  name,
+  paged,
+  table,
+  withWholeFlags,
+  type Child,
+} from "./dom.js";
 import { showImpact, showJob, showUnreferenced } from "./engines.js";
 import type { Report } from "./examine.js";
-import { number, plural, quote, size, visible } from "./text.js";
+import { forLostState, remedies, type Offer } from "./remedies.js";
+import { number, plural, size, visible } from "./text.js";
 import type { Verdict } from "./verdict.js";
 
 const STATES = { verified: "Verified", damaged: "Damaged", missing: "Missing", ignored: "Ignored" };
@@ -25,69 +37,23 @@ export function showVerdict({ tone, title, detail }: Verdict, ...more: Child[]):
   });
 }
 
-/** The page cannot know where the folder is, so commands follow a field that the user can correct. */
-class Commands {
-  readonly #location: HTMLInputElement;
-
-  constructor(folder: string) {
-    this.#location = Object.assign(document.createElement("input"), {
-      id: "location",
-      value: `./${folder}`,
-      spellcheck: false,
-    });
-  }
-
-  field(): HTMLElement {
-    return element(
-      "label",
-      element(
-        "small",
-        "Where this folder is, for the commands. For a copy of S3, give the s3:// URL.",
-      ),
-      this.#location,
-    );
-  }
-
-  show(command: Command): HTMLElement {
-    const line = element("code");
-    const spell = () => {
-      const root = this.#location.value.replace(/(?<=.)\/+$/, "").replace(/^-/, "./-") || ".";
-      const words = command.map((word) =>
-        typeof word === "string" ? word : word.path ? `${root}/${word.path}` : root,
-      );
-      line.textContent = ["onceward", ...words.map(quote)].join(" ");
-    };
-    this.#location.addEventListener("input", spell);
-    spell();
-    const copy = button("Copy", (self) => {
-      const say = (words: string) => {
-        self.textContent = words;
-        setTimeout(() => (self.textContent = "Copy"), 2000);
-      };
-      // Where the page may not use the clipboard, the selection is ready for the user's own copy.
-      getSelection()?.selectAllChildren(line);
-      const copying =
-        navigator.clipboard?.writeText(line.textContent) ?? Promise.reject(new Error());
-      copying.then(
-        () => say("Copied"),
-        () => say("Selected"),
-      );
-    });
-    copy.ariaLive = "polite";
-    return element("div.command", line, copy);
-  }
+function showOffer(commands: Commands, { text, command }: Offer): Child[] {
+  return [element("p", ...withWholeFlags(text)), command && commands.show(command)];
 }
 
 function showFinding(report: Report, commands: Commands, finding: Finding): Child[] {
-  const { text, command } = remedy(report, finding);
   const message = visible(finding.message.charAt(0).toUpperCase() + finding.message.slice(1));
   return [
     element("h3", marked("bad"), message),
     element("small", name(finding.object), ` · ${finding.code}`),
     ...(finding.impact ? showImpact(report, finding.impact) : []),
-    element("p", text),
-    commands.show(command),
+    ...remedies(report, finding).flatMap((offer) => showOffer(commands, offer)),
   ];
+}
+
+function kindOf({ savepoint, sink }: StoreHealth): string {
+  if (savepoint) return "The savepoint";
+  return sink ? `Checkpoints of the sink ${visible(sink)}` : "Checkpoints";
 }
 
 function showStore({ status, folder }: Report, store: StoreHealth, isAlone: boolean): HTMLElement {
@@ -138,7 +104,7 @@ function showStore({ status, folder }: Report, store: StoreHealth, isAlone: bool
   const { tone, title } = storeVerdict(store);
   return element(
     "section",
-    element("h2", "Checkpoints in ", name(store.directory || folder)),
+    element("h2", kindOf(store), " in ", name(store.directory || folder)),
     !isAlone && element("p", marked(tone, title)),
     timeline,
     older.length > 0 &&
@@ -164,6 +130,10 @@ function showStore({ status, folder }: Report, store: StoreHealth, isAlone: bool
   );
 }
 
+function isPublished({ handle, sound, ranges }: StreamHealth): boolean {
+  return sound && handle.length > 0 && ranges.length === 0;
+}
+
 function showStream({ handle, checkpoint, sound, ranges }: StreamHealth): Child[] {
   const describe = ({ state, start, end }: ByteRange) =>
     `${STATES[state]}: bytes ${number(start)} to ${number(end)}`;
@@ -184,11 +154,7 @@ function showStream({ handle, checkpoint, sound, ranges }: StreamHealth): Child[
       bytes > 0 && element("li", element(`span.swatch.${state}`), `${label} ${size(bytes)}${why}`)
     );
   });
-  const empty = !sound
-    ? "Its bytes cannot be checked."
-    : handle.length
-      ? "It has been published."
-      : "It holds no bytes yet.";
+  const empty = sound ? "It holds no bytes yet." : "Its bytes cannot be checked.";
   return [
     element(
       "h3",
@@ -200,6 +166,7 @@ function showStream({ handle, checkpoint, sound, ranges }: StreamHealth): Child[
       "small",
       `${size(handle.length)} ${handle.sealed ? "sealed" : "persisted"}${checkpoint ? `, as of checkpoint ${checkpoint}` : ""}`,
     ),
+    element("small", "Staged in ", name(handle.staging)),
     ranges.length ? bar : element("p", empty),
     ranges.length > 64 &&
       element(
@@ -231,14 +198,17 @@ function showHandle(handle: HandleSummary): HTMLElement {
   );
 }
 
-function showCleanup({ gc }: Report, commands: Commands): HTMLElement {
+function showCleanup({ gc, location, state }: Report, commands: Commands): HTMLElement {
   const dead = gc.objects.filter((entry) => entry.verdict === "dead");
   const live = gc.objects.filter((entry) => entry.verdict === "live").length;
-  const foreign = gc.objects.filter((entry) => entry.verdict === "foreign").length;
+  const foreign = gc.objects.filter((entry) => entry.verdict === "foreign");
+  const folders = state === undefined ? [location] : [location, state];
+  const hasDead = (folder: string) =>
+    dead.some((entry) => !folder || entry.object.startsWith(`${folder}/`));
   const plan = dead.length
     ? `Cleanup would delete ${plural(dead.length, "file")}, and free ${size(gc.dead_bytes)}.`
     : "Cleanup would delete nothing.";
-  const kept = ` It keeps ${number(live)} that may be needed${foreign ? `, and never touches the ${number(foreign)} that onceward did not write` : ""}.`;
+  const kept = ` It keeps ${number(live)} that may be needed.`;
   return element(
     "section",
     element("h2", "Cleanup"),
@@ -253,7 +223,13 @@ function showCleanup({ gc }: Report, commands: Commands): HTMLElement {
         name(entry.object),
         element("small", `${size(entry.bytes)}, because ${entry.reason}`),
       ]),
-    dead.length > 0 && commands.show(["gc", { path: "" }]),
+    ...folders.filter(hasDead).map((folder) => commands.show((at) => `onceward gc ${at(folder)}`)),
+    foreign.length > 0 &&
+      element(
+        "h3",
+        `It never touches ${plural(foreign.length, "file")} that onceward did not write`,
+      ),
+    foreign.length > 0 && list(foreign, (entry) => [name(entry.object)]),
   );
 }
 
@@ -269,12 +245,18 @@ function download(report: Report): void {
 }
 
 export function showReport(report: Report): HTMLElement[] {
-  const { findings, jobs, stores, streams } = report.verify;
-  const commands = new Commands(report.folder);
+  const { findings, jobs, stores } = report.verify;
+  const streams = report.verify.streams.filter((stream) => !isPublished(stream));
+  const lost = report.verify.stateless.filter((output) => !output.apart);
+  const commands = new Commands(report);
   const hasCommands =
-    findings.length > 0 || report.gc.objects.some((entry) => entry.verdict === "dead");
+    findings.length + lost.length > 0 ||
+    report.gc.objects.some((entry) => entry.verdict === "dead");
+  const state =
+    report.stateFolder === undefined ? [] : [" with the state in ", name(report.stateFolder)];
   const source =
-    report.files > 0 && element("small", name(report.folder), ` · ${plural(report.files, "file")}`);
+    report.files > 0 &&
+    element("small", name(report.folder), ...state, ` · ${plural(report.files, "file")}`);
   const sections = [
     showVerdict(
       verdict(report),
@@ -291,7 +273,13 @@ export function showReport(report: Report): HTMLElement[] {
         ),
         { id: "findings" },
       ),
-    hasCommands && element("section", commands.field()),
+    lost.length > 0 &&
+      element(
+        "section",
+        element("h2", "Sinks with no state"),
+        list(lost, (output) => showOffer(commands, forLostState(report, output))),
+      ),
+    hasCommands && element("section", ...commands.fields()),
   ];
   const many = element("div.stack");
   const worstFirst = stores.toSorted((a, b) => Number(a.resumable) - Number(b.resumable));

@@ -23,6 +23,7 @@ from ._errors import (
 from ._files import BinaryFile, OpenOptions, TextFile
 from ._handle import Handle
 from ._native import COMPONENT, partition_name
+from ._repair import repair
 from ._shortcuts import commit, discard, gc, open, recover, status, verify
 from ._sink import Sink
 from ._transfers import copy, ship
@@ -56,6 +57,7 @@ __all__ = [
     "open",
     "partition_name",
     "recover",
+    "repair",
     "ship",
     "status",
     "store",

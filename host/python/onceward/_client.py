@@ -161,14 +161,18 @@ class Client:
         details: bool = False,
         staging: str | None = None,
         maps: Mapping[str, str] | None = None,
+        state: str | None = None,
     ) -> Report:
         """Checks all that is stored there, and the bytes of `handle`. All is well with no `findings`.
 
         That includes Flink's and SeaTunnel's checkpoints. `maps` says where the directories that
-        Flink's name are now: at an absolute path, a URL, or a name in the store.
+        Flink's name are now: at an absolute path, a URL, or a name in the store. `state` says in
+        the same way where the sinks there keep their state, if that is apart.
         """
         pairs = list((maps or {}).items())
-        return self._report("verify", name, handle, staging=staging, details=details, maps=pairs)
+        return self._report(
+            "verify", name, handle, staging=staging, details=details, maps=pairs, state=state
+        )
 
     def gc(
         self,

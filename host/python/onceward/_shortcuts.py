@@ -106,11 +106,12 @@ def verify(
     handle: bytes | None = None,
     details: bool = False,
     maps: Mapping[str, str] | None = None,
+    state: str | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Report:
     """See `Client.verify`."""
     client, name = locate(url, storage_options, "report")
-    return client.verify(name, handle=handle, details=details, maps=maps)
+    return client.verify(name, handle=handle, details=details, maps=maps, state=state)
 
 
 def gc(

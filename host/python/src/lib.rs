@@ -8,6 +8,7 @@ mod client;
 mod held;
 mod log;
 mod progress;
+mod repair;
 mod sink;
 mod store;
 mod stream;
@@ -26,6 +27,7 @@ mod _native {
         checkpoint::{Draft, Job, Reader},
         client::Client,
         progress::{copy, ship},
+        repair::repair,
         sink::Sink,
         stream::Stream,
     };

@@ -1,6 +1,7 @@
 //! Runs the simulator at length. `tests/simulate` says how.
 
 use onceward_simulator::campaign::{self, SETTINGS};
+use onceward_simulator::workloads::Family;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
@@ -22,10 +23,20 @@ fn main() -> ExitCode {
             }
             return ExitCode::SUCCESS;
         }
+        (Some("repairs"), [count]) => {
+            for seed in 0..*count {
+                let run = || campaign::run_seed_in((Family::Repairs, seed % 2 == 0), seed);
+                assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed} breaks a guarantee");
+            }
+            println!("{count} seeds of repairs: no violation");
+            return ExitCode::SUCCESS;
+        }
         (_, [count]) if arguments.len() == 1 => (*count, 0),
         (_, [count, first]) => (*count, *first),
         _ => {
-            eprintln!("usage: tests/simulate (COUNT [FIRST] | replay SEED | points VARIANTS)");
+            eprintln!(
+                "usage: tests/simulate (COUNT [FIRST] | replay SEED | points VARIANTS | repairs COUNT)"
+            );
             return ExitCode::from(2);
         }
     };

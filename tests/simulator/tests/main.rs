@@ -119,6 +119,11 @@ fn seatunnels_masters_break_no_guarantee() {
     family_breaks_no_guarantee(Family::SeaTunnel);
 }
 
+#[test]
+fn a_repair_loses_and_repeats_nothing_through_any_fault() {
+    family_breaks_no_guarantee(Family::Repairs);
+}
+
 fn family_breaks_no_guarantee(family: Family) {
     for setting in [(family, true), (family, false)] {
         for seed in 0..scaled(1500) {

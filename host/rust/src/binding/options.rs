@@ -56,6 +56,7 @@ impl StreamSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct QuerySettings {
     staging: Option<String>,
+    state: Option<String>,
     details: bool,
     dry_run: bool,
     older_than: Option<Seconds>,
@@ -69,6 +70,7 @@ impl QuerySettings {
     pub fn build(self, location: &str) -> Result<Query> {
         let mut query = Query::new(location);
         query.staging = self.staging.unwrap_or_default();
+        query.state = self.state;
         query.details = self.details;
         query.dry_run = self.dry_run;
         query.maps = self.maps;

@@ -3,6 +3,7 @@
 mod batches;
 mod copies;
 mod job;
+mod repairs;
 mod seatunnel;
 mod sink;
 mod streams;
@@ -30,6 +31,8 @@ pub enum Family {
     Flink,
     /// The masters of a job of SeaTunnel's.
     SeaTunnel,
+    /// A sink and streams that get damaged, and are repaired.
+    Repairs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -108,6 +111,7 @@ pub fn new(family: Family, size: Size) -> Rc<dyn Workload> {
         Family::Streams => Rc::new(streams::Streams::new(size)),
         Family::Flink => Rc::new(streams::Streams::of_flink(size)),
         Family::SeaTunnel => Rc::new(seatunnel::SeaTunnel::new(size)),
+        Family::Repairs => Rc::new(repairs::Repairs::new(size)),
         Family::Job => Rc::new(job::Job::new(size, false)),
         Family::CompactJob => Rc::new(job::Job::new(size, true)),
         Family::Sink => Rc::new(sink::Sink::new(size)),

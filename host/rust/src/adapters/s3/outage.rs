@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 const HICCUP: Duration = Duration::from_secs(2);
 
 /// Nor is one that makes no progress for less than this.
-pub(super) const SILENCE: Duration = Duration::from_secs(5);
+pub(super) const SILENCE: Duration = Duration::from_secs(4);
 
 const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
 
