@@ -211,3 +211,20 @@ fn version_2_sinks_go_on_from_their_ledgers() {
     let others = b"whole\n1\n2\n3\n4\n5\n6\n";
     site.assert_shipped(&[&lines(0..100)[..], others, &lines(100..300), b"half"].concat());
 }
+
+/// It has one open file of `/var/log/shop/app.log`, with `--envelope --host web --compress gzip`.
+#[test]
+fn version_2_sinks_are_repaired_from_their_spares_and_recipes() {
+    let site = Site::component();
+    files("v2/recipe").for_each(|(name, bytes)| site.write(&name, &bytes));
+    let ledger = read_ledger(&**site.once.store(), "out/.onceward-sink").unwrap();
+    let range = SourceRange { file: 1, source: 1, offsets: 0..13, bytes: 13, records: 2 };
+    assert_eq!(ledger[0], LedgerItem::Range(range));
+
+    site.flip(&site.names_ending(".manifest").pop().unwrap());
+    site.flip(&site.staged()[0]);
+    let asked = site.cli(&["repair", &site.url("out"), "--yes"]).run().exits(8);
+    asked
+        .says("from its spare copy")
+        .says(r#"LOSES 13 bytes at offsets 0 to 13 of "/var/log/shop/app.log""#);
+}

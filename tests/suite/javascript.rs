@@ -7,11 +7,15 @@ use onceward_tests::{node, servers};
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 
-// These need Chromium, and run apart from the others.
+// These need a browser, and run apart from the others.
 const VALIDATOR: &str = "validator.test.js";
 const SCALE: &str = "scale.test.js";
 
 fn node_test(files: &[impl AsRef<Path>]) {
+    node_test_in("chromium", files);
+}
+
+fn node_test_in(browser: &str, files: &[impl AsRef<Path>]) {
     let site = Site::minio();
     let mut node = site.node(&["--test", "--test-concurrency=1", "--test-reporter=spec"]);
     node.args(files.iter().map(|file| node::sources().join("test").join(file)));
@@ -19,7 +23,7 @@ fn node_test(files: &[impl AsRef<Path>]) {
     node.envs(
         std::env::vars().filter(|(name, _)| name.starts_with("ONCEWARD_") || name == "CHROMIUM"),
     );
-    let ran = node.run();
+    let ran = node.env("ONCEWARD_BROWSER", browser).run();
     println!("{}", String::from_utf8_lossy(&ran.stdout));
     ran.exits(0).says("fail 0");
 }
@@ -37,6 +41,11 @@ fn the_package_passes_its_tests() {
 #[test]
 fn the_validator_agrees_with_the_command_in_chromium() {
     node_test(&[VALIDATOR]);
+}
+
+#[test]
+fn the_validator_agrees_with_the_command_in_firefox() {
+    node_test_in("firefox", &[VALIDATOR]);
 }
 
 #[test]

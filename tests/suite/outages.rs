@@ -105,7 +105,7 @@ fn an_outage_is_logged_at_its_start_at_growing_intervals_and_at_its_end() {
 #[test]
 fn one_sigterm_ends_each_command_in_an_outage_and_it_says_what_is_not_saved() {
     let cases = [
-        ("sink app.log OUT --follow --checkpoint-every 10ms", "/staged/", "100 records, "),
+        ("sink app.log OUT --follow --checkpoint-every 10ms", ".piece", "100 records, "),
         ("sink app.log OUT --follow", "/", "while it was taking the sink over"),
         ("cp big OUT --part-size 5MiB", "/out", "after them were not saved"),
         ("cp -r tree OUT", "/out/", "must be sent again"),

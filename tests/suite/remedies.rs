@@ -2,7 +2,9 @@
 
 use crate::sink_command::append;
 use onceward::sink::SinkOptions;
+use onceward::store::Fault;
 use onceward::{Code, Options};
+use onceward_tests::breaker::{Breaker, Operation};
 use onceward_tests::cli::{self, Ran, Run};
 use onceward_tests::data::{self, MIB};
 use onceward_tests::operator::follow_for;
@@ -22,7 +24,6 @@ fn walk_of(code: Code) -> Option<fn(Code)> {
         | Code::Rejected
         | Code::LaterVersion
         | Code::WrongStore
-        | Code::Sealed
         | Code::Published
         | Code::InputFailed
         | Code::BarePipe
@@ -56,7 +57,7 @@ fn walk_of(code: Code) -> Option<fn(Code)> {
         | Code::HandleCorrupt
         | Code::Poisoned
         | Code::Unsaved => return None,
-        Code::Trapped | Code::ForeignFile | Code::PartlyTaken => return None,
+        Code::Sealed | Code::Trapped | Code::ForeignFile | Code::PartlyTaken => return None,
         _ => panic!("{code:?} has no walk"),
     })
 }
@@ -87,11 +88,6 @@ fn only_the_user_knows_what_was_meant(code: Code) {
         Site::component()
     };
     site.source("source", b"bytes\n");
-    let recorded = |bytes: &[u8]| {
-        let mut stream = site.once.open("file", &Options::new().record(&[])).unwrap();
-        stream.append(bytes).unwrap();
-        stream
-    };
     let (wrong, right) = match code {
         Code::BadArgument => (
             "onceward sink source out --host web",
@@ -125,7 +121,7 @@ fn only_the_user_knows_what_was_meant(code: Code) {
             ("onceward sink source store/out", "onceward sink source store/out --name own")
         }
         Code::WrongStore => {
-            recorded(b"bytes").persist().unwrap();
+            site.cli(&["write", &site.url("file"), "--", "sh", "-c", "printf bytes; exit 1"]).run();
             for name in site.names() {
                 site.source(&format!("copy/{name}"), &site.read(&name).unwrap());
             }
@@ -134,26 +130,23 @@ fn only_the_user_knows_what_was_meant(code: Code) {
                 "onceward write copy/file -- cat source",
             )
         }
-        Code::Sealed => {
-            drop(recorded(b"bytes").seal().unwrap());
-            (
-                "onceward write store/file --resume-at 5 -- cat source",
-                "onceward write store/file --resume-at 5 -- true",
-            )
-        }
         Code::Published => {
-            recorded(b"bytes").persist().unwrap();
-            site.write("file", b"bytes");
+            // It dies between publishing and cleaning up.
+            let breaker = Breaker::new(&site);
+            breaker.set(|operation, _| (operation == Operation::Delete).then_some(Fault::Denied));
+            let mut stream = breaker.once.open("file", &Options::new().record(&[])).unwrap();
+            stream.append(b"bytes").unwrap();
+            let _ = stream.commit();
             (
                 "onceward write store/file --resume-at 5 -- cat source",
                 "onceward write store/other -- cat source",
             )
         }
         Code::Claimed => {
-            site.paste("onceward checkpoint save job source && onceward checkpoint savepoint job store/kept").exits(0);
-            let breaker = onceward_tests::breaker::Breaker::new(&site);
-            breaker.set(|_, name| {
-                name.starts_with("first/manifests/0").then_some(onceward::store::Fault::Denied)
+            site.paste("onceward checkpoint save job source --blob b=source && onceward checkpoint savepoint job store/kept").exits(0);
+            let breaker = Breaker::new(&site);
+            breaker.set(|operation, name| {
+                (operation == Operation::Write && name.ends_with(".blob")).then_some(Fault::Denied)
             });
             let first = breaker.once.checkpoints("first");
             let claim = onceward::checkpoint::ClaimMode::Claim;
@@ -288,7 +281,7 @@ fn a_gap_is_accepted(code: Code) {
     append(&source, &lines(100..200));
     site.paste(&ran.offers()[0]).exits(0).says("accepted a gap");
     assert!(site.parts().last().unwrap().ends_with(".it's"));
-    assert!(site.contents().concat().ends_with(&lines(100..200)));
+    assert_eq!(site.texts().concat().matches("line ").count(), 200);
 }
 
 fn a_taken_name_is_freed(code: Code) {

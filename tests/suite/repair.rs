@@ -52,6 +52,12 @@ fn set_aside(site: &Site) -> Vec<Vec<u8>> {
     names.map(|name| site.read(&name).unwrap()).collect()
 }
 
+/// One of the open file's objects. On S3, a run's first piece takes the place of the last run's short one.
+fn needed_piece(site: &Site, choice: usize) -> String {
+    let mut staged = site.staged();
+    if site.is_disk() { staged.remove(choice % 2) } else { staged.pop().unwrap() }
+}
+
 fn another(site: &Site) -> Site {
     if site.is_disk() { Site::component() } else { Site::minio() }
 }
@@ -62,7 +68,7 @@ fn an_open_file_is_shipped_again_whatever_became_of_it(first: &Site) {
     for (at, blow) in blows.into_iter().enumerate() {
         let site = &another(first);
         let source = leave_open(site, "");
-        let name = &site.staged()[at % 2];
+        let name = &needed_piece(site, at);
         blow(site, name);
         let damaged = site.read(name);
 
@@ -116,7 +122,7 @@ fn a_damaged_newest_checkpoint_costs_nothing(first: &Site) {
 fn a_sink_whose_state_is_apart_is_repaired_with_both(site: &Site) {
     let flags = format!("--name web --state {}", site.scratch("state").display());
     let source = leave_open(site, &flags);
-    site.flip(&site.staged()[0]);
+    site.flip(&needed_piece(site, 0));
     site.cli(&["repair", "state", "--yes"]).run().exits(0).says("is half of a sink");
     site.cli(&["repair", &site.url("out"), "--yes"]).run().exits(0).says("is half of a sink");
     // In a wrong directory, all its files would seem to be missing.
@@ -208,7 +214,8 @@ fn with_its_source_gone_it_says_what_is_lost_and_waits_for_the_choice() {
     let asked = asked.says(&format!("LOSES {size} bytes at offsets 0 to {size} of {gone:?}"));
     assert_eq!((site.names(), asked.offers().len()), (before, 1));
     site.paste(&asked.offers()[0]).exits(0);
-    site.sink("logs/*.log", "").run().exits(0);
+    // The file may also have had lines that the sink never saw.
+    site.paste(&site.sink("logs/*.log", "").run().exits(5).offer("--accept-gap")).exits(0);
     site.assert_shipped(&[lines(0..10), lines(500..530)].concat());
 }
 

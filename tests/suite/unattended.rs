@@ -91,11 +91,13 @@ fn it_listens_only_where_it_is_told_to() {
 #[test]
 fn gaps_and_unreadable_files_are_counted_and_each_alert_has_its_metrics() {
     let site = Site::component();
-    site.source("logs/app.log", b"line\n");
+    let source = site.source("logs/app.log", b"line\n");
     site.source("logs/cut.log.gz", &site.paste("seq 100000 | gzip | head -c 9000").stdout);
     site.paste("ln -s loop.log logs/loop.log").exits(0);
     let sink =
         Observed::start(&site, site.sink("logs/*", "--on-gap continue --checkpoint-every 20ms"));
+    sink.wait_for("published_files_total", |count| count >= 1.0);
+    append(&source, b"more\n");
     for name in ["gaps_total", "unreadable_files", "open_files"] {
         sink.wait_for(name, |count| count == 1.0);
     }

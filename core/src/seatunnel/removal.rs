@@ -6,8 +6,8 @@ use crate::audit::seatunnel::name::SerName;
 use crate::checkpoint::Directory;
 use crate::format::layout::{self, Stored};
 use crate::format::name;
-use crate::format::staged::StagedName;
 use crate::store::{EntryKind, Store};
+use crate::stream::{listed, sweep};
 use crate::{Result, access};
 use alloc::{string::String, vec::Vec};
 
@@ -55,17 +55,25 @@ pub(super) fn remove_if_ended(home: Directory<'_>) -> Result<()> {
 /// The markers go first: a master that misses its own knows that it is fenced.
 fn remove(home: Directory<'_>) -> Result<()> {
     if !home.store.stat(home.path).is_ok_and(|found| found.kind == EntryKind::Other) {
-        for area in [layout::EPOCHS, layout::MANIFESTS, layout::BLOBS, layout::STAGED] {
-            let is_ours = |own: &str| match area {
-                layout::STAGED => StagedName::parse(own).is_some(),
-                _ => Stored::parse(area, own).is_some(),
-            };
+        for area in [layout::EPOCHS, layout::MANIFESTS, layout::BLOBS] {
             if home.is_own(area) {
-                delete_in(home.store, &home.below(area), is_ours)?;
+                delete_in(home.store, &home.below(area), |own| Stored::parse(area, own).is_some())?;
             }
+        }
+        if home.is_own(layout::STAGED) {
+            delete_staged(home.store, &home.below(layout::STAGED))?;
         }
         remove_directory(home.store, home.path);
     }
+    Ok(())
+}
+
+/// An upload is aborted before its marker goes.
+fn delete_staged(store: &dyn Store, directory: &str) -> Result<()> {
+    let objects = listed::list(store, directory, "")?;
+    sweep::delete_listed(store, &objects).into_iter().collect::<Result<()>>()?;
+    access::sync_directory(store, directory)?;
+    remove_directory(store, directory);
     Ok(())
 }
 

@@ -1,14 +1,67 @@
-// The validator in the system's Chromium, opened as a file, as a user would.
+// The validator in the system's Chromium, or with ONCEWARD_BROWSER=firefox in its Firefox. It is opened as a
+// file, as a user would.
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
-import { chromium } from "playwright-core";
+import { setTimeout } from "node:timers/promises";
+import { chromium, firefox } from "playwright-core";
+import { filesBelow } from "./places.js";
 
 const PAGE = new URL("../dist/validator.html", import.meta.url).href;
 
+export const IS_FIREFOX = process.env.ONCEWARD_BROWSER === "firefox";
+
+const DOWNLOADS = fs.mkdtempSync(path.join(os.tmpdir(), "onceward-"));
+process.on("exit", () => fs.rmSync(DOWNLOADS, { recursive: true, force: true }));
+
 export const launch = () =>
-  chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
+  IS_FIREFOX
+    ? firefox.launch({
+        channel: "moz-firefox",
+        executablePath: "/usr/bin/firefox-esr",
+        downloadsPath: DOWNLOADS,
+      })
+    : chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
+
+/** Firefox's driver gives an input no folder, so the folder's real files go through another input. */
+async function chooseInFirefox(page, selector, folder) {
+  const names = filesBelow(folder);
+  await page.evaluate(() => {
+    const settings = { id: "lent", type: "file", multiple: true, hidden: true };
+    document.body.append(Object.assign(document.createElement("input"), settings));
+  });
+  await page.setInputFiles(
+    "#lent",
+    names.map((name) => path.join(folder, name)),
+  );
+  const paths = names.map((name) => `${path.basename(folder)}/${name}`);
+  await page.evaluate(
+    ([selector, paths]) => {
+      const lent = document.getElementById("lent");
+      const files = [...lent.files].map((file, at) =>
+        Object.defineProperty(file, "webkitRelativePath", { value: paths[at] }),
+      );
+      lent.remove();
+      const input = document.querySelector(selector);
+      Object.defineProperty(input, "files", { value: files, configurable: true });
+      input.dispatchEvent(new Event("change"));
+    },
+    [selector, paths],
+  );
+}
+
+/** Its driver does not tell of a download that a page has made. */
+async function downloadOfFirefox() {
+  for (const file = path.join(DOWNLOADS, "onceward-report.json"); ; await setTimeout(20)) {
+    const text = fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "";
+    if (text.endsWith("\n}")) {
+      fs.rmSync(file);
+      return text;
+    }
+  }
+}
 
 export class Validator {
   /** The test fails if the page then makes any request, or logs any error. */
@@ -44,10 +97,15 @@ export class Validator {
     return (await this.page.locator("#verdict h2").textContent()).replace(/^[✓!✕] /, "");
   }
 
-  pick(folder) {
-    return this.after(() => this.page.setInputFiles("#folder", folder));
+  pick(folder, input = "#folder") {
+    return this.after(() =>
+      IS_FIREFOX
+        ? chooseInFirefox(this.page, input, folder)
+        : this.page.setInputFiles(input, folder),
+    );
   }
 
+  /** Only Chromium's driver can drop. */
   drop(...files) {
     return this.after(async () => {
       const session = await this.page.context().newCDPSession(this.page);
@@ -71,6 +129,10 @@ export class Validator {
   }
 
   async report() {
+    if (IS_FIREFOX) {
+      await this.page.click("text=Download the report");
+      return JSON.parse(await downloadOfFirefox());
+    }
     const [download] = await Promise.all([
       this.page.waitForEvent("download"),
       this.page.click("text=Download the report"),

@@ -14,7 +14,11 @@ export function storeOf(
     !directory || `${object}/`.startsWith(`${directory}/`);
   const isPasted = !!handle && object.includes(`-${handle.lineage}-`);
   const isLoose = kind === "conflict" || isPasted || /(^|\/)\.onceward(\/|$)/.test(object);
-  return isLoose ? undefined : verify.stores.findLast(holds);
+  if (isLoose) return undefined;
+  const stagesIt = ({ output }: StoreHealth) =>
+    output !== null && object.startsWith(`${output && `${output}/`}.onceward-staging-`);
+  const apart = verify.stores.filter(stagesIt);
+  return apart.find((store) => !store.resumable) ?? apart[0] ?? verify.stores.findLast(holds);
 }
 
 export function isOfStrayHandle({ handle }: Report, { code, object }: Finding): boolean {

@@ -139,3 +139,32 @@ def test_the_flags_for_records_and_sources_are_keywords(disk, tmp_path):
     [name] = disk.visible()
     assert name.startswith("app=web/dt=2030-01-30/")
     assert disk.read(name).endswith(b'"offset":0,"message":"31.01.2030 00:30 one\\n two"}\n')
+
+
+def test_a_damaged_open_file_is_shipped_again(tmp_path):
+    source, out, state = tmp_path / "app.log", tmp_path / "out", tmp_path / "state"
+    source.write_text("first\nsecond\n")
+    stop = threading.Event()
+
+    def stop_once_durable(event):
+        if event["event"] == "checkpoint":
+            stop.set()
+
+    onceward.ship(
+        source,
+        out,
+        state=state,
+        follow=True,
+        checkpoint_every=0.01,
+        on_event=stop_once_durable,
+        cancel=stop,
+    )
+    [segment] = out.rglob("*.segment")
+    segment.write_text("other")
+    assert len(onceward.verify(out, state=str(state))["findings"]) == 1
+
+    assert onceward.repair(out, state=state)["steps"][0]["taken"] is None
+    with pytest.raises(onceward.InvalidError, match="consent"):
+        onceward.repair(out, consent="yes")
+    assert onceward.repair(out, state=state, consent="harmless")["steps"][0]["taken"] == "nothing"
+    assert [part.read_text() for part in out.glob("part-*")] == ["first\nsecond\n"]

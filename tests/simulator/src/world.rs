@@ -189,7 +189,8 @@ impl World {
                 // No marker can be sure to outlive such a request. It has no bytes then, but for a probe's five.
                 let is_lost = |upload: &&OpenUpload| {
                     upload.is_unattended
-                        && (upload.parts.is_empty() || upload.name.ends_with(".scratch"))
+                        && (upload.parts.values().all(Vec::is_empty)
+                            || upload.name.ends_with(".scratch"))
                 };
                 let uploads = bucket
                     .uploads

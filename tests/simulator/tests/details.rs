@@ -103,7 +103,9 @@ fn an_upload_is_not_checked_in_a_copy_and_a_published_stream_has_no_ranges() {
     stream.write(b"bytes").and_then(|()| stream.commit(&mut [0; 8])).unwrap();
     assert_eq!((ranges(stream.handle()), verify(Some(stream.handle())).findings), (vec![], vec![]));
     remove("file");
-    assert_eq!(ranges(stream.handle()), [(0, 5, Missing)]);
+    // Nothing tells it from a handle of another folder, which is not damaged.
+    let report = verify(Some(stream.handle()));
+    assert_eq!((&*report.findings[0].code, report.streams), ("not-found", vec![]));
 }
 
 #[test]
@@ -123,10 +125,10 @@ fn a_store_lists_its_blobs_and_streams_and_says_whether_it_resumes() {
         });
         let plain = inspect::verify(STORE, &Query::new("")).unwrap();
         assert!(plain.streams.is_empty() && plain.stores[0].blobs.is_empty());
-        assert_eq!((plain.streams_checked, plain.sound_bytes), (2, 17));
+        assert_eq!((plain.streams_checked, plain.sound_bytes), (1, 14));
         download();
         let report = verify(Some(stream.handle()));
-        assert_eq!((report.findings.len(), report.streams_checked), (0, 3));
+        assert_eq!((report.findings.len(), report.streams_checked), (0, 2));
         let [latest, given] = &report.streams[..] else { panic!() };
         assert_eq!(
             (latest.checkpoint, latest.sound, latest.handle.length),

@@ -102,7 +102,11 @@ impl Stores {
         // What is wrong may be the consequence of a step that is not taken.
         let is_open = !repair.is_done();
         if !is_open && !repair.steps.is_empty() {
-            report = survey(&place, state.as_ref())?;
+            report = match survey(&place, state.as_ref()) {
+                // A stream that is written anew leaves nothing.
+                Err(error) if error.code() == Code::NotFound => Verification::default(),
+                report => report?,
+            };
         }
         for mut finding in report.findings {
             let is_for_steps = finding.kind == Kind::Damaged.as_str() && finding.impact.is_none();

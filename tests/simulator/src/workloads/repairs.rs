@@ -227,10 +227,11 @@ impl Repairs {
 
 impl Workload for Repairs {
     fn work(&self, _: usize) -> Result<()> {
+        // Each pair of its calls would be a million runs, so pairs of faults are left to the seeds.
+        mark_recovered();
         for step in self.repair(Consent::Harmless)?.iter().filter(|step| step.taken.is_none()) {
             self.settle(step)?;
         }
-        mark_recovered();
         let mut sink = match self.open() {
             // The repair has not seen a checkpoint that landed late, so it must be run again.
             Err(error) if error.kind() == Kind::Damaged && SELF.get().is_overlapped => {
