@@ -23,7 +23,7 @@ pub struct Span {
 
 /// For each source, the range that this run has added to a file: its start, and the rest.
 #[derive(Default)]
-pub(in crate::sink) struct Ranges(BTreeMap<u64, (u64, Taken)>);
+pub(crate) struct Ranges(BTreeMap<u64, (u64, Taken)>);
 
 impl Ranges {
     /// The file has got `part` of the bytes of a write. Gives each range that has grown, after its source.

@@ -7,7 +7,7 @@ use super::status::location_of_state;
 use super::verify;
 use crate::location::{Location, Stores};
 use crate::report::{Finding, Status};
-use crate::ship::status::{Verdict, judge};
+use crate::ship::staleness::{Verdict, judge};
 use crate::{Code, Kind, Result};
 use serde::Serialize;
 use std::io::{self, Write};

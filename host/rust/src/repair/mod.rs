@@ -26,6 +26,7 @@ use crate::report::{Finding, Verification};
 use crate::{Code, Kind, Location, Result, Stores};
 use serde::Serialize;
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use subjects::Subjects;
 
 /// Settings for [`Stores::repair`].
@@ -112,7 +113,12 @@ impl Stores {
             let is_for_steps = finding.kind == Kind::Damaged.as_str() && finding.impact.is_none();
             let is_covered = is_for_steps && (is_open || options.name.is_some());
             finding.object = place.full_name(&finding.object);
-            if !is_covered && repair.findings.iter().all(|known| known.message != finding.message) {
+            // A store's own root spells its objects in another way.
+            let own = Path::new(&finding.object).file_name();
+            let is_known = repair.findings.iter().any(|known| {
+                known.code == finding.code && Path::new(&known.object).file_name() == own
+            });
+            if !is_covered && !is_known {
                 repair.findings.push(finding);
             }
         }

@@ -109,13 +109,26 @@ impl Subjects<'_> {
                 _ => home.once.locate_across(&output.as_ref().unwrap_or(&home).once, steps),
             }
         };
-        match manifest.as_deref().and_then(of_another_user) {
-            Some(refusal) if self.options.consent != Consent::Plan => match run(Consent::Plan)? {
-                steps if steps.is_empty() => Ok(steps),
-                _ => Err(refusal),
-            },
-            _ => run(self.options.consent),
+        self.unless_of_another_user(manifest.as_deref(), run)
+    }
+
+    /// Root would write files that the owner of `file` cannot open.
+    fn unless_of_another_user(
+        &self,
+        file: Option<&Path>,
+        run: impl Fn(Consent) -> Result<Vec<Step>>,
+    ) -> Result<Vec<Step>> {
+        let consent = self.options.consent;
+        let owner = file.and_then(|file| file.metadata().ok()).map_or(0, |found| found.uid());
+        if consent == Consent::Plan || owner == 0 || !rustix::process::geteuid().is_root() {
+            return run(consent);
         }
+        if run(Consent::Plan)?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let cause = "it belongs to another user, who could not open what root writes there";
+        let file = file.unwrap_or(Path::new("")).to_string_lossy();
+        Err(Error::new(Code::Denied, &file).with_cause(cause).with_values(owner.into(), 0))
     }
 
     /// What is set aside is no more open than what it is a copy of.
@@ -146,18 +159,14 @@ impl Subjects<'_> {
         let home = apart.map(|state| self.stores.place(state)).transpose()?;
 
         let elsewhere = home.as_ref().map(|home| (&**home.once.store() as _, &*home.name));
-        let step =
-            repair::lost_state(as_output(&output), elsewhere, name, self.options.consent, seed()?);
-        let step = home.as_ref().unwrap_or(&output).once.locate_across(&output.once, step)?;
-        Ok(Vec::from_iter(step))
+        let run = |consent| {
+            let step = repair::lost_state(as_output(&output), elsewhere, name, consent, seed()?);
+            let step = home.as_ref().unwrap_or(&output).once.locate_across(&output.once, step)?;
+            Ok(Vec::from_iter(step))
+        };
+        match &directory {
+            Location::Local(path) => self.unless_of_another_user(Some(path), run),
+            Location::S3 { .. } => run(self.options.consent),
+        }
     }
-}
-
-/// Root would write files that their owner cannot open.
-fn of_another_user(manifest: &Path) -> Option<Error> {
-    let owner = manifest.metadata().ok()?.uid();
-    let cause = "it belongs to another user, who could not open what root writes there";
-    let refusal = Location::Local(manifest.into()).error(Code::Denied, cause);
-    (rustix::process::geteuid().is_root() && owner != 0)
-        .then(|| refusal.with_values(owner.into(), 0))
 }

@@ -32,6 +32,8 @@ mod shaping;
 mod shipper;
 mod sources;
 #[cfg(feature = "cli")]
+pub(crate) mod staleness;
+#[cfg(feature = "cli")]
 pub(crate) mod status;
 mod time;
 

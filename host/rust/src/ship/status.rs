@@ -1,15 +1,11 @@
-//! How far a shipper has got, how far it lags behind its source, and whether it still runs.
+//! How far a shipper has got, and how far it lags behind its source.
 
-use super::position::HEARTBEAT;
 use super::sources::files::status::{lag, offsets};
 use crate::Onceward;
-use crate::location::Place;
-use crate::report::Status;
 use crate::sink::SinkStatus;
 use serde::{Serialize, Serializer};
 use serde_json::value::to_raw_value;
 use std::num::NonZeroU64;
-use std::time::{Duration, Instant};
 
 /// The position of a sink that a shipper keeps.
 #[derive(Serialize)]
@@ -26,10 +22,10 @@ pub struct SourceStatus {
     pub gaps: Option<NonZeroU64>,
     /// Whether it has whole records to ship, if that can be seen from here.
     #[serde(skip)]
-    is_behind: Option<bool>,
+    pub is_behind: Option<bool>,
     /// Whether it is meant to be running.
     #[serde(skip)]
-    follows: bool,
+    pub follows: bool,
 }
 
 #[derive(Serialize)]
@@ -65,80 +61,5 @@ impl SourceStatus {
             is_behind: lag.map(|lag| lag.bytes > lag.held_back),
             follows: position.follows,
         })
-    }
-}
-
-/// A sink that runs needs no longer to save what has just come, unless it was told to.
-const WAKING: Duration = Duration::from_secs(15);
-
-/// Whether a sink does its work.
-#[derive(Serialize)]
-pub struct Verdict {
-    /// The directory of its state.
-    pub state: String,
-    pub name: String,
-    pub checkpoint_age_seconds: Option<u64>,
-    pub lag_bytes: Option<u64>,
-    /// How many files may still grow.
-    pub sources: usize,
-    /// Why it should have saved a checkpoint by now.
-    pub stale: Option<&'static str>,
-    /// It may have been idle until a moment ago.
-    #[serde(skip)]
-    may_be_waking: bool,
-}
-
-impl Verdict {
-    fn of(place: &Place, sink: &SinkStatus, limit: Duration) -> Self {
-        let source = SourceStatus::of(&place.once, sink);
-        let source = source.as_ref();
-        let age =
-            sink.saved_ms.map(|saved| crate::now().saturating_sub(Duration::from_millis(saved)));
-        let follows = source.is_some_and(|source| source.follows);
-        let has_missed_heartbeat = age > Some(2 * HEARTBEAT);
-        let has_files = !sink.open.is_empty() || !sink.pending.is_empty();
-        let is_behind = source.and_then(|source| source.is_behind);
-        let stale = match is_behind {
-            _ if age <= Some(limit) => None,
-            Some(true) => Some("its source has records that it has not shipped"),
-            _ if follows && has_missed_heartbeat => {
-                Some("it follows files, and one that runs saves a checkpoint every 5 minutes")
-            }
-            None if has_files => Some("it has files that it has not published"),
-            _ => None,
-        };
-        Self {
-            state: place.full_name(&sink.state),
-            name: sink.name.clone(),
-            checkpoint_age_seconds: age.map(|age| age.as_secs()),
-            lag_bytes: source.and_then(|source| source.lag_bytes),
-            sources: source.map_or(0, |source| source.files.len()),
-            stale,
-            may_be_waking: follows && is_behind == Some(true) && !has_missed_heartbeat,
-        }
-    }
-}
-
-/// The status of a place, and a verdict on each sink there. One is stale if it has work, and its latest
-/// checkpoint is older than `limit`.
-pub fn judge(place: &Place, limit: Duration) -> crate::Result<(Status, Vec<Verdict>)> {
-    let began = Instant::now();
-    let mut suspects = None;
-    loop {
-        let status = place.once.status(&place.query())?;
-        let mut verdicts: Vec<_> =
-            status.sinks.iter().map(|it| Verdict::of(place, it, limit)).collect();
-        let first: &Vec<_> = suspects.get_or_insert_with(|| {
-            let stale = status.sinks.iter().zip(&verdicts).filter(|(_, it)| it.stale.is_some());
-            stale.map(|(sink, _)| (sink.state.clone(), sink.checkpoint)).collect()
-        });
-        for (sink, verdict) in status.sinks.iter().zip(&mut verdicts) {
-            verdict.stale.take_if(|_| !first.contains(&(sink.state.clone(), sink.checkpoint)));
-        }
-        let is_in_doubt = verdicts.iter().any(|it| it.stale.is_some() && it.may_be_waking);
-        if !is_in_doubt || began.elapsed() >= WAKING {
-            return Ok((status, verdicts));
-        }
-        std::thread::sleep(Duration::from_secs(1));
     }
 }

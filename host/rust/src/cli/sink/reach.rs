@@ -45,7 +45,7 @@ impl Reach {
 
     /// A sink asks nothing between two checkpoints, or while it is idle.
     pub fn start_probing(&self) -> Result<()> {
-        for (store, key) in self.buckets.iter().cloned() {
+        for (store, key) in self.buckets.clone() {
             super::monitor::repeat(QUIET / 12, move || {
                 if store.link().last_answer.is_some_and(|time| time.elapsed() >= QUIET) {
                     let _ = store.stat(&key);
