@@ -285,9 +285,15 @@ impl World<'_> {
             let ours =
                 |area| &names(self.once.store(), &format!("{directory}/{area}")) - &self.foreign;
             assert_eq!(ours("blobs"), self.check(directory));
-            let retained =
-                self.once.checkpoints(directory).list().unwrap().unwrap().checkpoints.len();
-            assert_eq!(ours("manifests").len(), retained + 2);
+            let retained = self.once.checkpoints(directory).list().unwrap().unwrap().checkpoints;
+            // The latest checkpoint keeps its witness, unless a fault has kept that from being written.
+            let spare = retained.last().map(|latest| {
+                format!("{:08x}-{:08x}.witness", latest.id.epoch(), latest.id.sequence())
+            });
+            let is_spare =
+                |name: &String| spare.as_ref().is_some_and(|spare| name.ends_with(spare));
+            let others = ours("manifests").into_iter().filter(|name| !is_spare(name));
+            assert_eq!(others.count(), retained.len() + 2);
             assert_sound(&self.once);
             assert_eq!(self.running[which].take().unwrap().job.finish_and_delete().unwrap(), []);
             assert_eq!(

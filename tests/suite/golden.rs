@@ -8,6 +8,7 @@ use onceward::store::{Multipart, Payload, Upload};
 use onceward::{Code, Handle, Onceward, Options, Outcome};
 use onceward_core::sink::{LedgerItem, SourceRange, read_ledger};
 use onceward_tests::cli::{self, Run};
+use onceward_tests::operator::follow_for;
 use onceward_tests::parts::lines;
 use onceward_tests::site::{Site, files_below};
 use onceward_tests::tiny::TinyObjects;
@@ -227,4 +228,16 @@ fn version_2_sinks_are_repaired_from_their_spares_and_recipes() {
     asked
         .says("from its spare copy")
         .says(r#"LOSES 13 bytes at offsets 0 to 13 of "/var/log/shop/app.log""#);
+}
+
+/// Its ranges start in the middle, so they must not pass for all of it.
+#[test]
+fn a_version_1_file_that_has_grown_since_is_not_repaired_from_its_ranges() {
+    let site = Site::component();
+    files("v1/sinks").for_each(|(name, bytes)| site.write(&name, &bytes));
+    let source = site.source("moved.log", &[lines(0..100), b"more\n".into()].concat());
+    follow_for(&site, site.sink(&source, "--name file --roll-every 1000y --roll-idle 1000y"), 1);
+    site.staged().iter().filter(|name| name.contains("sink-file")).for_each(|name| site.flip(name));
+    let mut repair = site.cli(&["repair", &site.url("out"), "--name", "file", "--yes"]);
+    repair.run().exits(8).says("forget how far the source is shipped");
 }

@@ -125,6 +125,7 @@ fn a_sink_whose_state_is_apart_is_repaired_with_both(site: &Site) {
     site.flip(&needed_piece(site, 0));
     site.cli(&["repair", "state", "--yes"]).run().exits(0).says("is half of a sink");
     site.cli(&["repair", &site.url("out"), "--yes"]).run().exits(0).says("is half of a sink");
+    site.cli(&["repair", &site.url("out"), "--state", "typo", "--name", "other"]).run().exits(2);
     // In a wrong directory, all its files would seem to be missing.
     site.write("other/file", b"not ours");
     let wrong = site.cli(&["repair", &site.url("other"), "--state", "state", "--yes"]).run();
@@ -196,6 +197,64 @@ fn a_checkpoint_with_no_spare_is_rolled_back_once_the_user_accepts_the_repeats()
         shipped.starts_with(&lines(0..400))
             && lines(0..400).ends_with(&shipped[lines(0..400).len()..])
     );
+}
+
+#[test]
+fn a_damaged_ledger_keeps_the_open_files_of_a_source_that_has_gone() {
+    let site = Site::component();
+    (0..30).for_each(|number| drop(site.source(&format!("logs/{number}.log"), b"early\n")));
+    follow_for(&site, site.sink("logs/*.log", ""), 30);
+    (0..30).for_each(|number| {
+        drop(site.source(&format!("logs/late{number}.log"), &lines(number..number + 1)))
+    });
+    follow_for(&site, site.sink("logs/*.log", ""), 30);
+    site.flip(&site.names_ending(".blob").pop().unwrap());
+    site.paste("rm logs/late*").exits(0);
+
+    let asked = site.cli(&["repair", &site.url("out"), "--yes"]).run().exits(8);
+    site.paste(&asked.says("LOSES what it has taken in since").offer("--accept repeat")).exits(0);
+    site.sink("logs/*.log", "").run().exits(0);
+    assert_eq!(site.texts().concat().matches("line ").count(), 30);
+}
+
+#[test]
+fn a_sink_that_starts_over_does_not_skip_to_the_end() {
+    let site = Site::component();
+    let source = site.source("app.log", b"before the sink\n");
+    site.sink(&source, "--start-at end").run().exits(0);
+    assert_eq!(site.parts(), [""; 0]);
+    append(&source, &lines(0..10));
+    follow_for(&site, site.sink(&source, "--start-at end"), 10);
+    site.names()
+        .iter()
+        .filter(|name| name.contains("/manifests/"))
+        .for_each(|name| site.flip(name));
+    assert_eq!(follow_remedies(&site, &source, "--start-at end"), 2);
+    assert!(site.contents().concat().ends_with(&lines(0..10)));
+}
+
+#[test]
+fn a_repair_on_s3_encrypts_and_labels_as_its_sink_does() {
+    let site = Site::minio();
+    site.source("app.log", &lines(0..10));
+    follow_for(
+        &site,
+        site.sink("app.log", "--sse-kms-key-id test-key --content-type text/x-log"),
+        10,
+    );
+    site.flip(&site.staged()[0]);
+    site.flip(&site.names_ending(".manifest").pop().unwrap());
+    let before = site.proxy().seen().len();
+    site.cli(&["repair", &site.url("out"), "--yes"]).run().exits(0);
+
+    let seen = site.proxy().seen().split_off(before);
+    let writes: Vec<_> = seen.iter().filter(|it| it.is_begin() || it.is_put_of(".piece")).collect();
+    let key = "x-amz-server-side-encryption-aws-kms-key-id";
+    assert!(writes.iter().all(|request| request.header(key) == Some("test-key")));
+    let labelled =
+        writes.iter().filter(|request| request.header("content-type") == Some("text/x-log"));
+    let paths: Vec<_> = labelled.map(|request| &request.path).collect();
+    assert!(paths.len() == 1 && paths[0].ends_with(&part(1)), "{paths:?}");
 }
 
 #[test]
@@ -397,7 +456,8 @@ fn a_jobs_damaged_blob_is_rolled_back_and_a_savepoint_is_not_touched() {
     site.cli(&["checkpoint", "savepoint", &store, &site.url("kept")]).run().exits(0);
     site.remove(&site.names_ending(".blob")[1]);
     let failed = site.cli(&["checkpoint", "load", &store]).run().exits(5);
-    site.paste(&failed.offers()[0]).exits(0).says("go back to checkpoint 1-1");
+    let asked = site.paste(&failed.offers()[0]).exits(8).says("go back to checkpoint 1-1");
+    site.paste(&asked.offer("--accept lose")).exits(0);
     assert_eq!(site.cli(&["checkpoint", "load", &store]).run().exits(0).stdout, b"first");
 
     site.flip(&site.names_ending(".blob").pop().unwrap());

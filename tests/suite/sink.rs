@@ -445,8 +445,8 @@ fn old_state_is_cleaned_as_it_goes(site: &Site) {
         write(&mut sink, &["x"]);
         sink.checkpoint(&[position]).unwrap();
     }
-    // Three checkpoints, the record of the last publishing, its receipt, a witness and two markers.
-    assert_eq!((site.parts().len(), site.names().len()), (6, 6 + 8));
+    // Three checkpoints, the record of the last publishing, its receipt, two witnesses and two markers.
+    assert_eq!((site.parts().len(), site.names().len()), (6, 6 + 9));
     let status = site.sink_status().unwrap();
     assert_eq!(
         (status.published_files, status.published_bytes, status.position),

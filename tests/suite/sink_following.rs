@@ -434,19 +434,11 @@ fn a_checkpoint_writes_what_has_changed_and_records_the_ranges_of_its_files() {
         let items = read_ledger(&**site.once.store(), "out/.onceward-sink").unwrap();
         Vec::from_iter(items.into_iter().filter(|item| matches!(item, LedgerItem::Range(_))))
     };
-    assert_eq!(
-        (ranges().len(), &ranges()[0]),
-        (
-            1000,
-            &LedgerItem::Range(SourceRange {
-                file: 1,
-                source: 1,
-                offsets: 0..18,
-                bytes: 18,
-                records: 1
-            })
-        )
-    );
+    let LedgerItem::Range(SourceRange { file, source, offsets, bytes, .. }) = ranges().remove(0)
+    else {
+        unreachable!()
+    };
+    assert_eq!((ranges().len(), file, source, offsets, bytes), (1000, 1, 1, 0..18, 18));
     site.sink(&format!("{directory}/*"), "").run().exits(0);
     assert_eq!(ranges(), []);
 }

@@ -35,6 +35,17 @@ fn a_state_and_its_output_are_checked_together(site: &Site) {
     verify(&[&out]).exits(0).says("keeps its state elsewhere");
     verify(&["state"]).exits(0).says("This sink's files are elsewhere");
     verify(&[&out, "--state", "stale"]).exits(2).says("stale");
+    site.write("typo/file", b"not ours");
+    verify(&[&site.url("typo"), "--state", "state"])
+        .exits(2)
+        .says("the sink with that state writes to");
+    site.cli(&["status", &site.url("typo"), "--state", "state", "--check"]).run().exits(2);
+    site.cli(&["status", "state", "--check"]).run().exits(2).says("give its directory");
+    // A neighbour that keeps its state beside its files has not lost it.
+    site.source("beside.log", b"line\n");
+    site.cli(&["sink", "beside.log", "shared"]).run().exits(0);
+    site.cli(&["sink", "beside.log", "shared", "--name=web", "--state=kept"]).run().exits(0);
+    site.cli(&["repair", "shared", "--state=kept"]).run().exits(0);
 
     let report = verify(&[&out, "--state", "state", "--json"]).exits(0).json();
     assert_eq!([&report["sound_bytes"], &report["streams_unchecked"]], [lines(0..10).len(), 0]);
@@ -97,6 +108,16 @@ fn a_follower_that_has_missed_its_heartbeats_is_stale_with_nothing_to_ship() {
         .says("ok; findings: 0; stale sinks: 0 of 1");
     site.paste("touch -d '-16 min' store/out/.onceward-sink/manifests/*").exits(0);
     site.paste("onceward status store/out --check").exits(3).says("16m old, and it follows files");
+}
+
+#[test]
+fn a_sink_that_has_stopped_at_a_gap_is_stale() {
+    let site = Site::component();
+    site.source("app.log", &lines(0..100));
+    site.sink("app.log", "").run().exits(0);
+    site.source("app.log", &lines(500..600));
+    site.sink("app.log", "--on-gap stop").env("ONCEWARD_ACCEPT_GAP", "true").run().exits(5);
+    site.paste("onceward status store/out --check --stale-after 0s").exits(3);
 }
 
 #[test]

@@ -1,14 +1,13 @@
 //! Damaged checkpoints: a manifest is restored from its spare, and what has none is given up.
 
 use super::aside::Aside;
-use super::plan::{Cost, Step, Way};
+use super::plan::{Consent, Cost, Step, Way};
 use super::sinks;
 use super::subject::{Subject, full_name};
 use crate::checkpoint::{self, CheckpointId, Directory, RollbackPlan, check};
 use crate::format::layout::{self, Stored};
 use crate::format::name;
 use crate::report::{StoreHealth, Verification};
-use crate::sink::Saved;
 use crate::{Code, Error, Kind, Result};
 use alloc::string::{String, ToString};
 use alloc::{format, vec, vec::Vec};
@@ -102,7 +101,16 @@ fn drop_older(subject: &mut Subject<'_>, health: &StoreHealth, errors: &[Error])
 fn roll_back(subject: &mut Subject<'_>, to: CheckpointId, errors: &[Error]) -> Result<Step> {
     let Directory { store, path } = subject.directory;
     let plan = checkpoint::plan_rollback(store, path, Some(to))?;
-    let mut step = subject.step(errors, vec![way_back(subject, &plan)?])?;
+    let mut ways = vec![way_back(subject, &plan)];
+    // Only its ledger is damaged, so it can keep its open files.
+    if let Some((_, saved)) = sinks::readable(subject)? {
+        if subject.consent == Consent::Accept(Cost::Repeat) {
+            return sinks::start_over(subject, errors);
+        }
+        ways[0].cost = Cost::Lose;
+        ways.insert(0, sinks::way_from_start(&sinks::kept_files(&saved.state)));
+    }
+    let mut step = subject.step(errors, ways)?;
     if step.taken.is_some() {
         subject.keep_damaged(errors, &mut step)?;
         if subject.sink_names().is_some() {
@@ -113,7 +121,7 @@ fn roll_back(subject: &mut Subject<'_>, to: CheckpointId, errors: &[Error]) -> R
     Ok(step)
 }
 
-fn way_back(subject: &Subject<'_>, plan: &RollbackPlan) -> Result<Way> {
+fn way_back(subject: &Subject<'_>, plan: &RollbackPlan) -> Way {
     let RollbackPlan { to, dropped, .. } = plan;
     let does = format!("go back to checkpoint {to}, from which the job does its work again");
     let mut way = Way::new(Cost::Repeat, does);
@@ -132,15 +140,14 @@ fn way_back(subject: &Subject<'_>, plan: &RollbackPlan) -> Result<Way> {
         way.repeats.push(format!("all files published since checkpoint {to}, if there are any"));
     }
 
-    let saved = Saved::read(subject.directory, &subject.directory.manifest(*to)?)?;
-    let position = saved.and_then(|saved| saved.state.committed.position);
-    if position.is_some_and(|position| !subject.source.can_go_back(&position)) {
-        way.loses.push("the records since then, unless their producer sends them again".into());
-    }
+    // Nothing that can be read says what the job has taken in since.
+    way.loses.push(
+        "what it has taken in since then, unless its source or producer still gives that".into(),
+    );
     if way.repeats.is_empty() {
-        way.cost = if way.loses.is_empty() { Cost::Nothing } else { Cost::Lose };
+        way.cost = Cost::Lose;
     }
-    Ok(way)
+    way
 }
 
 fn delete_all(subject: &mut Subject<'_>, errors: &[Error]) -> Result<Step> {

@@ -182,11 +182,14 @@ fn ask_source(
     Ok(())
 }
 
-fn describe(subject: &Subject<'_>, Lost { handle, file, .. }: &Lost) -> String {
+fn describe(subject: &Subject<'_>, Lost { handle, file, supply, .. }: &Lost) -> String {
     let target = full_name(subject.files_store(), handle.target());
     match file.ranges.iter().map(|range| range.records).fold(0, u64::saturating_add) {
-        0 => format!("the records of {target:?} ({} bytes)", handle.length()),
-        records => format!("the {records} records of {target:?}"),
+        // Without a supply, its ranges may not be all.
+        records if records > 0 && supply.is_some() => {
+            format!("the {records} records of {target:?}")
+        }
+        _ => format!("the records of {target:?} ({} bytes)", handle.length()),
     }
 }
 
@@ -246,6 +249,7 @@ fn way_back(
     if let Some(Rewind { does, repeats, .. }) = rewind {
         way.does = vec![does.clone()];
         way.repeats.clone_from(repeats);
+        way.loses.clear();
     }
     for each in lost {
         way.loses.push(format!("those of {} that do not come again", describe(subject, each)));

@@ -17,7 +17,7 @@ mod subject;
 pub use crate::checkpoint::check::Output;
 pub use aside::ASIDE;
 pub use plan::{Consent, Cost, Step, Way};
-pub use sinks::lost_state;
+pub use sinks::{last_position, lost_state};
 pub use source::{LostFile, Rewind, SavedSink, Source, Supply};
 pub use streams::streams;
 

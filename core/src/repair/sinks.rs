@@ -5,6 +5,7 @@ use super::subject::{Subject, finding, full_name};
 use crate::checkpoint::check::Output;
 use crate::checkpoint::{Directory, Job, OwnerKind};
 use crate::format::ledger::LedgerState;
+use crate::format::manifest::Manifest;
 use crate::format::sink::{SinkNames, SinkState};
 use crate::format::{Handle, layout, name};
 use crate::sink::{self, Saved, strays};
@@ -35,6 +36,10 @@ pub(super) fn way_from_start(kept: &str) -> Way {
     let does = "forget how far the source is shipped, so that the next run ships all of it again";
     let mut way = Way::new(Cost::Repeat, does.into());
     way.repeats.push(format!("each record of {kept} that the source still has"));
+    way.loses.push(
+        "each record that is in none of those files, and that a new sink would not read, as from a log that is deleted or rotated away"
+            .into(),
+    );
     way
 }
 
@@ -50,29 +55,45 @@ pub(super) fn keep_staged(subject: &mut Subject<'_>, step: &mut Step) -> Result<
     kept.map_err(|error| subject.on_files(error))
 }
 
-/// For a sink that has no sound checkpoint.
-pub(super) fn start_over(subject: &mut Subject<'_>, errors: &[Error]) -> Result<Step> {
+/// The newest manifest, and the sink's state in it. `None` if either is damaged, or it is no sink's.
+pub(super) fn readable(subject: &Subject<'_>) -> Result<Option<(Manifest, Saved)>> {
     let directory = subject.directory;
     let read = directory.head().and_then(|head| {
         let saved = head.as_ref().map(|head| Saved::read(directory, head)).transpose()?;
         Ok(head.zip(saved.flatten()))
     });
-    let readable = match read {
-        Err(error) if error.kind() == Kind::Damaged => None,
-        read => read?,
-    };
+    match read {
+        Err(error) if error.kind() == Kind::Damaged => Ok(None),
+        read => read,
+    }
+}
+
+/// The position in the newest checkpoint of a sink that can still be read.
+pub fn last_position(store: &dyn Store, state: &str) -> Result<Option<Vec<u8>>> {
+    let directory = Directory::new(store, state)?;
+    for id in directory.ids()?.into_iter().rev() {
+        match directory.manifest(id).and_then(|manifest| Saved::read(directory, &manifest)) {
+            Ok(saved) => return Ok(saved.and_then(|saved| saved.state.committed.position)),
+            Err(error) if error.kind() == Kind::Damaged => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(None)
+}
+
+/// For a sink whose ledger, or whose whole state, is lost.
+pub(super) fn start_over(subject: &mut Subject<'_>, errors: &[Error]) -> Result<Step> {
+    let directory = subject.directory;
+    let readable = readable(subject)?;
     let is_apart = directory.newest_index()?.is_some_and(|index| index.apart);
     if is_apart && subject.output.is_none() {
         return subject.step(errors, Vec::new());
     }
 
-    let mut way = match &readable {
+    let way = match &readable {
         Some((_, saved)) => way_from_start(&kept_files(&saved.state)),
         None => way_from_start("the published files"),
     };
-    if readable.is_none() {
-        way.loses.push("each record of an unpublished file that the source has no more".into());
-    }
     let mut step = subject.step(errors, vec![way])?;
     if step.taken.is_none() {
         return Ok(step);

@@ -59,9 +59,6 @@ pub trait Source {
     /// For files that it cannot resend. With `None`, the only way back is to its very start.
     fn rewind(&self, files: &[&LostFile]) -> Option<Rewind>;
 
-    /// Whether a sink that is taken back to before `position` gets the records since then again.
-    fn can_go_back(&self, position: &[u8]) -> bool;
-
     /// Fails unless a sink with this position writes to the output that the repair was given.
     fn confirm_output(&self, position: &[u8]) -> Result<()>;
 }

@@ -43,6 +43,15 @@ pub struct SinkStatus {
     pub prepared: Vec<u64>,
 }
 
+impl SinkStatus {
+    /// The highest number of an open or pending file, or 0.
+    #[doc(hidden)]
+    pub fn last_unpublished(&self) -> u64 {
+        let files = self.open.iter().chain(&self.pending);
+        files.filter_map(|file| SinkNames(&self.name).number(&file.target)).max().unwrap_or(0)
+    }
+}
+
 pub(super) fn read_state(directory: Directory<'_>, checkpoint: Checkpoint) -> Result<SinkState> {
     let manifest = directory.name(Stored::Manifest(checkpoint.id));
     let bytes = checkpoint.state.read_whole(directory.store, &manifest)?;

@@ -471,8 +471,8 @@ test("the policy stops a request that the page might try", async (t) => {
     );
   });
   assert.equal(broken, "connect-src");
-  // Firefox does not pass its own messages on to the driver.
-  if (!IS_FIREFOX) assert.match(surprises.splice(0).join(), /Content Security Policy/);
+  while (!surprises.length) await page.waitForTimeout(20);
+  assert.match(surprises.splice(0).join(), /Content.Security.Policy/);
 });
 
 for (const [name, options] of Object.entries({

@@ -3,7 +3,7 @@
 import type { Finding, StoreHealth } from "../src/reports.js";
 import { enginesVerdict } from "./engines.js";
 import type { Report } from "./examine.js";
-import { plural, size, visible } from "./text.js";
+import { plural, size } from "./text.js";
 import type { Verdict } from "./verdict.js";
 
 export function storeOf(
@@ -100,7 +100,8 @@ function halfVerdict({ verify }: Report): Verdict | undefined {
     return {
       tone: "note",
       title: "A sink writes here, and keeps its state elsewhere",
-      detail: "To check it, add the folder of its state.",
+      detail:
+        "To check it, add the folder of its state. If that is lost, nothing needs its folder .onceward-staging-… any more.",
     };
   }
   if (verify.stateless.length) {

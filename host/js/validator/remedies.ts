@@ -92,7 +92,7 @@ export function remedies(report: Report, finding: Finding): Offer[] {
 export function forLostState(report: Report, { sink }: Stateless): Offer {
   const name = quote(`--name=${sink ?? ""}`);
   return {
-    text: "If the state is lost, and this is the directory that the sink is given, this lets it start. It then ships all of its source again, also what is published:",
+    text: "If the state is lost, and this is the directory that the sink is given, this lets it start. It gives up its unpublished files, and ships all of its source again, also what is published:",
     command: (at) => `onceward repair ${checked(report, at)} ${name} --yes --accept repeat`,
   };
 }

@@ -21,6 +21,7 @@ fn the_limits_are_those_of_the_manual() {
         ("a part or chunk", sized(limits::CHUNK as usize)),
         ("a resume record's note", sized(limits::NOTE)),
         ("a manifest", sized(limits::MANIFEST)),
+        ("a manifest that has a spare copy", sized(limits::SPARE)),
         (
             "a sink's record or header; one write to the core",
             format!("{}; {}", sized(limits::RECORD), sized(limits::BATCH)),

@@ -6,9 +6,10 @@ use super::reports::{print, print_findings, rounded};
 use super::status::location_of_state;
 use super::verify;
 use crate::location::{Location, Stores};
-use crate::report::{Finding, Status};
+use crate::report::{Finding, Status, StoreHealth, Verification};
 use crate::ship::staleness::{Verdict, judge};
-use crate::{Code, Kind, Result};
+use crate::sink::SinkStatus;
+use crate::{Code, Error, Kind, Result};
 use serde::Serialize;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -29,8 +30,21 @@ pub fn run(args: &StatusArgs, stores: &Stores, output: &Output) -> Result<u8> {
         return Err(state.error(Code::NotFound, cause));
     }
 
-    let place = stores.place(&Location::parse(&args.report.location)?)?;
-    let findings = verify::check(&place, place.query(), &args.state, output)?.findings;
+    let location = Location::parse(&args.report.location)?;
+    let place = stores.place(&location)?;
+    let mut query = place.query();
+    query.state = verify::state_of(&location, &args.state, stores)?;
+    let Verification { findings, stores: checked, .. } = verify::check(&place, &query, output)?;
+    let is_unseen = |sink: &SinkStatus| {
+        let is_half =
+            |it: &StoreHealth| it.directory == sink.state && it.apart && it.output.is_none();
+        !sink.open.is_empty() && args.state.state.is_none() && checked.iter().any(is_half)
+    };
+    if let Some(sink) = status.sinks.iter().find(|sink| is_unseen(sink)) {
+        let cause = "this sink's open files are elsewhere; give its directory, and this as --state";
+        return Err(Error::new(Code::NotFound, &place.full_name(&sink.state)).with_cause(cause));
+    }
+
     let exit = match sinks.iter().any(|sink| sink.stale.is_some()) {
         _ if !findings.is_empty() => Kind::Damaged.exit_code(),
         true => Kind::Unavailable.exit_code(),

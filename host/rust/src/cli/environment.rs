@@ -9,6 +9,10 @@ use clap::{Arg, ArgAction, Command, CommandFactory, Parser};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+/// Either of a pair, on the command line, overrules both in the environment.
+const RIVALS: [[&str; 2]; 3] =
+    [["accept_gap", "on_gap"], ["follow", "is_final"], ["quiet", "verbose"]];
+
 /// Parses a command line, or exits. It adds the flags from the environment to `arguments`, so that a
 /// remedy has them in any shell.
 pub fn parse(arguments: &mut Vec<OsString>) -> Cli {
@@ -43,7 +47,10 @@ fn flags_for(
         let Some(value) = std::env::var_os(&variable).filter(|value| !value.is_empty()) else {
             continue;
         };
-        if typed.value_source(argument.get_id().as_str()) == Some(ValueSource::CommandLine) {
+        let id = argument.get_id().as_str();
+        let rivals = RIVALS.iter().filter(|pair| pair.contains(&id)).flatten().copied();
+        let is_typed = |id| typed.value_source(id) == Some(ValueSource::CommandLine);
+        if rivals.chain([id]).any(is_typed) {
             continue;
         }
         let words = words_for(sink, argument, long, &value).ok_or_else(|| {

@@ -100,6 +100,7 @@ fn print(
             writeln!(out, "A sink or job that still runs there is stopped by that.")
         }
         _ if !repair.is_done() => Ok(()),
+        [] if !repair.unpaired.is_empty() => writeln!(out, "The rest needs no repair."),
         [] => writeln!(out, "Nothing needs a repair."),
         _ => writeln!(out, "It is repaired. Run the sink, job or copy again."),
     }

@@ -77,10 +77,10 @@ impl StoreArgs {
         options.bwlimit = s3.bwlimit;
         options.concurrency = s3.concurrency;
         options.part_size = s3.part_size;
-        options.sse = s3.sse;
-        options.sse_kms_key_id = s3.sse_kms_key_id;
-        options.storage_class = s3.storage_class;
-        options.content_type = s3.content_type;
+        options.objects.sse = s3.sse;
+        options.objects.sse_kms_key_id = s3.sse_kms_key_id;
+        options.objects.storage_class = s3.storage_class;
+        options.objects.content_type = s3.content_type;
         options.single_writer = s3.single_writer;
         options
     }

@@ -10,6 +10,7 @@ use crate::report::{
     Engine, Finding, JobHealth, Outlook, Query, SnapshotHealth, Stateless, StoreHealth,
     Verification,
 };
+use crate::ship::status::confirm_output;
 use crate::{Code, Kind, Result};
 use std::io::{self, Write};
 
@@ -19,7 +20,8 @@ pub fn run(args: &VerifyArgs, stores: &Stores, output: &Output) -> Result<u8> {
     let mut query = place.query();
     query.details = args.details;
     query.maps.clone_from(&args.maps.map);
-    let report = check(&place, query, &args.state, output)?;
+    query.state = state_of(&location, &args.state, stores)?;
+    let report = check(&place, &query, output)?;
 
     print(output, &place, &report, |out| {
         print_findings(out, &place, &report.findings)?;
@@ -33,15 +35,17 @@ pub fn run(args: &VerifyArgs, stores: &Stores, output: &Output) -> Result<u8> {
     Ok(exit_code(&report.findings))
 }
 
+/// The address of `--state`, if that goes with the location.
+pub fn state_of(location: &Location, args: &StateArgs, stores: &Stores) -> Result<Option<String>> {
+    let Some(state) = &args.state else { return Ok(None) };
+    let state = Location::parse(state)?;
+    confirm_output(location, stores, &state)?;
+    address(&state).map(Some)
+}
+
 /// Its findings have the commands for their remedies.
-pub fn check(
-    place: &Place,
-    mut query: Query,
-    args: &StateArgs,
-    output: &Output,
-) -> Result<Verification> {
-    query.state = args.state.as_ref().map(|state| address(&Location::parse(state)?)).transpose()?;
-    let mut report = place.once.verify(&query)?;
+pub fn check(place: &Place, query: &Query, output: &Output) -> Result<Verification> {
+    let mut report = place.once.verify(query)?;
     for finding in &mut report.findings {
         let has_it = |store: &&StoreHealth| {
             store.directory.is_empty()
@@ -95,7 +99,8 @@ fn print_stateless(
     let Some(name) = stateless.sink.as_ref().filter(|_| !stateless.apart) else {
         return writeln!(
             out,
-            "{directory:?}: a sink that writes here keeps its state elsewhere. To check its open files, give its --state."
+            "{directory:?}: a sink that writes here keeps its state elsewhere. To check its open files, give its --state. \
+             If that is lost, nothing needs its .onceward-staging-* any more."
         );
     };
     let sink = if name.is_empty() { "a sink".into() } else { format!("the sink {name:?}") };

@@ -10,6 +10,8 @@ mod stores;
 mod streams;
 mod url;
 
+#[cfg(feature = "ship")]
+pub(crate) use options::ObjectSettings;
 pub use options::StoreOptions;
 #[cfg(feature = "ship")]
 pub(crate) use outside::address;

@@ -2,7 +2,7 @@
 
 use crate::quantity::{self, Parsed};
 use crate::{Code, Error, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -28,16 +28,23 @@ pub struct StoreOptions {
     secret: Option<String>,
     token: Option<String>,
     ca_bundle: Option<PathBuf>,
-    pub(crate) sse: Option<String>,
-    pub(crate) sse_kms_key_id: Option<String>,
-    pub(crate) storage_class: Option<String>,
-    pub(crate) content_type: Option<String>,
+    pub(crate) objects: ObjectSettings,
     pub(crate) single_writer: bool,
     pub(crate) retry_for: Option<Duration>,
     pub(crate) stall_timeout: Option<Duration>,
     pub(crate) bwlimit: Option<u64>,
     pub(crate) part_size: Option<u64>,
     pub(crate) concurrency: Option<u32>,
+}
+
+/// What each new object gets.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ObjectSettings {
+    pub sse: Option<String>,
+    pub sse_kms_key_id: Option<String>,
+    pub storage_class: Option<String>,
+    pub content_type: Option<String>,
 }
 
 const NAMES: &str = "endpoint_url, region, virtual_hosted, key, secret, token, ca_bundle, sse, \
@@ -102,10 +109,10 @@ impl StoreOptions {
             "secret" => self.secret = text,
             "token" => self.token = text,
             "ca_bundle" => self.ca_bundle = Some(value.into()),
-            "sse" => self.sse = text,
-            "sse_kms_key_id" => self.sse_kms_key_id = text,
-            "storage_class" => self.storage_class = text,
-            "content_type" => self.content_type = text,
+            "sse" => self.objects.sse = text,
+            "sse_kms_key_id" => self.objects.sse_kms_key_id = text,
+            "storage_class" => self.objects.storage_class = text,
+            "content_type" => self.objects.content_type = text,
             "single_writer" => self.single_writer = flag(value)?,
             "virtual_hosted" => self.virtual_hosted = flag(value)?,
             "retry_for" => self.retry_for = Some(time(value)?),
@@ -142,10 +149,10 @@ impl StoreOptions {
             virtual_hosted: self.virtual_hosted,
             credentials,
             ca_bundle: self.ca_bundle,
-            encryption: self.sse,
-            kms_key: self.sse_kms_key_id,
-            storage_class: self.storage_class,
-            content_type: self.content_type,
+            encryption: self.objects.sse,
+            kms_key: self.objects.sse_kms_key_id,
+            storage_class: self.objects.storage_class,
+            content_type: self.objects.content_type,
             single_writer: self.single_writer,
             retry_for: self.retry_for,
             stall_timeout: self.stall_timeout,

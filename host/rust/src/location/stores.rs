@@ -111,6 +111,25 @@ impl Stores {
         Ok(buckets.entry(root).or_insert(Bucket { store, once }).clone())
     }
 
+    #[cfg(feature = "ship")]
+    pub(crate) fn object_settings(&self) -> super::ObjectSettings {
+        self.options.objects.clone()
+    }
+
+    /// The same, with each of these settings that it lacks.
+    #[cfg(feature = "ship")]
+    pub(crate) fn with_defaults(&self, defaults: super::ObjectSettings) -> Self {
+        let mut options = self.options.clone();
+        let own = &mut options.objects;
+        if own.sse.is_none() && own.sse_kms_key_id.is_none() {
+            own.sse = defaults.sse;
+            own.sse_kms_key_id = defaults.sse_kms_key_id;
+        }
+        own.storage_class = own.storage_class.take().or(defaults.storage_class);
+        own.content_type = own.content_type.take().or(defaults.content_type);
+        Self::with_options(options)
+    }
+
     pub(crate) fn place(&self, location: &Location) -> Result<Place> {
         self.place_with(location, &Arc::default())
     }

@@ -96,10 +96,21 @@ impl Stores {
         let state = options.state.as_ref().map(Location::parse).transpose()?;
         let state = state.map(|state| state.as_directory());
         let place = self.place(&location)?;
-        let mut report = survey(&place, state.as_ref())?;
+        let mut absent_state = None;
+        let mut report = match survey(&place, state.as_ref()) {
+            // It may be for the repair to make.
+            Err(error) if error.code() == Code::NotFound && state.is_some() => {
+                absent_state = Some(error);
+                survey(&place, None)?
+            }
+            report => report?,
+        };
 
         let subjects = Subjects { stores: self, location: &location, place: &place, options };
         let mut repair = subjects.repair_all(&report, state.as_ref())?;
+        if let Some(error) = absent_state.filter(|_| repair.steps.is_empty() && repair.is_done()) {
+            return Err(error);
+        }
         // What is wrong may be the consequence of a step that is not taken.
         let is_open = !repair.is_done();
         if !is_open && !repair.steps.is_empty() {
@@ -126,14 +137,8 @@ impl Stores {
     }
 }
 
-/// A state that is not there is for a repair to make.
 fn survey(place: &Place, state: Option<&Location>) -> Result<Verification> {
     let mut query = place.query();
     query.state = state.map(address).transpose()?;
-    match place.once.verify(&query) {
-        Err(error) if error.code() == Code::NotFound && state.is_some() => {
-            place.once.verify(&place.query())
-        }
-        report => report,
-    }
+    place.once.verify(&query)
 }

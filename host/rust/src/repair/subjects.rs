@@ -7,7 +7,7 @@ use crate::location::privacy::Privacy;
 use crate::location::{Place, is_address};
 use crate::report::{StoreHealth, Verification};
 use crate::runtime::seed;
-use crate::ship::resend::Resender;
+use crate::ship::resend::{self, Resender};
 use crate::{Code, Error, Kind, Location, Result, Stores};
 use onceward_core::repair::{self, Output};
 use std::collections::BTreeSet;
@@ -78,21 +78,32 @@ impl Subjects<'_> {
 
     fn store(&self, health: &StoreHealth, report: &Verification) -> Result<Vec<Step>> {
         let location = self.directory(&health.directory)?;
-        let opener = Opener::new(self.stores);
+        let path = location.to_string();
+        let first_look = Opener::new(self.stores).open(path.as_ref(), None, None)?.place;
+        let position = repair::last_position(&**first_look.once.store(), &first_look.name);
+        let position = first_look.once.locate(position)?.and_then(|bytes| resend::parse(&bytes));
+        let position = position.unwrap_or_default();
+
+        // What it writes is encrypted, and as private, as what the sink writes.
+        let stores = self.stores.with_defaults(position.objects);
+        let opener = Opener::new(&stores);
         let privacy = &opener.privacy;
-        let home = opener.open(location.to_string().as_ref(), None, None)?.place;
+        let home = opener.open(path.as_ref(), None, None)?.place;
         let output_location =
             health.output.as_ref().map(|name| self.directory(name)).transpose()?;
-        let output = output_location.as_ref().map(|it| self.stores.place_with(it, &privacy.rights));
+        let output = output_location.as_ref().map(|it| stores.place_with(it, &privacy.rights));
         let output = output.transpose()?;
 
         let files = output_location.as_ref().unwrap_or(&location);
         let on_disk = if matches!(files, Location::Local(_)) { files } else { &location };
         let manifest = newest_manifest(&location);
-        if let Some(manifest) = &manifest {
-            privacy.follow(manifest, on_disk);
+        match (position.mode, on_disk) {
+            (Some(mode), Location::Local(_)) => privacy.set(mode, on_disk)?,
+            _ => {
+                manifest.iter().for_each(|manifest| privacy.follow(manifest, on_disk));
+                self.keep_copies_private(report, privacy, on_disk);
+            }
         }
-        self.keep_copies_private(report, privacy, on_disk);
 
         let run = |consent| {
             let steps = repair::store(
@@ -148,7 +159,9 @@ impl Subjects<'_> {
             return BTreeSet::from([&**name]);
         }
         let named = report.stateless.iter().filter_map(|output| output.sink.as_deref());
-        named.chain(state.map(|_| "")).collect()
+        // The staging of a state that is apart does not show its sink's name.
+        let has_unnamed = report.stores.iter().any(|store| store.sink.as_deref() == Some(""));
+        named.chain(state.filter(|_| !has_unnamed).map(|_| "")).collect()
     }
 
     fn lost_state(&self, name: &str, state: Option<&Location>) -> Result<Vec<Step>> {

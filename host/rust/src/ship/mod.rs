@@ -23,7 +23,7 @@ pub(crate) mod meter;
 pub(crate) mod options;
 mod output;
 mod partition;
-mod position;
+pub(crate) mod position;
 mod privacy;
 mod recipe;
 mod records;
@@ -122,9 +122,19 @@ fn ship(
     let is_resumed = position.is_some();
     let message = format!("{} {directory:?}", if is_resumed { "resuming" } else { "starting" });
     options.watch.notice(Level::Info, "opened", &message, json!({ "resumed": is_resumed }));
+    // A repair has made the sink forget its position, so that it ships all again.
+    let saved = || saved_status(state.as_ref().unwrap_or(&place), options);
+    let starts_over = options.start_at_end && !is_resumed && saved()?.is_some();
+    let options =
+        &ShipOptions { start_at_end: options.start_at_end && !starts_over, ..options.clone() };
+
     let mut position = Position::parse(position.as_deref(), &directory.to_string())?;
+    if is_resumed && position.recipe.is_none() {
+        position.recipe_after = saved()?.as_ref().map_or(0, SinkStatus::last_unpublished);
+    }
     position.mode = options.mode;
-    position.output = state.map(|_| directory.resolved()).transpose()?;
+    position.objects = stores.object_settings();
+    position.output = state.as_ref().map(|_| directory.resolved()).transpose()?;
 
     let seconds = if matches!(directory, Location::Local(_)) { 1 } else { 10 };
     let interval = options.checkpoint_every.unwrap_or(Duration::from_secs(seconds));
@@ -171,6 +181,12 @@ fn refuse_mistyped(files: &Files<'_>, state: &Place) -> Result<()> {
         absent.retain(|(path, _)| !known.contains(path));
     }
     absent.into_iter().next().map_or(Ok(()), |(_, why)| Err(why))
+}
+
+/// `None` if the sink has no checkpoint.
+fn saved_status(state: &Place, options: &ShipOptions) -> Result<Option<SinkStatus>> {
+    let sinks = state.once.status(&state.query())?.sinks;
+    Ok(sinks.into_iter().find(|sink| sink.name == options.sink.own_name()))
 }
 
 /// What a shipper has saved, read without taking its sink over. `client` has the sink's state.

@@ -1,6 +1,7 @@
 //! The command's source position, which its sink keeps with each checkpoint, as JSON.
 
 use super::recipe::{Recipe, is_default};
+use crate::location::ObjectSettings;
 use crate::{Code, Error, Result};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -38,18 +39,21 @@ pub struct Position {
     pub rotated: Vec<SourcePath>,
     /// `None` until a run has saved it.
     pub recipe: Option<Recipe>,
+    /// The files up to this number were begun by a release that recorded neither that nor their ranges.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recipe_after: u64,
     /// The mode that the last run was given.
     #[serde(skip_serializing_if = "is_default")]
     pub mode: Option<u32>,
+    /// What it gave its objects in a bucket.
+    #[serde(skip_serializing_if = "is_default")]
+    pub objects: ObjectSettings,
     /// The last run's directory, if its state is apart from that.
     #[serde(skip_serializing_if = "is_default")]
     pub output: Option<String>,
     /// When the last heartbeat was, in seconds since 1970.
     #[serde(skip_serializing_if = "is_default")]
     heartbeat: u64,
-    /// Whether a checkpoint had it.
-    #[serde(skip)]
-    pub is_saved: bool,
     /// What version 1 had in place of a ledger, until a run that reads files moves it there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourcePath>,
@@ -82,7 +86,7 @@ impl Position {
         }
         let stored: Self = serde_json::from_slice(bytes).map_err(foreign)?;
         let is_stdin = if version < 2 { stored.sources.is_empty() } else { stored.is_stdin };
-        Ok(Self { onceward_source: VERSION, is_stdin, is_saved: true, ..stored })
+        Ok(Self { onceward_source: VERSION, is_stdin, ..stored })
     }
 
     /// Makes it differ from the saved one.

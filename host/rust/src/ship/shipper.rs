@@ -109,7 +109,7 @@ impl<'a> Shipper<'a> {
     pub fn start(&mut self, source: &mut dyn Source<'a>) -> Result<()> {
         let entries = self.output.read_entries()?;
         let recipe = Some(Recipe::of(self.options));
-        if self.position.is_saved && self.position.recipe != recipe {
+        if self.position.recipe.is_some() && self.position.recipe != recipe {
             self.output.roll()?;
             self.save_position()?;
         }

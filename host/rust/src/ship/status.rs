@@ -1,8 +1,9 @@
 //! How far a shipper has got, and how far it lags behind its source.
 
-use super::sources::files::status::{lag, offsets};
-use crate::Onceward;
+use super::position::Position;
+use super::sources::files::status::{Lag, lag, offsets};
 use crate::sink::SinkStatus;
+use crate::{Code, Location, Onceward, Result, Stores};
 use serde::{Serialize, Serializer};
 use serde_json::value::to_raw_value;
 use std::num::NonZeroU64;
@@ -52,14 +53,36 @@ impl SourceStatus {
             offset,
         };
         let files = offsets(&ledger).map(file).collect();
-        let lag = if position.is_stdin { None } else { lag(ledger, &position) };
+        let lag = if position.is_stdin { Lag::default() } else { lag(ledger, &position) };
         Some(Self {
             stdin_offset: position.is_stdin.then_some(position.stdin_offset),
             files,
             gaps: NonZeroU64::new(position.gaps),
-            lag_bytes: lag.as_ref().map(|lag| lag.bytes),
-            is_behind: lag.map(|lag| lag.bytes > lag.held_back),
+            lag_bytes: lag.bytes,
+            is_behind: lag.is_behind,
             follows: position.follows,
         })
     }
+}
+
+/// Fails if the sinks with this state are known to write elsewhere. A copy of their output has their staging.
+pub fn confirm_output(output: &Location, stores: &Stores, state: &Location) -> Result<()> {
+    let place = stores.place(state)?;
+    let own = format!("{}/", output.resolved()?.trim_end_matches('/'));
+    let sinks = place.once.status(&place.query())?.sinks;
+    let recorded = |sink: &SinkStatus| Position::parse(Some(&sink.position), "").ok()?.output;
+    let Some(outputs) = sinks.iter().map(recorded).collect::<Option<Vec<_>>>() else {
+        return Ok(());
+    };
+    if outputs.is_empty() || outputs.iter().any(|other| format!("{other}/").starts_with(&own)) {
+        return Ok(());
+    }
+
+    let place = stores.place(&output.as_directory())?;
+    let mut has_staging = false;
+    let listed =
+        place.once.store().list(&place.name, ".onceward-staging-", &mut |_, _| has_staging = true);
+    listed.map_err(|error| error.at(&output.to_string()))?;
+    let cause = format!("the sink with that state writes to {:?}", outputs[0]);
+    if has_staging { Ok(()) } else { Err(output.error(Code::NotFound, &cause)) }
 }

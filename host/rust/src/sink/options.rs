@@ -76,6 +76,11 @@ impl SinkOptions {
         self.core.max_open
     }
 
+    #[cfg(feature = "ship")]
+    pub(crate) fn own_name(&self) -> &str {
+        &self.core.name
+    }
+
     /// Keeps the state below `directory` of any store, and not beside the files.
     pub fn state(mut self, store: &Onceward, directory: &str) -> Self {
         self.state = Some((store.clone(), directory.into()));

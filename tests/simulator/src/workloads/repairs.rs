@@ -59,10 +59,6 @@ impl Source for Resender<'_> {
         None
     }
 
-    fn can_go_back(&self, _: &[u8]) -> bool {
-        true
-    }
-
     fn confirm_output(&self, _: &[u8]) -> Result<()> {
         Ok(())
     }

@@ -104,13 +104,16 @@ impl Bucket {
         }
     }
 
-    pub fn attributes(&self, token: Option<&str>) -> Attributes {
+    pub fn attributes(&self, name: &str, token: Option<&str>) -> Attributes {
+        // A sink reads its state again, which it could not from an archive.
+        let of_output =
+            token.filter(|_| !name.split('/').any(|part| part.starts_with(".onceward-")));
         let options = &self.options;
         let implied = options.kms_key.as_ref().map(|_| "aws:kms");
         Attributes {
             metadata: token.map(|token| [(TOKEN.into(), token.into())].into()),
-            content_type: token.and(options.content_type.clone()),
-            storage_class: token.and(options.storage_class.as_deref()).map(Into::into),
+            content_type: of_output.and(options.content_type.clone()),
+            storage_class: of_output.and(options.storage_class.as_deref()).map(Into::into),
             encryption: options.encryption.as_deref().or(implied).map(Into::into),
         }
     }

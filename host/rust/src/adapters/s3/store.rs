@@ -119,14 +119,15 @@ impl Multipart for S3Store {
         condition: Option<Condition<'_>>,
     ) -> Pending<()> {
         let (bytes, crc32) = (Bytes::copy_from_slice(payload.bytes), payload.crc32);
-        let (attributes, guard) = (self.bucket.attributes(token), self.bucket.guard(condition));
+        let (attributes, guard) =
+            (self.bucket.attributes(name, token), self.bucket.guard(condition));
         self.start(name, async move |bucket, key| {
             bucket.put(&key, bytes, crc32, attributes, guard).await
         })
     }
 
     fn begin(&self, name: &str, token: Option<&str>) -> StoreResult<String> {
-        let attributes = self.bucket.attributes(token);
+        let attributes = self.bucket.attributes(name, token);
         self.start(name, async |bucket, key| bucket.begin(&key, attributes).await)()
     }
 

@@ -96,7 +96,7 @@ impl Adviser {
                     "give the sink the --state and --name that it had, or another directory",
                 ),
                 Offer::new(
-                    "if its state is lost, to ship all of its source again, with what is published",
+                    "if its state is lost, to give up its unpublished files and to ship all of its source again, with what is published",
                     commands.restart_sink(),
                 ),
             ],

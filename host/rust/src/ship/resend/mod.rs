@@ -30,7 +30,8 @@ struct Files {
     saved: Timestamp,
 }
 
-fn parse(position: &[u8]) -> Option<Position> {
+/// `None` for the position of another program.
+pub fn parse(position: &[u8]) -> Option<Position> {
     Position::parse(Some(position), "").ok()
 }
 
@@ -38,6 +39,13 @@ impl<'a> Resender<'a> {
     /// It keeps `privacy` as the sink would.
     pub const fn new(output: &'a Location, privacy: &'a Privacy) -> Self {
         Self { output, privacy, position: None, files: None }
+    }
+
+    /// Whether its ranges cover all its records.
+    fn knows_all_of(&self, file: &LostFile) -> bool {
+        let position = self.position.as_ref().filter(|position| position.recipe.is_some());
+        let first = position.zip(file.ranges.first());
+        first.is_some_and(|(position, range)| range.file > position.recipe_after)
     }
 }
 
@@ -50,9 +58,6 @@ impl Source for Resender<'_> {
             parsed => Some(parsed?),
         };
         let Some(mut position) = self.position.clone() else { return Ok(()) };
-        if let (Some(mode), Location::Local(_)) = (position.mode, self.output) {
-            self.privacy.set(mode, self.output)?;
-        }
         let Some(recipe) = position.recipe.take() else { return Ok(()) };
 
         let ledger = Ledger::load(sink.entries, &mut position, &object)?;
@@ -70,7 +75,8 @@ impl Source for Resender<'_> {
         file: &LostFile,
         write: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<Option<Supply>> {
-        let is_of_files = file.ranges.iter().all(|range| range.source != STDIN);
+        let is_of_files =
+            self.knows_all_of(file) && file.ranges.iter().all(|range| range.source != STDIN);
         let Some(Files { options, replay, saved }) = self.files.as_mut().filter(|_| is_of_files)
         else {
             return Ok(None);
@@ -84,7 +90,7 @@ impl Source for Resender<'_> {
                 let name = replay.last_path(range.source);
                 let name = name.map_or("a source".into(), |path| format!("{path:?}"));
                 supply.lacking.push(format!(
-                    "{} bytes at offsets {start} to {end} of {name}, which no file here has any more",
+                    "{} bytes at offsets {start} to {end} of {name}: no file beside it is as it was when they were shipped. If you have it, put it back first",
                     range.bytes
                 ));
                 continue;
@@ -111,7 +117,8 @@ impl Source for Resender<'_> {
     fn rewind(&self, files: &[&LostFile]) -> Option<Rewind> {
         let mut position = self.position.clone()?;
         let ranges = || files.iter().flat_map(|file| &file.ranges);
-        if files.iter().any(|file| file.ranges.is_empty()) || ranges().any(|it| it.source != STDIN)
+        if !files.iter().all(|file| self.knows_all_of(file))
+            || ranges().any(|it| it.source != STDIN)
         {
             return None;
         }
@@ -129,10 +136,6 @@ impl Source for Resender<'_> {
             "go back to offset {start} of standard input, from which its producer must send all again"
         );
         Some(Rewind { position: position.to_bytes(), does, repeats })
-    }
-
-    fn can_go_back(&self, position: &[u8]) -> bool {
-        parse(position).is_none_or(|position| !position.is_stdin)
     }
 
     fn confirm_output(&self, position: &[u8]) -> Result<()> {

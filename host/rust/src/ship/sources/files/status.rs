@@ -6,11 +6,13 @@ use crate::ship::ShipOptions;
 use crate::ship::position::Position;
 use std::path::Path;
 
-/// The bytes, as they are stored, that a sink has yet to ship.
+/// Each is `None` if it cannot be seen from here.
+#[derive(Default)]
 pub struct Lag {
-    pub bytes: u64,
-    /// Those of them that are in half a line.
-    pub held_back: u64,
+    /// The bytes, as they are stored, that a sink has yet to ship.
+    pub bytes: Option<u64>,
+    /// Whether it has more to see to than half a line.
+    pub is_behind: Option<bool>,
 }
 
 /// The files that may still grow, each with its offset.
@@ -25,10 +27,16 @@ pub fn offsets(ledger: &Ledger) -> impl Iterator<Item = (&Path, u64)> {
     })
 }
 
-/// `None` if the source is not here as the sink left it.
-pub fn lag(mut ledger: Ledger, position: &Position) -> Option<Lag> {
-    let Located { sources, .. } = locate(&mut ledger, position, &ShipOptions::new()).ok()?;
-    let is_settled = ledger.families.values().all(|family| family.waits == [None; 2]);
+pub fn lag(mut ledger: Ledger, position: &Position) -> Lag {
+    let Ok(Located { sources, snapshot, .. }) = locate(&mut ledger, position, &ShipOptions::new())
+    else {
+        return Lag::default();
+    };
+    // There is a gap or a doubt, or else the source is on another machine.
+    if ledger.families.values().any(|family| family.waits != [None; 2]) {
+        let is_here = snapshot.files.iter().any(|found| found.is_covered);
+        return Lag { bytes: None, is_behind: is_here.then_some(true) };
+    }
 
     let families = ledger.families.iter().filter(|(name, _)| sources.ships(name));
     let entries: Vec<_> = families
@@ -40,8 +48,11 @@ pub fn lag(mut ledger: Ledger, position: &Position) -> Option<Lag> {
         true => entry.version.size,
         false => entry.seen - entry.shipped.offset,
     };
-    (is_settled && !entries.is_empty()).then(|| Lag {
-        bytes: entries.iter().map(behind).sum(),
-        held_back: entries.iter().filter(|entry| entry.rest.is_some()).map(behind).sum(),
-    })
+    if entries.is_empty() {
+        return Lag::default();
+    }
+    Lag {
+        bytes: Some(entries.iter().map(behind).sum()),
+        is_behind: Some(entries.iter().any(|entry| entry.rest.is_none() && behind(entry) > 0)),
+    }
 }
