@@ -234,6 +234,18 @@ fn a_sink_that_starts_over_does_not_skip_to_the_end() {
 }
 
 #[test]
+fn a_new_sink_does_not_start_over_for_the_checkpoint_of_one_below_it() {
+    let site = Site::component();
+    site.source("empty.log", b"");
+    site.cli(&["sink", "empty.log", &site.url("out/below")]).run().exits(0);
+    let source = site.source("app.log", b"before the sink\n");
+    site.sink(&source, "--start-at end").run().exits(0);
+    append(&source, &lines(0..10));
+    site.sink(&source, "--start-at end").run().exits(0);
+    site.assert_shipped(&lines(0..10));
+}
+
+#[test]
 fn a_repair_on_s3_encrypts_and_labels_as_its_sink_does() {
     let site = Site::minio();
     site.source("app.log", &lines(0..10));

@@ -18,7 +18,7 @@ pub use ledger::{LedgerItem, SourceRange, Span};
 pub use options::{Pace, SinkOptions};
 pub use partition::{DEFAULT_PARTITION, check_partition, partition_name};
 pub(crate) use status::{Saved, status};
-pub use status::{SinkStatus, read_ledger};
+pub use status::{SinkStatus, read_ledger, read_status};
 
 use crate::checkpoint::{
     self, Checkpoint, Directory, FileSummary, Job, JobOptions, OwnerKind, within,

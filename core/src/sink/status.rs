@@ -102,6 +102,11 @@ pub(crate) fn status(directory: Directory<'_>) -> Result<Option<SinkStatus>> {
     })
 }
 
+/// The sink with this name whose state is right in `directory`. `None` if it has no checkpoint.
+pub fn read_status(store: &dyn Store, directory: &str, name: &str) -> Result<Option<SinkStatus>> {
+    status(Directory::new(store, &SinkNames(name).state(directory))?)
+}
+
 /// A sink's latest checkpoint, read whole.
 pub(crate) struct Saved {
     pub state: SinkState,

@@ -44,7 +44,7 @@ use crate::location::privacy::Privacy;
 use crate::location::{Location, Place, Stores};
 use crate::sink::{SinkOptions, SinkStatus};
 use crate::{Code, Error, Level, Onceward, Result};
-use onceward_core::sink::{LedgerItem, read_ledger};
+use onceward_core::sink::{LedgerItem, read_ledger, read_status};
 use options::refuse_if;
 use output::Output;
 use partition::Partitioner;
@@ -122,11 +122,10 @@ fn ship(
     let is_resumed = position.is_some();
     let message = format!("{} {directory:?}", if is_resumed { "resuming" } else { "starting" });
     options.watch.notice(Level::Info, "opened", &message, json!({ "resumed": is_resumed }));
-    // A repair has made the sink forget its position, so that it ships all again.
     let saved = || saved_status(state.as_ref().unwrap_or(&place), options);
-    let starts_over = options.start_at_end && !is_resumed && saved()?.is_some();
-    let options =
-        &ShipOptions { start_at_end: options.start_at_end && !starts_over, ..options.clone() };
+    // A checkpoint with no position is a repair's, after which the sink ships all again.
+    let start_at_end = options.start_at_end && (is_resumed || saved()?.is_none());
+    let options = &ShipOptions { start_at_end, ..options.clone() };
 
     let mut position = Position::parse(position.as_deref(), &directory.to_string())?;
     if is_resumed && position.recipe.is_none() {
@@ -185,8 +184,7 @@ fn refuse_mistyped(files: &Files<'_>, state: &Place) -> Result<()> {
 
 /// `None` if the sink has no checkpoint.
 fn saved_status(state: &Place, options: &ShipOptions) -> Result<Option<SinkStatus>> {
-    let sinks = state.once.status(&state.query())?.sinks;
-    Ok(sinks.into_iter().find(|sink| sink.name == options.sink.own_name()))
+    state.once.locate(read_status(&**state.once.store(), &state.name, options.sink.own_name()))
 }
 
 /// What a shipper has saved, read without taking its sink over. `client` has the sink's state.
