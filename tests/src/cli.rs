@@ -71,9 +71,13 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        let all = format!("{}{}", String::from_utf8_lossy(&self.stdout), self.stderr);
+        let all = self.printed();
         assert!(all.contains(words), "expected {words:?} in: {all}");
         self
+    }
+
+    pub(crate) fn printed(&self) -> String {
+        format!("{}{}", String::from_utf8_lossy(&self.stdout), self.stderr)
     }
 
     pub fn json(&self) -> serde_json::Value {

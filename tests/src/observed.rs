@@ -1,9 +1,9 @@
 //! A sink that follows its files, as its monitoring sees it.
 
 use crate::cli::{self, Run};
+use crate::operator::{events_named, stop};
 use crate::site::Site;
 use crate::wait_until;
-use serde_json::Value;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 
@@ -32,9 +32,7 @@ impl Observed {
     /// The messages of the events with this name.
     pub fn events(&self, name: &str) -> Vec<String> {
         let log = std::fs::read_to_string(&self.log).unwrap();
-        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        let named = events.filter(|event| event["event"] == name);
-        named.map(|event| event["message"].as_str().unwrap().into()).collect()
+        events_named(&log, name).map(|event| event["message"].as_str().unwrap().into()).collect()
     }
 
     /// The status and the body.
@@ -64,7 +62,7 @@ impl Observed {
 
     #[track_caller]
     pub fn stop(mut self) {
-        crate::operator::stop(self.child.take().unwrap());
+        stop(self.child.take().unwrap());
     }
 }
 

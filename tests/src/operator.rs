@@ -5,19 +5,20 @@ use crate::servers::TOOLS;
 use crate::site::Site;
 use crate::wait_until;
 use rustix::process::Signal;
+use serde_json::Value;
 use std::process::{Child, Command};
 
 impl Ran {
     /// The commands that it offers, in order.
     pub fn offers(&self) -> Vec<String> {
-        let all = format!("{}{}", String::from_utf8_lossy(&self.stdout), self.stderr);
+        let all = self.printed();
         all.lines().filter_map(|line| Some(line.rsplit_once(", run: ")?.1.into())).collect()
     }
 
     /// The one whose words or command have this text.
     #[track_caller]
     pub fn offer(&self, text: &str) -> String {
-        let all = format!("{}{}", String::from_utf8_lossy(&self.stdout), self.stderr);
+        let all = self.printed();
         let lines = all.lines().filter(|line| line.contains(text));
         let offer = lines.filter_map(|line| line.rsplit_once(", run: ")).next();
         offer.unwrap_or_else(|| panic!("nothing with {text:?} is offered in: {all}")).1.into()
@@ -51,6 +52,12 @@ impl Site {
     }
 }
 
+/// The events with this name, in what `--log json` has written so far.
+pub(crate) fn events_named(log: &str, name: &str) -> impl Iterator<Item = Value> {
+    let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    events.filter(move |event| event["event"] == name)
+}
+
 /// Ends a sink that follows files, as its service manager does.
 #[track_caller]
 pub fn stop(sink: Child) -> Ran {
@@ -67,11 +74,7 @@ pub fn follow_for(site: &Site, mut sink: Command, records: u64) {
     wait_until("the records are durable", || {
         let text = std::fs::read_to_string(&log).unwrap();
         assert!(sink.try_wait().unwrap().is_none(), "{text}");
-        let events =
-            text.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-        events
-            .into_iter()
-            .any(|event| event["event"] == "checkpoint" && event["records"] == records)
+        events_named(&text, "checkpoint").any(|event| event["records"] == records)
     });
     stop(sink);
 }

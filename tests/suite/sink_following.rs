@@ -2,9 +2,10 @@
 
 use crate::sink_command::{append, durable, status};
 use crate::sink_layouts::tell;
-use crate::sink_rotation::{shell, stop};
+use crate::sink_rotation::shell;
 use onceward_core::sink::{LedgerItem, SourceRange, read_ledger};
 use onceward_tests::cli::{self, Run};
+use onceward_tests::operator::stop;
 use onceward_tests::parts::lines;
 use onceward_tests::proxy::Action;
 use onceward_tests::site::Site;

@@ -1,8 +1,8 @@
 //! Real loggers under load. One sink follows each through kills, and another runs now and then.
 
 use crate::sink_command::append;
-use crate::sink_rotation::stop;
 use onceward_tests::cli::{self, Run};
+use onceward_tests::operator::stop;
 use onceward_tests::parts::lines;
 use onceward_tests::site::{Site, files_below};
 use onceward_tests::{jvm, scale, wait_until};

@@ -2,8 +2,9 @@
 
 use crate::sink_command::append;
 use crate::sink_layouts::tell;
-use crate::sink_rotation::{shell, stop};
+use crate::sink_rotation::shell;
 use onceward_tests::cli::{self, Run};
+use onceward_tests::operator::stop;
 use onceward_tests::site::Site;
 use onceward_tests::wait_until;
 use serde_json::{Value, json};

@@ -2,6 +2,7 @@
 
 use crate::sink_command::{append, durable, status};
 use onceward_tests::cli::{self, Run};
+use onceward_tests::operator::stop;
 use onceward_tests::parts::lines;
 use onceward_tests::site::Site;
 use onceward_tests::{on_sites, wait_until};
@@ -72,11 +73,6 @@ impl<'a> Log<'a> {
 
 pub fn shell(site: &Site, script: &str) {
     site.command("sh", &["-ec", script]).run().exits(0);
-}
-
-pub fn stop(sink: Child) -> cli::Ran {
-    cli::signal(&sink, Signal::TERM);
-    cli::finish(sink).exits(0)
 }
 
 const STYLES: [&str; 4] = [

@@ -2,7 +2,7 @@
 
 use crate::format::name;
 use crate::store::{At, Condition, EntryKind, Fault, Store};
-use crate::stream::{Options, Stream, listed, sweep};
+use crate::stream::{Options, Stream, sweep};
 use crate::{Code, Error, Kind, Result, Seed, access, limits};
 use alloc::{string::String, vec};
 
@@ -61,8 +61,7 @@ impl<'a> Aside<'a> {
     ) -> Result<()> {
         let staging = name::join(&self.directory, STAGING);
         // What a repair that was cut short has staged.
-        let litter = listed::list(self.store, &staging, "")?;
-        sweep::delete_listed(self.store, &litter).into_iter().collect::<Result<()>>()?;
+        sweep::delete_all_in(self.store, &staging)?;
 
         let mut stream =
             Stream::open(self.store, target, &options.staging(&staging)?, seed.fork())?;

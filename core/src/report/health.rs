@@ -134,6 +134,14 @@ pub struct StoreHealth {
     pub blobs: Vec<BlobHealth>,
 }
 
+impl StoreHealth {
+    /// Whether it is the state of a sink whose output is elsewhere, and was not seen.
+    #[doc(hidden)]
+    pub const fn lacks_output(&self) -> bool {
+        self.apart && self.output.is_none()
+    }
+}
+
 /// One checkpoint's verdict.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -7,7 +7,7 @@ use crate::checkpoint::Directory;
 use crate::format::layout::{self, Stored};
 use crate::format::name;
 use crate::store::{EntryKind, Store};
-use crate::stream::{listed, sweep};
+use crate::stream::sweep;
 use crate::{Result, access};
 use alloc::{string::String, vec::Vec};
 
@@ -70,8 +70,7 @@ fn remove(home: Directory<'_>) -> Result<()> {
 
 /// An upload is aborted before its marker goes.
 fn delete_staged(store: &dyn Store, directory: &str) -> Result<()> {
-    let objects = listed::list(store, directory, "")?;
-    sweep::delete_listed(store, &objects).into_iter().collect::<Result<()>>()?;
+    sweep::delete_all_in(store, directory)?;
     access::sync_directory(store, directory)?;
     remove_directory(store, directory);
     Ok(())

@@ -21,6 +21,10 @@ export function storeOf(
   return apart.find((store) => !store.resumable) ?? apart[0] ?? verify.stores.findLast(holds);
 }
 
+export function lacksOutput({ apart, output }: StoreHealth): boolean {
+  return apart && output === null;
+}
+
 export function isOfStrayHandle({ handle }: Report, { code, object }: Finding): boolean {
   return code === "not-found" && object === handle?.target;
 }
@@ -89,7 +93,7 @@ export function storeVerdict(store: StoreHealth): Verdict {
 
 /** For a sink whose state and output are not both here. */
 function halfVerdict({ verify }: Report): Verdict | undefined {
-  if (verify.stores.some((store) => store.apart && store.output === null)) {
+  if (verify.stores.some(lacksOutput)) {
     return {
       tone: "note",
       title: "A sink's state is sound, and its output is elsewhere",

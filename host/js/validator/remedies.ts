@@ -1,7 +1,7 @@
 /** What to do about a finding. Each command can be pasted as it is. */
 
 import type { Finding, Stateless, StoreHealth } from "../src/reports.js";
-import { isOfStrayHandle, storeOf } from "./advice.js";
+import { isOfStrayHandle, lacksOutput, storeOf } from "./advice.js";
 import type { Command, Locate } from "./commands.js";
 import type { Report } from "./examine.js";
 import { quote, visible } from "./text.js";
@@ -51,7 +51,7 @@ function forStore(report: Report, store: StoreHealth): Offer[] {
       "Nothing can mend a savepoint. Put the file back from a copy, or make a new savepoint from its job.";
     return [{ text }];
   }
-  if (store.apart && store.output === null)
+  if (lacksOutput(store))
     return [{ text: "Add the folder that this sink writes to, since a repair needs both." }];
   if (store.resumable) {
     const text =

@@ -160,6 +160,12 @@ fn is_superseded(name: &StagedName, handle: &Handle) -> bool {
     name.attempt == handle.head.attempt || name.attempt.order < handle.head.attempt.order
 }
 
+/// Deletes every staged object in a directory, whatever its stream.
+#[cfg(feature = "alloc")]
+pub(crate) fn delete_all_in(store: &dyn Store, directory: &str) -> Result<()> {
+    delete_listed(store, &listed::list(store, directory, "")?).into_iter().collect()
+}
+
 /// Removes a directory of our own once it is empty. One that the user named stays.
 pub(crate) fn tidy(store: &dyn Store, directory: &str) {
     if let Some(disk) = store.as_append()

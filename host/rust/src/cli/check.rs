@@ -36,8 +36,7 @@ pub fn run(args: &StatusArgs, stores: &Stores, output: &Output) -> Result<u8> {
     query.state = verify::state_of(&location, &args.state, stores)?;
     let Verification { findings, stores: checked, .. } = verify::check(&place, &query, output)?;
     let is_unseen = |sink: &SinkStatus| {
-        let is_half =
-            |it: &StoreHealth| it.directory == sink.state && it.apart && it.output.is_none();
+        let is_half = |it: &StoreHealth| it.directory == sink.state && it.lacks_output();
         !sink.open.is_empty() && args.state.state.is_none() && checked.iter().any(is_half)
     };
     if let Some(sink) = status.sinks.iter().find(|sink| is_unseen(sink)) {

@@ -79,7 +79,7 @@ fn print_stores(out: &mut dyn Write, place: &Place, report: &Verification) -> io
             "{location:?}: {sound} of {} checkpoints are sound; newest sound: {newest}",
             store.checkpoints.len()
         )?;
-        if store.apart && store.output.is_none() {
+        if store.lacks_output() {
             writeln!(
                 out,
                 "  This sink's files are elsewhere. To check them, verify its directory, with this as --state."

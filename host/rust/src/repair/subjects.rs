@@ -7,7 +7,8 @@ use crate::location::privacy::Privacy;
 use crate::location::{Place, is_address};
 use crate::report::{StoreHealth, Verification};
 use crate::runtime::seed;
-use crate::ship::resend::{self, Resender};
+use crate::ship::position::Position;
+use crate::ship::resend::Resender;
 use crate::{Code, Error, Kind, Location, Result, Stores};
 use onceward_core::repair::{self, Output};
 use std::collections::BTreeSet;
@@ -47,7 +48,7 @@ impl Subjects<'_> {
                 continue;
             }
             add(&mut repair, self.store(health, report))?;
-            if health.apart && health.output.is_none() {
+            if health.lacks_output() {
                 repair.unpaired.push(self.place.full_name(&health.directory));
             }
         }
@@ -81,7 +82,8 @@ impl Subjects<'_> {
         let path = location.to_string();
         let first_look = Opener::new(self.stores).open(path.as_ref(), None, None)?.place;
         let position = repair::last_position(&**first_look.once.store(), &first_look.name);
-        let position = first_look.once.locate(position)?.and_then(|bytes| resend::parse(&bytes));
+        let position =
+            first_look.once.locate(position)?.and_then(|bytes| Position::recognise(&bytes));
         let position = position.unwrap_or_default();
 
         // What it writes is encrypted, and as private, as what the sink writes.
@@ -130,7 +132,8 @@ impl Subjects<'_> {
         run: impl Fn(Consent) -> Result<Vec<Step>>,
     ) -> Result<Vec<Step>> {
         let consent = self.options.consent;
-        let owner = file.and_then(|file| file.metadata().ok()).map_or(0, |found| found.uid());
+        let Some(file) = file else { return run(consent) };
+        let owner = file.metadata().map_or(0, |found| found.uid());
         if consent == Consent::Plan || owner == 0 || !rustix::process::geteuid().is_root() {
             return run(consent);
         }
@@ -138,7 +141,7 @@ impl Subjects<'_> {
             return Ok(Vec::new());
         }
         let cause = "it belongs to another user, who could not open what root writes there";
-        let file = file.unwrap_or(Path::new("")).to_string_lossy();
+        let file = file.to_string_lossy();
         Err(Error::new(Code::Denied, &file).with_cause(cause).with_values(owner.into(), 0))
     }
 

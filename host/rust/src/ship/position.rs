@@ -89,6 +89,11 @@ impl Position {
         Ok(Self { onceward_source: VERSION, is_stdin, ..stored })
     }
 
+    /// `None` for one that this release cannot read, such as another program's.
+    pub fn recognise(bytes: &[u8]) -> Option<Self> {
+        Self::parse(Some(bytes), "").ok()
+    }
+
     /// Makes it differ from the saved one.
     pub fn beat(&mut self) {
         self.heartbeat = crate::now().as_secs();

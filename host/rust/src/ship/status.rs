@@ -70,7 +70,7 @@ pub fn confirm_output(output: &Location, stores: &Stores, state: &Location) -> R
     let place = stores.place(state)?;
     let own = format!("{}/", output.resolved()?.trim_end_matches('/'));
     let sinks = place.once.status(&place.query())?.sinks;
-    let recorded = |sink: &SinkStatus| Position::parse(Some(&sink.position), "").ok()?.output;
+    let recorded = |sink: &SinkStatus| Position::recognise(&sink.position)?.output;
     let Some(outputs) = sinks.iter().map(recorded).collect::<Option<Vec<_>>>() else {
         return Ok(());
     };

@@ -30,11 +30,6 @@ struct Files {
     saved: Timestamp,
 }
 
-/// `None` for the position of another program.
-pub fn parse(position: &[u8]) -> Option<Position> {
-    Position::parse(Some(position), "").ok()
-}
-
 impl<'a> Resender<'a> {
     /// It keeps `privacy` as the sink would.
     pub const fn new(output: &'a Location, privacy: &'a Privacy) -> Self {
@@ -139,7 +134,7 @@ impl Source for Resender<'_> {
     }
 
     fn confirm_output(&self, position: &[u8]) -> Result<()> {
-        match parse(position).and_then(|position| position.output) {
+        match Position::recognise(position).and_then(|position| position.output) {
             Some(own) if own != self.output.resolved()? => {
                 let cause = format!("the sink with that state writes to {own:?}");
                 Err(self.output.absolute()?.error(Code::BadArgument, &cause))
