@@ -138,13 +138,22 @@ pub(crate) fn entries(
     directory: &str,
     prefix: &str,
 ) -> Result<alloc::vec::Vec<(alloc::string::String, Metadata)>> {
+    sorted(prefix, |keep| store.list(directory, prefix, keep).at(directory))
+}
+
+/// The same, of what `list` visits.
+#[cfg(feature = "alloc")]
+pub(crate) fn sorted(
+    prefix: &str,
+    list: impl FnOnce(&mut crate::store::Visit<'_>) -> Result<()>,
+) -> Result<alloc::vec::Vec<(alloc::string::String, Metadata)>> {
     let mut found = alloc::vec::Vec::<(alloc::string::String, _)>::new();
     let mut keep = |own: &str, metadata: &Metadata| {
         if own.starts_with(prefix) {
             found.push((own.into(), metadata.clone()));
         }
     };
-    store.list(directory, prefix, &mut keep).at(directory)?;
+    list(&mut keep)?;
     found.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(found)
 }

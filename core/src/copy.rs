@@ -44,6 +44,8 @@ pub struct Plan<'a> {
     pub direct: bool,
     /// Whether one request publishes the file, so that there is nothing to resume.
     pub is_small: bool,
+    /// Whether that request is worth sending before a look at the target.
+    pub is_likely_new: bool,
 }
 
 /// One source and one target, as a host reaches them.
@@ -51,7 +53,7 @@ pub trait Host {
     /// What it needs to go on after the bytes that it has recognised.
     type Prefix;
 
-    /// Compares every byte.
+    /// Compares every byte, or a 128-bit hash of them.
     fn compare_with_target(&self) -> Result<Target>;
 
     /// The unfinished streams to the target that have a resume record.
@@ -63,7 +65,8 @@ pub trait Host {
     /// Whether the stream was copied from where the source is, whatever that held then.
     fn has_our_origin(&self, stream: &Resumable) -> bool;
 
-    /// Sends the source to a new stream, or the rest of it to the stream of a handle, and commits.
+    /// Sends the source to a new stream, or the rest of it to the stream of a handle, and commits. A
+    /// small one goes as a [`WholeFile`](crate::stream::WholeFile), in place of what was last compared.
     fn transfer(&self, resumed: Option<(Handle, Self::Prefix)>) -> Result<Outcome>;
 
     /// See [`stream::commit`](crate::stream::commit()).
@@ -84,12 +87,14 @@ pub trait Host {
 
 /// Makes the target hold the source's bytes. It can be repeated after any failure or crash.
 pub fn copy(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
-    match host.compare_with_target()? {
-        Target::Same => return accept_target(host, plan),
-        Target::Different if !plan.overwrite => {
-            return Err(Error::new(Code::TargetDiffers, plan.target));
+    if plan.is_small && plan.is_likely_new {
+        match host.transfer(None) {
+            Err(error) if error.kind() != Kind::Unavailable => {}
+            sent => return sent,
         }
-        _ => {}
+    }
+    if forecast(host, plan)? == Outcome::AlreadyPublished {
+        return accept_target(host, plan);
     }
 
     let error = match resume_or_start(host, plan) {
@@ -105,12 +110,20 @@ pub fn copy(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
     Err(error)
 }
 
+/// How a copy would end, as far as the target tells. It writes nothing.
+pub fn forecast(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
+    match host.compare_with_target()? {
+        Target::Same => Ok(Outcome::AlreadyPublished),
+        Target::Different if !plan.overwrite => Err(Error::new(Code::TargetDiffers, plan.target)),
+        _ => Ok(Outcome::Published),
+    }
+}
+
 /// The target equals the source, so streams that hold a part of the source are of no more use.
 fn accept_target(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
     host.sync_target()?;
-    let streams = || host.resumable().unwrap_or_default();
-    // A small file is seldom staged, and `gc` would cost more requests for each.
-    if plan.is_small && streams().is_empty() {
+    // A copy stages no small file.
+    if plan.is_small {
         return Ok(Outcome::AlreadyPublished);
     }
     let failures = host.finish_cleanup();
@@ -118,7 +131,7 @@ fn accept_target(host: &impl Host, plan: Plan<'_>) -> Result<Outcome> {
     if !failures.is_empty() {
         return Ok(Outcome::AlreadyPublished);
     }
-    for stream in streams() {
+    for stream in host.resumable().unwrap_or_default() {
         if host.recognise(&stream)?.is_some() {
             // The copy is done either way; `gc` reports what cannot be deleted.
             let _ = host.discard(&stream.handle);

@@ -63,6 +63,8 @@ pub mod sink;
 pub mod store;
 pub mod stream;
 mod text;
+#[cfg(feature = "alloc")]
+mod together;
 
 #[cfg(feature = "alloc")]
 #[doc(hidden)]

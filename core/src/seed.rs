@@ -19,6 +19,12 @@ impl Seed {
         mixed ^ (mixed >> 31)
     }
 
+    /// The same bits, for a job that repeats its own calls.
+    #[cfg(feature = "alloc")]
+    pub(crate) const fn again(&self) -> Self {
+        Self(self.0)
+    }
+
     /// A seed for a nested operation.
     pub(crate) fn fork(&mut self) -> Self {
         Self([self.next(), self.next()])

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each layer imports only from those before it.
-const LAYERS: [&str; 20] = [
+const LAYERS: [&str; 21] = [
     "limits",
     "text",
     "error",
@@ -13,6 +13,7 @@ const LAYERS: [&str; 20] = [
     "store",
     "format",
     "access",
+    "together",
     "report",
     "stream",
     "copy",

@@ -72,6 +72,8 @@ pub enum Action {
     Trickle(usize),
     /// Answers with a web page.
     WebPage,
+    /// Replaces words in the reply by others of the same length.
+    Reword(&'static [(&'static str, &'static str)]),
 }
 
 type Rule = Box<dyn FnMut(&Request) -> Action + Send>;
@@ -178,7 +180,7 @@ fn reply(status: u16, body: &str) -> Vec<u8> {
     format!("HTTP/1.1 {status} Proxy\r\nConnection: close\r\nETag: \"0\"\r\nContent-Length: {}\r\n\r\n{body}", body.len()).into()
 }
 
-fn content_length(headers: &str) -> Option<usize> {
+pub(crate) fn content_length(headers: &str) -> Option<usize> {
     headers.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
 }
 
@@ -277,6 +279,12 @@ fn serve(mut client: TcpStream, server: u16, shared: &Shared) -> io::Result<()> 
             // A client would ask again for a minute if a part's copy had no result.
             let copied = "<CopyPartResult><ETag>\"0\"</ETag></CopyPartResult>";
             client.write_all(&reply(200, if head.contains("UploadPartCopy") { copied } else { "" }))
+        }
+        Action::Reword(pairs) => {
+            let (head, body) = str::from_utf8(&answer).unwrap().split_once("\r\n\r\n").unwrap();
+            let body =
+                pairs.iter().fold(body.to_owned(), |body, (old, new)| body.replace(old, new));
+            write!(client, "{head}\r\n\r\n{body}")
         }
         Action::CutReply => client.write_all(&answer[..answer.len() * 2 / 3]),
         Action::StallReply => client.write_all(&answer[..answer.len() * 2 / 3]).map(|()| hang()),

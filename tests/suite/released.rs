@@ -84,11 +84,18 @@ fn interfaces(wit: &str) -> BTreeMap<&str, Vec<&str>> {
 }
 
 #[test]
-fn its_hosts_serve_the_same_imports_and_find_every_export() {
+fn its_hosts_find_every_export_and_serve_only_the_imports_that_the_changelog_adds() {
     let (released, current) =
         (read("tests/released/ec7cf22/onceward.wit"), read("wit/onceward.wit"));
     let (released, current) = (interfaces(&released), interfaces(&current));
-    assert_eq!(released["storage {"], current["storage {"]);
+    let new = current["storage {"].iter().filter(|line| !released["storage {"].contains(line));
+    let added: Vec<_> = new.filter_map(|line| Some(line.split_once(": func")?.0)).collect();
+    assert_eq!(added, ["answer", "at-once", "start"]);
+    assert!(
+        !current["storage {"]
+            .iter()
+            .any(|line| { line.starts_with("resource") && !released["storage {"].contains(line) })
+    );
     for (name, lines) in released {
         let mut rest = current[name].iter();
         for line in lines {

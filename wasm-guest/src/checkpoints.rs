@@ -101,6 +101,10 @@ impl wit::GuestJobOptions for RefCell<JobOptions> {
         self.borrow_mut().retain = Some(count);
     }
 
+    fn defer_cleanup(&self, defer: bool) {
+        self.borrow_mut().defer_cleanup = defer;
+    }
+
     fn assume_published(&self, assume: bool) {
         self.borrow_mut().assume_published = assume;
     }

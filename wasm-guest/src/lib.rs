@@ -13,6 +13,7 @@ mod runtime;
 mod seatunnel;
 mod sinks;
 mod storage;
+mod values;
 mod writer;
 
 #[allow(missing_docs, clippy::undocumented_unsafe_blocks, reason = "generated")]

@@ -1,11 +1,12 @@
 //! The imported store, behind the core's traits.
 
 use crate::bindings::onceward::core::storage as wit;
+use crate::values::{parts, results, revisions, uploads};
 use alloc::{boxed::Box, string::String, vec::Vec};
 use core::cell::RefCell;
 use onceward_core::store::{
-    Append, Condition, EntryKind, Exclusion, Fault, FileId, History, Metadata, Multipart,
-    OpenUpload, Part, PartLimits, Payload, Pending, Revision, Source, Store, StoreError,
+    Answer, Append, Call, Condition, Exclusion, Fault, FileId, History, Metadata, Multipart,
+    OpenUpload, Overlap, Part, PartLimits, Payload, Pending, Revision, Source, Store, StoreError,
     StoreResult, Upload, Visit,
 };
 
@@ -162,6 +163,10 @@ impl Multipart for wit::Multipart {
         self.remember_proven();
     }
 
+    fn as_overlap(&self) -> Option<&dyn Overlap> {
+        (self.at_once() > 1).then_some(self)
+    }
+
     fn send(
         &self,
         name: &str,
@@ -210,26 +215,32 @@ impl Multipart for wit::Multipart {
     }
 
     fn parts(&self, upload: &Upload) -> StoreResult<Vec<Part>> {
-        Ok(self
-            .parts(&upload.into())?
-            .into_iter()
-            .map(|(number, tag)| Part { number, tag })
-            .collect())
+        Ok(parts(self.parts(&upload.into())?))
     }
 
     fn uploads(&self, name: &str) -> StoreResult<Vec<OpenUpload>> {
-        Ok(self.uploads(name)?.into_iter().map(|(id, began)| OpenUpload { id, began }).collect())
+        Ok(uploads(self.uploads(name)?))
     }
 
     fn delete_many(&self, names: &[String]) -> Vec<StoreResult<()>> {
-        self.delete_many(names).into_iter().map(|result| Ok(result?)).collect()
+        results(self.delete_many(names))
+    }
+}
+
+impl Overlap for wit::Multipart {
+    fn at_once(&self) -> u32 {
+        self.at_once()
+    }
+
+    fn start(&self, call: Call<'_>) -> Pending<Answer> {
+        let transfer = self.start(&call.into());
+        Box::new(move || Ok(transfer.answer()?.into()))
     }
 }
 
 impl History for wit::History {
     fn revisions(&self, directory: &str, prefix: &str) -> StoreResult<Vec<Revision>> {
-        let convert = |wit::Revision { name, id, size }| Revision { name, id, size };
-        Ok(self.revisions(directory, prefix)?.into_iter().map(convert).collect())
+        Ok(revisions(self.revisions(directory, prefix)?))
     }
 
     fn read_revision(
@@ -240,53 +251,5 @@ impl History for wit::History {
         buffer: &mut [u8],
     ) -> StoreResult<usize> {
         deliver(&self.read(name, revision, offset, buffer.len() as u32)?, buffer)
-    }
-}
-
-impl From<wit::StoreError> for StoreError {
-    fn from(error: wit::StoreError) -> Self {
-        let fault = match error.fault {
-            wit::Fault::NotFound => Fault::NotFound,
-            wit::Fault::Exists => Fault::Exists,
-            wit::Fault::Changed => Fault::Changed,
-            wit::Fault::NoSpace => Fault::NoSpace,
-            wit::Fault::Denied => Fault::Denied,
-            wit::Fault::ReadOnly => Fault::ReadOnly,
-            wit::Fault::Transient => Fault::Transient,
-            wit::Fault::OutcomeUnknown => Fault::OutcomeUnknown,
-            wit::Fault::Invalid => Fault::Invalid,
-            wit::Fault::Unsupported => Fault::Unsupported,
-            wit::Fault::Failed => Fault::Failed,
-        };
-        Self::new(fault, &error.message)
-    }
-}
-
-impl From<wit::Metadata> for Metadata {
-    fn from(given: wit::Metadata) -> Self {
-        let kind = match given.kind {
-            wit::EntryKind::Object => EntryKind::Object,
-            wit::EntryKind::Directory => EntryKind::Directory,
-            wit::EntryKind::Other => EntryKind::Other,
-        };
-        let mut found =
-            Self::new(kind, given.size).with_version(&given.version).with_token(&given.token);
-        (found.modified, found.crc32) = (given.modified, given.crc32);
-        found
-    }
-}
-
-impl From<Condition<'_>> for wit::Condition {
-    fn from(condition: Condition<'_>) -> Self {
-        match condition {
-            Condition::Absent => Self::Absent,
-            Condition::Version(version) => Self::Version(version.into()),
-        }
-    }
-}
-
-impl From<&Upload> for wit::Upload {
-    fn from(upload: &Upload) -> Self {
-        Self { name: upload.name.clone(), id: upload.id.clone() }
     }
 }

@@ -73,6 +73,10 @@ impl wit::GuestStreamOptions for RefCell<Options> {
         self.borrow_mut().direct = direct;
     }
 
+    fn stage_late(&self, late: bool) {
+        self.borrow_mut().stage_late = late;
+    }
+
     fn defer_checksums(&self, defer: bool) {
         self.borrow_mut().defer_checksums = defer;
     }

@@ -7,9 +7,9 @@ use crate::format::manifest::{BlobRef, Manifest};
 use crate::format::staged::Mark;
 use crate::format::{check_name, name};
 use crate::store::{Append, At, FileId, Store};
-use crate::stream::{Options, StoreRef, Stream, Ticket};
+use crate::stream::{Look, Options, StoreRef, Stream, Ticket};
 use crate::{Code, Error, Result, Seed, limits};
-use alloc::{boxed::Box, string::String};
+use alloc::{boxed::Box, string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
 
 /// Bytes that a checkpoint keeps in an object of their own.
@@ -135,10 +135,8 @@ impl<S: StoreRef> BlobWriter<S> {
                     seed.next(),
                     key.made_for.0,
                 );
-                Sink::Stream(
-                    Stream::open(store, &name, &Options::new().ticket(&ticket)?, seed.fork())?
-                        .into(),
-                )
+                let options = Options { look: Look::Never, ..Options::new() }.ticket(&ticket)?;
+                Sink::Stream(Stream::open(store, &name, &options, seed.fork())?.into())
             }
         };
         Ok(Self { key, sink })
@@ -154,10 +152,16 @@ impl<S: StoreRef> BlobWriter<S> {
         }
     }
 
-    pub fn finish(self) -> Result<BlobRef> {
+    /// Makes it durable, unless it is small enough to join `unsent`.
+    pub fn finish(self, unsent: &mut Vec<Stream<S>>) -> Result<BlobRef> {
         let Mark { offset: size, crc } = match self.sink {
             Sink::File(file) => {
                 file.disk()?.sync(file.id).needed_at(&file.name).map(|()| file.written)?
+            }
+            Sink::Stream(stream) if stream.is_unstaged() => {
+                let written = stream.written();
+                unsent.push(*stream);
+                written
             }
             Sink::Stream(mut stream) => {
                 stream.publish(&mut [0; limits::MIN_BUFFER]).map(|_| stream.handle().head.end)?

@@ -1,5 +1,6 @@
 //! Checking what checkpoints refer to. Nothing here writes.
 
+use super::examine::{Case, Examined, Reached};
 use super::{Blob, CheckpointId, Directory};
 use crate::access;
 use crate::format::Handle;
@@ -8,11 +9,10 @@ use crate::format::manifest::{BlobRef, Content, Index, State};
 use crate::format::sink::SinkNames;
 use crate::report::{BlobHealth, CheckpointHealth, StoreHealth, StreamHealth, Verification};
 use crate::store::{At, EntryKind, Metadata, Store};
-use crate::stream::occupant::{self, Occupant};
-use crate::stream::{commit, evidence, query};
-use crate::{Code, Error, Kind, Result, Side, limits};
-use alloc::collections::{BTreeMap, BTreeSet, btree_map::Entry};
+use crate::{Code, Error, Kind, Result, Side, limits, together};
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{string::String, vec, vec::Vec};
+use core::cell::RefCell;
 
 /// Checks each blob once, however many checkpoints share it.
 pub(super) struct Checker<'a> {
@@ -44,14 +44,6 @@ pub struct Output<'a> {
     pub directory: &'a str,
 }
 
-/// A handle of a checkpoint's, as it is reached from here.
-struct Reached<'a> {
-    store: &'a dyn Store,
-    handle: Handle,
-    /// `None` if it lies beyond the root.
-    target: Option<String>,
-}
-
 #[derive(Default)]
 struct Details {
     blobs: BTreeMap<BlobKey, BlobHealth>,
@@ -67,6 +59,20 @@ fn check_length(blob: &Blob, kind: EntryKind, size: u64) -> Result<()> {
         }
         _ => Err(Error::new(Code::Unreadable, &blob.object).with_cause("it is not a regular file")),
     }
+}
+
+fn check_blob(store: &dyn Store, blob: &Blob, buffer: &mut [u8]) -> Result<()> {
+    let Metadata { kind, size, crc32, .. } = store.stat(&blob.object).needed_at(&blob.object)?;
+    check_length(blob, kind, size)?;
+    let crc = match crc32 {
+        Some(crc) => crc,
+        None => access::checksum(store, &blob.object, 0..size, 0, buffer)?,
+    };
+    if crc != blob.crc32 {
+        let error = Error::new(Code::WrongChecksum, &blob.object);
+        return Err(error.with_values(blob.crc32.into(), crc.into()));
+    }
+    Ok(())
 }
 
 /// Damage, or storage that refuses one object, is a finding. An outage ends the check.
@@ -112,31 +118,35 @@ impl<'a> Checker<'a> {
     }
 
     fn blob(&mut self, reference: &BlobRef) -> Result<()> {
-        let identity = (reference.key, reference.size, reference.crc);
-        if self.sound.contains(&identity) {
-            return Ok(());
-        }
-        if let Some(error) = self.damaged.get(&reference.key) {
-            return Err(error.clone());
-        }
-        let (store, blob) = (self.directory.store, Blob::of(self.directory, reference));
-        let mut check = || {
-            let Metadata { kind, size, crc32, .. } =
-                store.stat(&blob.object).needed_at(&blob.object)?;
-            check_length(&blob, kind, size)?;
-            match crc32.map_or_else(
-                || access::checksum(store, &blob.object, 0..size, 0, self.buffer()),
-                Ok,
-            )? {
-                crc if crc == blob.crc32 => Ok(()),
-                crc => Err(Error::new(Code::WrongChecksum, &blob.object)
-                    .with_values(blob.crc32.into(), crc.into())),
+        self.blobs(&[reference]).into_iter().collect()
+    }
+
+    /// One result for each.
+    fn blobs(&mut self, references: &[&BlobRef]) -> Vec<Result<()>> {
+        let identity = |reference: &BlobRef| (reference.key, reference.size, reference.crc);
+        let directory = self.directory;
+        let mut new = references.to_vec();
+        new.retain(|it| !self.sound.contains(&identity(it)) && !self.damaged.contains_key(&it.key));
+
+        if !new.is_empty() {
+            let buffer = RefCell::new(self.buffer());
+            let checked = together::each(directory.store, &new, |store, reference| {
+                check_blob(store, &Blob::of(directory, reference), &mut buffer.borrow_mut())
+            });
+            for (reference, checked) in new.into_iter().zip(checked) {
+                if let Err(error) = checked {
+                    self.damaged.insert(reference.key, error);
+                } else if self.sound.insert(identity(reference)) {
+                    self.sound_bytes = self.sound_bytes.saturating_add(reference.size);
+                }
             }
+        }
+
+        let result = |reference: &&BlobRef| match self.damaged.get(&reference.key) {
+            Some(error) if !self.sound.contains(&identity(reference)) => Err(error.clone()),
+            _ => Ok(()),
         };
-        check().inspect_err(|error| _ = self.damaged.insert(reference.key, error.clone()))?;
-        self.sound.insert(identity);
-        self.sound_bytes = self.sound_bytes.saturating_add(blob.size);
-        Ok(())
+        references.iter().map(result).collect()
     }
 
     /// The checks of a load: all of the state, and one listing for the blobs.
@@ -170,88 +180,66 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn stream(&mut self, index: &Index, handle: &Handle, is_file: bool) -> Result<()> {
-        let Some(reached) = self.reach(index, handle) else {
-            self.unchecked.insert(handle.lineage());
-            return Ok(());
+    /// What is wrong with these streams, or pending files, of a checkpoint.
+    fn streams(&mut self, index: &Index, handles: &[Handle], is_file: bool) -> Result<Vec<Error>> {
+        let mut cases = Vec::new();
+        for handle in handles {
+            let lineage = handle.lineage();
+            let Some(reached) = self.reach(index, handle) else {
+                self.unchecked.insert(lineage);
+                continue;
+            };
+            cases.push(Case {
+                reached,
+                is_file,
+                goes_on: self.is_latest,
+                is_published_later: !is_file && self.published.contains(&lineage),
+                wants_health: self
+                    .details
+                    .as_ref()
+                    .is_some_and(|it| !it.streams.contains_key(&lineage)),
+            });
+        }
+        let Some(store) = cases.first().map(|case| case.reached.store) else {
+            return Ok(Vec::new());
         };
-        let checked = self.reached_stream(index.id, &reached, is_file);
-        checked.map_err(|error| self.on_output(error))
+
+        let buffer = RefCell::new(self.buffer());
+        let examined = together::each(store, &cases, |store, case| {
+            case.examine(store, &mut buffer.borrow_mut())
+        });
+        let mut findings = Vec::new();
+        for (case, examined) in cases.iter().zip(examined) {
+            let judged =
+                examined.and_then(|it| self.note_stream(index.id, &case.reached.handle, it));
+            findings.extend(finding(judged.map_err(|error| self.on_output(error)))?);
+        }
+        Ok(findings)
     }
 
     fn on_output(&self, error: Error) -> Error {
         if self.output.is_some() { error.on(Side::Other) } else { error }
     }
 
-    fn reached_stream(&mut self, id: CheckpointId, reached: &Reached, is_file: bool) -> Result<()> {
-        let Reached { store, handle, .. } = reached;
-        let staged = commit::verify(*store, handle, self.buffer());
-        let sound_bytes = self.checked.entry(handle.lineage()).or_default();
-        if staged.is_ok() {
+    fn note_stream(&mut self, id: CheckpointId, handle: &Handle, examined: Examined) -> Result<()> {
+        let lineage = handle.lineage();
+        let sound_bytes = self.checked.entry(lineage).or_default();
+        if examined.is_sound {
             *sound_bytes = handle.length().max(*sound_bytes);
         }
-        if (is_file || self.is_latest)
-            && let Some(conflict) = self.obstacle(reached, is_file)?
-        {
-            self.conflicts.push(self.on_output(conflict));
-        }
-        let judged = match &staged {
-            Err(error) if error.code() == Code::Missing && self.is_excused(reached, is_file)? => {
-                Ok(())
-            }
-            // A crash came between its commit and its cleanup.
-            Err(error)
-                if error.kind() == Kind::Damaged
-                    && is_file
-                    && matches!(self.occupant(reached)?, Occupant::Ours) =>
-            {
-                Ok(())
-            }
-            staged => staged.clone(),
-        };
-        if let Some(Entry::Vacant(slot)) =
-            self.details.as_mut().map(|details| details.streams.entry(handle.lineage()))
-        {
-            let health = query::health(*store, handle, &staged, &judged, &mut self.buffer)?;
-            slot.insert(StreamHealth { checkpoint: Some(id), ..health });
-        }
-        judged
-    }
-
-    fn occupant(&mut self, Reached { store, handle, target }: &Reached) -> Result<Occupant> {
-        match target {
-            Some(target) => occupant::of(*store, handle, target, self.buffer()),
-            None => Ok(evidence::find(*store, handle)?.map_or(Occupant::None, |_| Occupant::Ours)),
-        }
-    }
-
-    fn obstacle(&mut self, reached: &Reached, is_file: bool) -> Result<Option<Error>> {
-        // From the job's own root, a pending file is compared with its target byte by byte.
-        if is_file && reached.target.as_deref() == Some(reached.handle.target()) {
-            return query::obstacle(reached.store, &reached.handle, self.buffer());
-        }
-        Ok(match self.occupant(reached)? {
-            Occupant::Foreign(conflict) => Some(conflict),
-            _ => None,
-        })
-    }
-
-    /// Staged bytes that are gone are no damage if their stream has been published.
-    fn is_excused(&mut self, reached: &Reached, is_file: bool) -> Result<bool> {
-        let lineage = reached.handle.lineage();
-        if !is_file && self.published.contains(&lineage) {
-            return Ok(true);
-        }
-        let is_published = matches!(self.occupant(reached)?, Occupant::Ours);
-        if is_published || !is_file {
-            return Ok(is_published);
-        }
-        // A file of which nothing is left may have been consumed; a takeover asks about that.
-        let is_gone = query::is_gone(reached.store, &reached.handle, self.buffer())?;
-        if is_gone {
+        if examined.has_left_no_trace {
             self.unchecked.insert(lineage);
         }
-        Ok(is_gone)
+        if let Some(conflict) = examined.conflict {
+            self.conflicts.push(self.on_output(conflict));
+        }
+        if let Some((details, health)) = self.details.as_mut().zip(examined.health) {
+            details
+                .streams
+                .entry(lineage)
+                .or_insert(StreamHealth { checkpoint: Some(id), ..health });
+        }
+        examined.judged
     }
 
     fn note_blobs(&mut self, id: CheckpointId, content: &Content) {
@@ -277,16 +265,15 @@ impl<'a> Checker<'a> {
             Err(error) => return Ok(finding(Err(error))?.into_iter().collect()),
         };
         let mut findings = Vec::new();
-        for blob in content.references() {
-            findings.extend(finding(self.blob(blob))?);
+        let references: Vec<_> = content.references().collect();
+        for references in references.chunks(together::at_once(self.directory.store)) {
+            for checked in self.blobs(references) {
+                findings.extend(finding(checked)?);
+            }
         }
         self.note_blobs(id, &content);
-        for handle in &content.streams {
-            findings.extend(finding(self.stream(&manifest.index, handle, false))?);
-        }
-        for handle in pending {
-            findings.extend(finding(self.stream(&manifest.index, handle, true))?);
-        }
+        findings.extend(self.streams(&manifest.index, &content.streams, false)?);
+        findings.extend(self.streams(&manifest.index, pending, true)?);
         self.published.extend(content.files.iter().map(Handle::lineage));
         Ok(findings)
     }

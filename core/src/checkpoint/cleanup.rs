@@ -15,7 +15,7 @@ use crate::report::{GcEntry, GcReport, Verdict};
 use crate::store::{At, EntryKind, Metadata, Store};
 use crate::stream::listed::StagedObject;
 use crate::stream::sweep;
-use crate::{Kind, Result};
+use crate::{Kind, Result, together};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{string::String, vec::Vec};
 use core::ops::Range;
@@ -147,8 +147,20 @@ impl Reach {
     }
 }
 
+/// Deletes what is dead in these areas.
+pub(super) fn sweep_areas(
+    directory: Directory<'_>,
+    areas: &[&str],
+    reach: &Reach,
+    report: &mut GcReport,
+) {
+    report.gather(directory.store, areas, |store, area, report| {
+        sweep_area(Directory { store, ..directory }, area, reach, false, report);
+    });
+}
+
 /// Judges one area and, unless it is a dry run, deletes what is dead. Reports the rest too if `all`.
-pub(super) fn sweep_area(
+fn sweep_area(
     directory: Directory<'_>,
     area: &str,
     reach: &Reach,
@@ -243,10 +255,10 @@ pub(crate) fn gc(directory: Directory<'_>, report: &mut GcReport) -> Result<()> 
             _ => report.add(name::join(directory.path, &own), found.size, FOREIGN, None),
         }
     }
-    for area in layout::AREAS {
-        sweep_area(directory, area, &reach, true, report);
-        report.count_revisions(directory.store, &directory.below(area));
-    }
+    report.gather(directory.store, &layout::AREAS, |store, area, report| {
+        sweep_area(Directory { store, ..directory }, area, &reach, true, report);
+        report.count_revisions(store, &directory.below(area));
+    });
     Ok(())
 }
 
@@ -257,11 +269,15 @@ fn acknowledged_reach(directory: Directory<'_>, dry_run: bool) -> Result<Option<
         };
         let mut reach = Reach::of_index(&head.index);
         head.pending().for_each(|handle| reach.add_handle(handle));
-        for id in &head.index.retained {
-            let is_latest = head.index.retained.last() == Some(id);
-            match head.content.as_ref().filter(|_| is_latest) {
-                Some(content) => reach.add(content, true),
-                None => reach.add(&directory.checkpoint(*id)?.1, is_latest),
+        let mut ids = &head.index.retained[..];
+        if let (Some(content), [earlier @ .., _]) = (&head.content, ids) {
+            reach.add(content, true);
+            ids = earlier;
+        }
+        for ids in ids.chunks(together::at_once(directory.store)) {
+            let contents = directory.checkpoints(ids, |_, content| content.without_state());
+            for (id, content) in ids.iter().zip(contents) {
+                reach.add(&content?, head.index.retained.last() == Some(id));
             }
         }
         let is_acknowledged = directory.is_acknowledged(reach.head, !dry_run)?;

@@ -7,7 +7,7 @@ use crate::access;
 use crate::format::layout::{self, CheckpointId, MARKER, Stored};
 use crate::format::name::ObjectName;
 use crate::format::{check_name, name};
-use crate::store::{At, EntryKind, Fault, Metadata, Store, StoreResult};
+use crate::store::{Append, At, EntryKind, Fault, Metadata, Store, StoreResult};
 use crate::{Code, Error, Kind, Result, limits, stream};
 
 #[derive(Clone, Copy)]
@@ -170,20 +170,18 @@ impl<'a> Directory<'a> {
         if !is_ours {
             return Ok(false);
         }
-        let _ = self.leave_witness(id, spare);
-        Ok(!self.is_fenced(id.epoch())?)
-    }
-
-    /// No guarantee relies on a witness, so it is not worth a sync, or a failed save.
-    fn leave_witness(&self, id: CheckpointId, spare: &[u8]) -> StoreResult<()> {
+        // No guarantee relies on a witness, so it is not worth a sync, a round trip, or a failed save.
         let witness = self.name(Stored::Witness(id));
-        let Some(disk) = self.store.as_append() else {
-            return self.store.put(&witness, spare);
-        };
-        let file = disk.create(&witness)?;
-        let written = if spare.is_empty() { Ok(()) } else { disk.append(file, spare) };
-        disk.close(file);
-        written
+        #[cfg(feature = "alloc")]
+        let _sending;
+        match self.store.as_append() {
+            Some(disk) => _ = write_unsynced(disk, &witness, spare),
+            #[cfg(feature = "alloc")]
+            None => _sending = crate::together::Beside::put(self.store, &witness, spare),
+            #[cfg(not(feature = "alloc"))]
+            None => {}
+        }
+        Ok(!self.is_fenced(id.epoch())?)
     }
 
     /// Leaves marker 0, by which the loss of all manifests is noticed.
@@ -194,4 +192,11 @@ impl<'a> Directory<'a> {
         }
         Ok(())
     }
+}
+
+fn write_unsynced(disk: &dyn Append, name: &str, bytes: &[u8]) -> StoreResult<()> {
+    let file = disk.create(name)?;
+    let written = if bytes.is_empty() { Ok(()) } else { disk.append(file, bytes) };
+    disk.close(file);
+    written
 }

@@ -6,7 +6,7 @@ use crate::access;
 use crate::format::Handle;
 use crate::format::layout::{BlobKey, CheckpointId, Stored};
 use crate::format::manifest::{BlobRef, Content, State, StreamCopy};
-use crate::stream::StoreRef;
+use crate::stream::{StoreRef, Stream};
 use crate::{Code, Error, Result, Seed, limits};
 use alloc::{collections::BTreeMap, string::String, vec::Vec};
 
@@ -20,6 +20,8 @@ pub(super) struct Draft<S: StoreRef> {
     /// The state, once it has outgrown the manifest.
     state: Option<BlobWriter<S>>,
     current: Option<(Purpose, BlobWriter<S>)>,
+    /// Small blobs that have ended, and go to an object store together.
+    unsent: Vec<Stream<S>>,
     /// Every blob that it has begun.
     begun: Vec<BlobKey>,
 }
@@ -49,6 +51,7 @@ impl<S: StoreRef + Clone> Draft<S> {
             blobs: BTreeMap::new(),
             state: None,
             current: None,
+            unsent: Vec::new(),
             begun: Vec::new(),
         }
     }
@@ -90,19 +93,24 @@ impl<S: StoreRef + Clone> Draft<S> {
     }
 
     fn end_blob(&mut self) -> Result<()> {
-        match self.current.take() {
-            None => {}
-            Some((Purpose::Named(name), writing)) => _ = self.blobs.insert(name, writing.finish()?),
-            Some((Purpose::Copy { target, is_file, sealed }, writing)) => {
-                self.content.copies.push(StreamCopy {
-                    target,
-                    is_file,
-                    sealed,
-                    bytes: writing.finish()?,
-                });
+        let Some((purpose, writing)) = self.current.take() else {
+            return Ok(());
+        };
+        let bytes = writing.finish(&mut self.unsent)?;
+        match purpose {
+            Purpose::Named(name) => _ = self.blobs.insert(name, bytes),
+            Purpose::Copy { target, is_file, sealed } => {
+                self.content.copies.push(StreamCopy { target, is_file, sealed, bytes });
             }
         }
+        if Stream::are_enough_to_send(&self.unsent) {
+            self.send_blobs()?;
+        }
         Ok(())
+    }
+
+    fn send_blobs(&mut self) -> Result<()> {
+        Stream::put_all(&core::mem::take(&mut self.unsent), &mut self.seed)
     }
 
     pub fn share(&mut self, name: &str, blob: BlobRef) -> Result<()> {
@@ -151,8 +159,9 @@ impl<S: StoreRef + Clone> Draft<S> {
     fn complete(&mut self) -> Result<Content> {
         self.end_blob()?;
         if let Some(state) = self.state.take() {
-            self.content.state = State::Blob(state.finish()?);
+            self.content.state = State::Blob(state.finish(&mut self.unsent)?);
         }
+        self.send_blobs()?;
         self.content.blobs = core::mem::take(&mut self.blobs).into_iter().collect();
         // One sync of the directory serves all new blobs.
         if let Some((disk, key)) = self.store.store().as_append().zip(self.begun.first()) {

@@ -60,9 +60,10 @@ impl<S: StoreRef + Clone> Job<S> {
                 .with_cause("a store retains from 1 to 10,000 checkpoints"));
         }
         let home = Directory::new(store.store(), directory)?;
-        let (newest, mut latest) = load::latest(home, |directory, head, content| {
+        let (head, mut latest) = load::latest(home, |directory, head, content| {
             check_root(directory, head, content.into_iter(), apart)
         })?;
+        let newest = head.as_ref().map(|head| head.index.id);
         accept(latest.as_ref())?;
         if let Some(latest) = &latest {
             home.refuse_savepoint(newest)?;
@@ -71,7 +72,7 @@ impl<S: StoreRef + Clone> Job<S> {
 
         let mut owner = Owner::fence(store, directory, newest, seed)?;
         owner.kind = kind;
-        let established = Self::establish(&mut owner, options, apart, &mut latest);
+        let established = Self::establish(&mut owner, options, head, &mut latest);
         established.map_err(|error| owner.explain(error))?;
 
         let mut job = Self { owner, draft: None };
@@ -80,7 +81,10 @@ impl<S: StoreRef + Clone> Job<S> {
             // Once no later takeover looks for the files, their receipts can go.
             job.owner.write(job.owner.next.retained.clone(), None)?;
         }
-        job.owner.clean();
+        // On a disk, the next save may need the room.
+        if !options.defer_cleanup || job.owner.store.store().as_append().is_some() {
+            job.owner.clean();
+        }
         Ok((job, latest))
     }
 
@@ -116,11 +120,11 @@ impl<S: StoreRef + Clone> Job<S> {
     fn establish(
         owner: &mut Owner<S>,
         options: &JobOptions,
-        apart: bool,
+        known: Option<Manifest>,
         latest: &mut Option<Checkpoint>,
     ) -> Result<()> {
-        if let Some(head) = owner.directory().head()? {
-            owner.continue_from(&head)?;
+        let apart = owner.kind.is_apart();
+        if let Some(head) = owner.continue_from_head(known)? {
             let latest = owner.contents.values().next_back().into_iter().flatten();
             check_root(owner.directory(), &head, latest, apart)?;
         }

@@ -75,11 +75,11 @@ pub fn load(
     loaded.map(Some).map_err(|error| with_newest_sound(directory, error))
 }
 
-/// The newest manifest's id and the latest checkpoint, which `accept` may refuse.
+/// The newest manifest and the latest checkpoint, which `accept` may refuse.
 pub(super) fn latest(
     directory: Directory<'_>,
     accept: impl Fn(Directory<'_>, &Manifest, Option<&Content>) -> Result<()>,
-) -> Result<(Option<CheckpointId>, Option<Checkpoint>)> {
+) -> Result<(Option<Manifest>, Option<Checkpoint>)> {
     let loaded = directory.with_stable_head(|head| {
         let Some(head) = head else {
             return Ok((None, None));
@@ -90,11 +90,17 @@ pub(super) fn latest(
             .transpose()?;
         accept(directory, head, content.as_ref())?;
         Ok((
-            Some(head.index.id),
+            Some(head.clone()),
             id.zip(content).map(|(id, content)| checked(directory, id, content)).transpose()?,
         ))
     });
     loaded.map_err(|error| with_newest_sound(directory, error))
+}
+
+/// The store's directory as its job names it; `None` if it has no manifest that can be read.
+#[doc(hidden)]
+pub fn home(store: &dyn Store, directory: &str) -> Result<Option<String>> {
+    Ok(Directory::new(store, directory)?.newest_index()?.map(|index| index.home))
 }
 
 pub(crate) fn read(directory: Directory<'_>, id: CheckpointId) -> Result<Checkpoint> {
@@ -243,12 +249,21 @@ fn add_checkpoints(
             times.insert(id, found.modified);
         }
     })?;
-    for &id in ids {
-        let content = match directory.checkpoint(id) {
-            Ok((manifest, content)) => {
-                summary.home =
-                    if retained { core::mem::take(&mut summary.home) } else { manifest.index.home };
-                content
+    let latest = summary.latest;
+    let read = directory.checkpoints(ids, |Manifest { index, .. }, content| {
+        let open = if latest == Some(index.id) { &content.streams[..] } else { &[] };
+        let open: Vec<FileSummary> = open.iter().map(Into::into).collect();
+        let saved_ms = times.get(&index.id).copied().flatten();
+        (CheckpointSummary::of(index.id, saved_ms, &content), index.home, open)
+    });
+    for read in read {
+        match read {
+            Ok((checkpoint, home, open)) => {
+                summary.checkpoints.push(checkpoint);
+                summary.open.extend(open);
+                if !retained {
+                    summary.home = home;
+                }
             }
             Err(error) if error.kind() != Kind::Damaged && error.code() != Code::LaterVersion => {
                 return Err(error);
@@ -256,16 +271,18 @@ fn add_checkpoints(
             Err(error) => {
                 summary.findings.extend(retained.then(|| (&error).into()));
                 missing = missing.or(Some(error).filter(|error| error.code() == Code::Missing));
-                continue;
             }
-        };
-        if summary.latest == Some(id) {
-            summary.open = content.streams.iter().map(Into::into).collect();
         }
+    }
+    Ok(missing)
+}
+
+impl CheckpointSummary {
+    fn of(id: CheckpointId, saved_ms: Option<u64>, content: &Content) -> Self {
         let copied_files = content.copies.iter().filter(|copy| copy.is_file).count();
-        summary.checkpoints.push(CheckpointSummary {
+        Self {
             id,
-            saved_ms: times.get(&id).copied().flatten(),
+            saved_ms,
             state_bytes: match &content.state {
                 State::Inline(bytes) => bytes.len() as u64,
                 State::Blob(blob) => blob.size,
@@ -277,7 +294,6 @@ fn add_checkpoints(
                 .fold(0, |sum, (_, blob)| blob.size.saturating_add(sum)),
             streams: (content.streams.len() + content.copies.len() - copied_files) as u64,
             files: (content.files.len() + copied_files) as u64,
-        });
+        }
     }
-    Ok(missing)
 }

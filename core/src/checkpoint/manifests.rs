@@ -8,8 +8,11 @@ use crate::format::sink::staging_home;
 use crate::format::{Handle, name};
 use crate::store::{At, Metadata};
 use crate::text::Text;
-use crate::{Code, Error, Kind, Result, limits};
+use crate::{Code, Error, Kind, Result, limits, together};
 use alloc::{string::String, vec::Vec};
+
+/// Nearly every manifest is smaller.
+const USUAL: usize = limits::INLINE_STATE + (32 << 10);
 
 impl Directory<'_> {
     /// The manifests that were written, by their own or their witnesses' word; oldest first.
@@ -27,6 +30,15 @@ impl Directory<'_> {
     }
 
     fn read_whole(&self, name: &str) -> Result<Vec<u8>> {
+        // Asking an object store for the size first would take a second round trip.
+        if self.store.as_multipart().is_some() {
+            let mut bytes = alloc::vec![0; USUAL];
+            let count = self.store.read(name, 0, &mut bytes).needed_at(name)?;
+            if count < USUAL {
+                bytes.truncate(count);
+                return Ok(bytes);
+            }
+        }
         let size = self.store.stat(name).needed_at(name)?.size;
         access::read_whole(self.store, name, size, limits::MANIFEST)
     }
@@ -49,6 +61,18 @@ impl Directory<'_> {
         };
         let content = manifest.content.take().ok_or_else(empty)?;
         Ok((manifest, content))
+    }
+
+    /// What `keep` makes of each of these checkpoints. Their reads share their round trips.
+    pub fn checkpoints<T>(
+        &self,
+        ids: &[CheckpointId],
+        keep: impl Fn(Manifest, Content) -> T,
+    ) -> Vec<Result<T>> {
+        together::each(self.store, ids, |store, id| {
+            let (manifest, content) = Directory { store, ..*self }.checkpoint(*id)?;
+            Ok(keep(manifest, content))
+        })
     }
 
     /// The newest manifest. `None` only if none was ever acknowledged.

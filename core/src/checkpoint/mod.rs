@@ -25,6 +25,8 @@ pub(crate) mod cleanup;
 #[cfg(feature = "alloc")]
 mod draft;
 #[cfg(feature = "alloc")]
+mod examine;
+#[cfg(feature = "alloc")]
 mod job;
 #[cfg(feature = "alloc")]
 mod load;
@@ -42,7 +44,7 @@ pub use {
     admin::{RollbackPlan, delete, plan_rollback, roll_back},
     blob::{Blob, BlobReader},
     job::{Job, Saved},
-    load::{Checkpoint, CheckpointState, CheckpointSummary, FileSummary, StoreSummary, load},
+    load::{Checkpoint, CheckpointState, CheckpointSummary, FileSummary, StoreSummary, home, load},
     snapshot::{ClaimMode, restore, savepoint},
 };
 #[cfg(feature = "alloc")]

@@ -10,6 +10,9 @@ pub struct JobOptions {
     pub retain: Option<u32>,
     /// See [`assume_published`](Self::assume_published()).
     pub assume_published: bool,
+    /// For a job that saves at once: on an object store, the takeover leaves its cleanup to that save.
+    #[doc(hidden)]
+    pub defer_cleanup: bool,
     /// The takeover publishes nothing, and leaves the pending files to its caller.
     #[cfg(feature = "alloc")]
     pub(crate) holds_pending: bool,

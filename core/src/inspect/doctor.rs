@@ -70,7 +70,7 @@ pub fn doctor(store: &dyn Store, query: &Query, mut seed: Seed) -> Result<Diagno
             diagnosis.add(
                 "conditional complete",
                 if_not,
-                probe::conditional_complete(objects, first),
+                probe::conditional_complete(store, first),
             );
             let rehearsal = Rehearsal { store, objects, piece: third, target: second };
             diagnosis.add("server-side copy", Grade::Failed, rehearsal.commit());

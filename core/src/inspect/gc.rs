@@ -9,8 +9,9 @@ use crate::store::{At, Store};
 use crate::stream::area::Area;
 use crate::stream::listed::{self, StagedObject};
 use crate::stream::{self, Resumable, evidence, query, sweep};
-use crate::{Code, Error, Result, access, limits};
-use alloc::{vec, vec::Vec};
+use crate::{Code, Error, Result, access, limits, together};
+use alloc::{string::String, vec, vec::Vec};
+use core::cell::RefCell;
 
 /// Deletes what is provably ours and dead at a location, object by object.
 pub fn gc(store: &dyn Store, query: &Query) -> Result<GcReport> {
@@ -23,49 +24,73 @@ pub(crate) fn gc_watching(
     watch: &mut Watch<'_>,
 ) -> Result<GcReport> {
     let mut report = GcReport { dry_run: query.dry_run, ..GcReport::default() };
-    let buffer = &mut vec![0; limits::BUFFER];
+    let buffer = RefCell::new(vec![0; limits::BUFFER]);
+    let mut chores = Vec::new();
+    let work_off = |chores: &mut Vec<Chore>, report: &mut GcReport| {
+        report.gather(store, &core::mem::take(chores), |store, chore, report| {
+            chore.work(store, query, &mut buffer.borrow_mut(), report);
+        });
+    };
     let is_chosen =
         |object: &StagedObject| query.lineage.is_none_or(|it| it == object.name.lineage);
     walk::walk(store, query, Nested::Leave, watch, &mut |item| {
         match item {
             Item::Stream(objects @ [first, ..], latest) if is_chosen(first) => {
-                collect_stream(store, query, objects, latest, buffer, &mut report)
+                chores.push(Chore::Stream(objects.into(), latest));
             }
             Item::Receipt(receipt) if is_chosen(receipt) => {
-                let objects = core::slice::from_ref(receipt);
-                let judged = match receipt.name.role {
-                    Role::Receipt { passing: true, .. } => PUBLISHED,
-                    _ if is_old(query, objects) => OLD,
-                    _ => RECEIPT,
-                };
-                // A resume record that a power cut brought back must still find the receipt.
-                let needs_sync = judged == PUBLISHED && !query.dry_run;
-                if needs_sync && let Err(error) = access::sync_directory(store, receipt.directory())
-                {
-                    report.fail(&error);
-                    return Ok(());
-                }
-                settle(&mut report, store, objects, judged);
+                chores.push(Chore::Receipt(receipt.clone()))
             }
             Item::Stream(..) | Item::Receipt(_) => {}
             Item::Foreign(..) | Item::Store(_) if query.lineage.is_some() => {}
-            Item::Foreign(object, found) => report.add(object, found.size, FOREIGN, None),
-            Item::Staging(directory) => {
-                report.count_revisions(store, directory);
-                if !query.dry_run {
-                    sweep::tidy(store, directory);
-                }
+            Item::Foreign(object, found) => chores.push(Chore::Foreign(object, found.size)),
+            Item::Staging(directory) => chores.push(Chore::Staging(directory.into())),
+            Item::Store(directory) => {
+                work_off(&mut chores, &mut report);
+                crate::checkpoint::cleanup::gc(directory, &mut report)?;
             }
-            Item::Store(directory) => crate::checkpoint::cleanup::gc(directory, &mut report)?,
             Item::Closed(error) => report.fail(&error),
+        }
+        if chores.len() >= together::at_once(store) {
+            work_off(&mut chores, &mut report);
         }
         Ok(())
     })?;
+    work_off(&mut chores, &mut report);
+
     if query.lineage.is_some() && report.objects.is_empty() && report.failures.is_empty() {
         return Err(Error::new(Code::NotFound, &query.location)
             .with_cause("no unfinished stream has that lineage"));
     }
     Ok(report)
+}
+
+/// What the walk has met, and waits to share its round trips with others.
+#[expect(clippy::large_enum_variant, reason = "few wait at once")]
+enum Chore {
+    Stream(Vec<StagedObject>, Result<Option<Resumable>>),
+    Receipt(StagedObject),
+    /// With its size.
+    Foreign(String, u64),
+    Staging(String),
+}
+
+impl Chore {
+    fn work(&self, store: &dyn Store, query: &Query, buffer: &mut [u8], report: &mut GcReport) {
+        match self {
+            Self::Stream(objects, latest) => {
+                collect_stream(store, query, objects, latest.clone(), buffer, report)
+            }
+            Self::Receipt(receipt) => collect_receipt(store, query, receipt, report),
+            Self::Foreign(object, size) => report.add(object.clone(), *size, FOREIGN, None),
+            Self::Staging(directory) => {
+                report.count_revisions(store, directory);
+                if !query.dry_run {
+                    sweep::tidy(store, directory);
+                }
+            }
+        }
+    }
 }
 
 const OLD: Judgement = (Verdict::Dead, "its stream is older than the age given");
@@ -91,6 +116,26 @@ fn is_old(query: &Query, objects: &[StagedObject]) -> bool {
     }
     let last_written = walk::last_written(objects);
     query.abandoned_before.zip(last_written).is_some_and(|(cutoff, written)| written <= cutoff)
+}
+
+fn collect_receipt(
+    store: &dyn Store,
+    query: &Query,
+    receipt: &StagedObject,
+    report: &mut GcReport,
+) {
+    let objects = core::slice::from_ref(receipt);
+    let judged = match receipt.name.role {
+        Role::Receipt { passing: true, .. } => PUBLISHED,
+        _ if is_old(query, objects) => OLD,
+        _ => RECEIPT,
+    };
+    // A resume record that a power cut brought back must still find the receipt.
+    let needs_sync = judged == PUBLISHED && !query.dry_run;
+    if needs_sync && let Err(error) = access::sync_directory(store, receipt.directory()) {
+        return report.fail(&error);
+    }
+    settle(report, store, objects, judged);
 }
 
 fn collect_stream(

@@ -1,5 +1,6 @@
 //! Looking at what a location holds: `status` and `verify` only read; `gc` plans, then deletes.
 
+mod ahead;
 mod doctor;
 mod gc;
 mod handle;

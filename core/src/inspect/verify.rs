@@ -5,13 +5,14 @@ use super::walk::{self, Item, Nested, Watch};
 use super::{Query, handle};
 use crate::checkpoint::Directory;
 use crate::format::{Handle, layout};
-use crate::report::Verification;
+use crate::report::{StreamHealth, Verification};
 use crate::store::{Metadata, Store};
 use crate::stream::listed::{self, StagedObject};
 use crate::stream::{commit, evidence, query, records};
-use crate::{Code, Error, Kind, Result, limits};
+use crate::{Code, Error, Kind, Result, limits, together};
 use alloc::collections::BTreeSet;
 use alloc::{string::String, vec, vec::Vec};
+use core::cell::RefCell;
 
 /// Where the sinks at a location keep their state.
 pub(crate) struct States<'a> {
@@ -38,6 +39,7 @@ pub(crate) fn verify_watching(
     let mut report = Verification::default();
     let buffer = &mut vec![0; limits::BUFFER];
     let mut unrecorded = Vec::new();
+    let mut recorded = Vec::new();
     let mut stores = Vec::new();
     let given = query.handle.as_ref();
     let mut reached = None;
@@ -55,8 +57,11 @@ pub(crate) fn verify_watching(
     let found = walk::walk(store, query, Nested::Enter, &mut see, &mut |item| {
         let checked = match item {
             Item::Stream([object, ..], Ok(Some(latest))) => {
-                let has_moved_on = || has_moved_on(store, object, &latest.handle);
-                report.check(store, query, &latest.handle, &has_moved_on, buffer)
+                recorded.push((object.clone(), latest.handle));
+                match recorded.len() >= together::at_once(store) {
+                    true => report.check_recorded(store, query, &mut recorded, buffer),
+                    false => Ok(()),
+                }
             }
             Item::Stream([object, ..], Ok(None)) => {
                 let is_given = given.is_some_and(|given| given.lineage() == object.name.lineage);
@@ -76,6 +81,8 @@ pub(crate) fn verify_watching(
         };
         report.note(checked)
     })?;
+
+    report.check_recorded(store, query, &mut recorded, buffer)?;
 
     // Only now, since a sink's output may come after its state.
     for path in &stores {
@@ -177,10 +184,10 @@ impl Verification {
         buffer: &mut [u8],
     ) -> Result<()> {
         if let Some(handle) = reached {
-            return self.check(store, query, handle, &|| Ok(false), buffer);
+            return self.add(Checked::of(store, query, handle, &|| Ok(false), buffer));
         }
         let before = (self.streams_checked, self.streams.len());
-        match self.check(store, query, given, &|| Ok(false), buffer) {
+        match self.add(Checked::of(store, query, given, &|| Ok(false), buffer)) {
             Err(error) if error.code() == Code::Missing && query.location != given.target() => {
                 self.streams_checked = before.0;
                 self.streams.truncate(before.1);
@@ -192,25 +199,60 @@ impl Verification {
         }
     }
 
-    fn check(
+    /// Checks the streams with these handles, of each of which one object is given, and empties the list.
+    fn check_recorded(
         &mut self,
+        store: &dyn Store,
+        query: &Query,
+        recorded: &mut Vec<(StagedObject, Handle)>,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        let buffer = RefCell::new(buffer);
+        let all = together::each(store, &core::mem::take(recorded), |store, (object, handle)| {
+            let has_moved_on = || has_moved_on(store, object, handle);
+            Ok(Checked::of(store, query, handle, &has_moved_on, &mut buffer.borrow_mut()))
+        });
+        for checked in all {
+            let added = self.add(checked?);
+            self.note(added)?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, checked: Option<Checked>) -> Result<()> {
+        let Some(Checked { health, sound_bytes }) = checked else {
+            self.streams_unchecked += 1;
+            return Ok(());
+        };
+        self.streams_checked += 1;
+        self.streams.extend(health?);
+        self.sound_bytes = self.sound_bytes.saturating_add(sound_bytes?);
+        Ok(())
+    }
+}
+
+/// What the check of one handle has found.
+struct Checked {
+    /// If details are wanted.
+    health: Result<Option<StreamHealth>>,
+    sound_bytes: Result<u64>,
+}
+
+impl Checked {
+    /// `None` for an open upload, which a copy of a bucket lacks.
+    fn of(
         store: &dyn Store,
         query: &Query,
         handle: &Handle,
         has_moved_on: &dyn Fn() -> Result<bool>,
         buffer: &mut [u8],
-    ) -> Result<()> {
-        // A copy of a bucket lacks its open uploads.
+    ) -> Option<Self> {
         if handle.is_direct() && store.as_multipart().is_none() {
-            self.streams_unchecked += 1;
-            return Ok(());
+            return None;
         }
-        self.streams_checked += 1;
         let staged = commit::verify(store, handle, buffer);
         let judged = judge(store, handle, &staged, has_moved_on, buffer);
-        if query.details {
-            self.streams.push(query::health(store, handle, &staged, &judged, buffer)?);
-        }
-        judged.map(|()| self.sound_bytes = self.sound_bytes.saturating_add(handle.length()))
+        let health = query.details.then(|| query::health(store, handle, &staged, &judged, buffer));
+        Some(Self { health: health.transpose(), sound_bytes: judged.map(|()| handle.length()) })
     }
 }

@@ -1,15 +1,15 @@
 //! Finding the streams at a location. The walk follows no link.
 
 use super::Query;
-use crate::access;
+use super::ahead::{self, Ahead};
 use crate::checkpoint::Directory;
 use crate::format::layout;
 use crate::format::staged::Place;
 use crate::format::{RECEIPTS_DIRECTORY, STAGING_DIRECTORY, check_name, name};
 use crate::store::{At, EntryKind, Metadata, Store};
 use crate::stream::listed::StagedObject;
-use crate::stream::{Resumable, records, shards};
-use crate::{Code, Error, Kind, Result};
+use crate::stream::{Resumable, shards};
+use crate::{Code, Error, Kind, Result, access, together};
 use alloc::{string::String, vec, vec::Vec};
 
 /// What the walk meets.
@@ -53,23 +53,26 @@ pub(super) fn walk(
         check_name(name)?;
     }
     let found = if location.is_empty() { None } else { describe(store, location)? };
+    let ahead = &mut Ahead::new(store);
     let is_directory = match &found {
         Some(found) => found.kind == EntryKind::Directory,
-        None => location.is_empty() || !access::entries(store, location, "")?.is_empty(),
+        None if location.is_empty() => true,
+        None if staging.is_empty() => ahead.has_entries(location)?,
+        None => !access::entries(store, location, "")?.is_empty(),
     };
     if !is_directory {
         let place = Place::new(location, staging, 0);
         for directory in shards::for_target(store, place)? {
             for prefix in [place.of_flink().target_prefix(), place.target_prefix()] {
-                staged_objects(store, &directory, &prefix, location, visit)?;
+                staged_objects(ahead, &directory, &prefix, location, visit)?;
             }
             visit(Item::Staging(&directory))?;
         }
     } else if staging.is_empty() {
-        tree(store, location, nested, watch, visit)?;
+        tree(ahead, location, nested, watch, visit)?;
     } else {
         let within = if location == staging { "" } else { location };
-        staging_directory(store, staging, within, visit)?;
+        staging_directory(ahead, staging, within, visit)?;
     }
     Ok(found.or_else(|| is_directory.then(|| Metadata::new(EntryKind::Directory, 0))))
 }
@@ -109,14 +112,18 @@ fn describe(store: &dyn Store, location: &str) -> Result<Option<Metadata>> {
 }
 
 fn tree(
-    store: &dyn Store,
+    ahead: &mut Ahead<'_>,
     top: &str,
     nested: Nested,
     watch: &mut Watch<'_>,
     visit: &mut Visitor<'_>,
 ) -> Result<()> {
     let mut pending = vec![String::from(top)];
-    while let Some(directory) = pending.pop() {
+    loop {
+        ahead.read(&pending)?;
+        let Some(directory) = pending.pop() else {
+            return Ok(());
+        };
         let mut below = Vec::new();
         let mut note = |own: &str, found: &Metadata| {
             watch(&directory, own, found);
@@ -125,11 +132,10 @@ fn tree(
             }
         };
         // A shard is not among them: its streams belong to whoever owns the directory above it.
-        let listed = if matches!(name::split(&directory).1, STAGING_DIRECTORY | RECEIPTS_DIRECTORY)
-        {
-            staging_directory(store, &directory, "", visit)
+        let listed = if ahead::is_staging(&directory) {
+            staging_directory(ahead, &directory, "", visit)
         } else {
-            store.list(&directory, "", &mut note).at(&directory)
+            ahead.list(&directory, "", &mut note)
         };
         match listed {
             Err(error) if error.code() == Code::Denied && directory != top => {
@@ -137,7 +143,7 @@ fn tree(
             }
             listed => listed?,
         }
-        let checkpoints = Directory { store, path: &directory };
+        let checkpoints = Directory { store: ahead.store, path: &directory };
         if is_store(checkpoints, &below)? {
             visit(Item::Store(checkpoints))?;
             below.retain(|own| nested == Nested::Enter && !layout::AREAS.contains(&own.as_str()));
@@ -145,7 +151,6 @@ fn tree(
         below.sort_by(|a, b| b.cmp(a));
         pending.extend(below.iter().map(|own| name::join(&directory, own)));
     }
-    Ok(())
 }
 
 /// Anyone may have a directory named `manifests`, so it takes a name in our format in it.
@@ -164,31 +169,31 @@ fn is_store(directory: Directory<'_>, subdirectories: &[String]) -> Result<bool>
 }
 
 fn staging_directory(
-    store: &dyn Store,
+    ahead: &mut Ahead<'_>,
     directory: &str,
     within: &str,
     visit: &mut Visitor<'_>,
 ) -> Result<()> {
-    staged_objects(store, directory, "", within, visit)?;
+    staged_objects(ahead, directory, "", within, visit)?;
     visit(Item::Staging(directory))
 }
 
 /// Passes over streams whose target lies outside `within`, or may: only a record or the prefix tells.
 fn staged_objects(
-    store: &dyn Store,
+    ahead: &mut Ahead<'_>,
     directory: &str,
     prefix: &str,
     within: &str,
     visit: &mut Visitor<'_>,
 ) -> Result<()> {
     let mut objects = Vec::new();
-    for (own, found) in access::entries(store, directory, prefix)? {
+    for (own, found) in access::sorted(prefix, |keep| ahead.list(directory, prefix, keep))? {
         match StagedObject::recognise(directory, &own, &found) {
             Some(object) => objects.push(object),
             None if found.kind == EntryKind::Directory
                 && (own == RECEIPTS_DIRECTORY || name::is_shard(&own)) =>
             {
-                staging_directory(store, &name::join(directory, &own), within, visit)?
+                staging_directory(ahead, &name::join(directory, &own), within, visit)?
             }
             None => visit(Item::Foreign(name::join(directory, &own), &found))?,
         }
@@ -199,17 +204,18 @@ fn staged_objects(
                 .strip_prefix(within)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
-    for stream in
-        objects.chunk_by(|a, b| (a.name.hash, a.name.lineage) == (b.name.hash, b.name.lineage))
-    {
-        match records::latest(store, stream) {
-            Ok(Some(latest)) if !is_within(latest.handle.target()) => {}
-            Err(error) if error.kind() == Kind::Unavailable => return Err(error),
-            Ok(None) | Err(_) if prefix.is_empty() && !within.is_empty() => {}
-            _ if stream.iter().all(|object| object.name.role.is_receipt()) => {
-                stream.iter().try_for_each(|receipt| visit(Item::Receipt(receipt)))?
+    let streams: Vec<_> = ahead::streams(&objects).collect();
+    for streams in streams.chunks(together::at_once(ahead.store)) {
+        for (stream, latest) in streams.iter().zip(ahead.records(streams)) {
+            match latest {
+                Ok(Some(latest)) if !is_within(latest.handle.target()) => {}
+                Err(error) if error.kind() == Kind::Unavailable => return Err(error),
+                Ok(None) | Err(_) if prefix.is_empty() && !within.is_empty() => {}
+                _ if stream.iter().all(|object| object.name.role.is_receipt()) => {
+                    stream.iter().try_for_each(|receipt| visit(Item::Receipt(receipt)))?
+                }
+                latest => visit(Item::Stream(stream, latest))?,
             }
-            latest => visit(Item::Stream(stream, latest))?,
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use super::Finding;
 use crate::store::Store;
-use crate::{Error, Result};
+use crate::{Error, Result, together};
 use alloc::{string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +89,35 @@ impl GcReport {
         let deleted = deletion == Some(Ok(()));
         let reason = reason.into();
         self.objects.push(GcEntry { object, bytes, verdict, reason, deleted, modified_ms: None });
+    }
+
+    /// Adds what a part of the same cleanup has found.
+    pub(crate) fn absorb(&mut self, part: Self) {
+        self.objects.extend(part.objects);
+        self.dead_bytes = self.dead_bytes.saturating_add(part.dead_bytes);
+        self.freed_bytes = self.freed_bytes.saturating_add(part.freed_bytes);
+        self.billed_bytes = self.billed_bytes.saturating_add(part.billed_bytes);
+        self.failures.extend(part.failures);
+    }
+
+    /// Runs `work` for each item, and adds what it reports, in their order. On an object store they
+    /// share their round trips, so `work` keeps the rules of a [job](together).
+    pub(crate) fn gather<I>(
+        &mut self,
+        store: &dyn Store,
+        items: &[I],
+        work: impl Fn(&dyn Store, &I, &mut Self),
+    ) {
+        if together::at_once(store) == 1 {
+            return items.iter().for_each(|item| work(store, item, self));
+        }
+        let dry_run = self.dry_run;
+        let parts = together::each(store, items, |store, item| {
+            let mut part = Self { dry_run, ..Self::default() };
+            work(store, item, &mut part);
+            Ok(part)
+        });
+        parts.into_iter().flatten().for_each(|part| self.absorb(part));
     }
 
     pub(crate) fn fail(&mut self, error: &Error) {

@@ -6,10 +6,12 @@ use crate::checkpoint::{FileSummary, Job};
 use crate::format::ledger::Key;
 use crate::format::sink::{SinkCheckpoint, SinkNames, Times};
 use crate::format::{Handle, name};
+use crate::store::Store;
 use crate::stream::occupant::{self, Occupant};
-use crate::stream::{Options, StoreRef, Stream, Ticket};
-use crate::{Code, Error, Result, Seed, Side, limits};
+use crate::stream::{Look, Options, StoreRef, Stream, Ticket, waves};
+use crate::{Code, Error, Result, Seed, Side, limits, together};
 use alloc::{collections::BTreeMap, string::String, vec, vec::Vec};
+use core::cell::RefCell;
 use core::ops::Range;
 
 struct OpenFile<S: StoreRef> {
@@ -33,6 +35,35 @@ impl<S: StoreRef> OpenFile<S> {
     }
 }
 
+/// A file that was open at the checkpoint.
+struct Resumed {
+    handle: Handle,
+    times: Times,
+    options: Options,
+    seed: Seed,
+}
+
+impl Resumed {
+    /// `None` for one that has been published since a checkpoint that the sink was `rewound` to.
+    fn recover<'a>(
+        &self,
+        store: &'a dyn Store,
+        rewound: bool,
+        buffer: &mut [u8],
+    ) -> Result<Option<Stream<&'a dyn Store>>> {
+        let Self { handle, options, seed, .. } = self;
+        if rewound
+            && matches!(occupant::of(store, handle, handle.target(), buffer)?, Occupant::Ours)
+        {
+            return Ok(None);
+        }
+        match Stream::recover(store, handle.clone(), options, seed.again(), buffer) {
+            Err(error) if rewound && error.code() == Code::Missing => Ok(None),
+            recovered => recovered.map(Some),
+        }
+    }
+}
+
 pub(super) struct Files<S: StoreRef> {
     pub job: Job<S>,
     pub ledger: Ledger<S>,
@@ -45,6 +76,8 @@ pub(super) struct Files<S: StoreRef> {
     open: BTreeMap<String, OpenFile<S>>,
     /// The targets of the files that the caller writes, by lineage.
     begun: BTreeMap<u64, String>,
+    /// Rolled files whose last bytes are still to be sent, together.
+    rolled: Vec<Stream<S>>,
     /// Since the last checkpoint.
     pub sealed: Vec<Handle>,
     pub next: u64,
@@ -89,6 +122,7 @@ impl<S: StoreRef + Clone> Files<S> {
             buffer: vec![0; limits::BUFFER],
             open: BTreeMap::new(),
             begun: BTreeMap::new(),
+            rolled: Vec::new(),
             sealed: Vec::new(),
             next: 1,
             format: 0,
@@ -114,31 +148,31 @@ impl<S: StoreRef + Clone> Files<S> {
         self.next = checkpoint.next;
         self.format = checkpoint.format;
         self.ledger.resume(checkpoint.ledger.clone());
+        let mut files = Vec::new();
         for (handle, times) in core::mem::take(&mut checkpoint.open) {
-            let target = handle.target();
-            let mut occupant =
-                || occupant::of(self.store.store(), &handle, target, &mut self.buffer);
-            if rewound && matches!(occupant()?, Occupant::Ours) {
+            let ticket = self.job.admit(Some(&handle)).map_err(on_state)?;
+            let options = Options::new().ticket(&ticket)?;
+            files.push(Resumed { handle, times, options, seed: self.seed.fork() });
+        }
+        if let [first, _, ..] = &files[..] {
+            waves::probe_ahead(self.store.store(), &first.handle, &mut self.seed);
+        }
+
+        let buffer = RefCell::new(&mut self.buffer[..]);
+        let streams = together::each(self.store.store(), &files, |store, file| {
+            let stream = file.recover(store, rewound, &mut buffer.borrow_mut())?;
+            Ok(stream.map(|stream| stream.moved_to(self.store.clone())))
+        });
+        for (Resumed { handle, times, .. }, stream) in files.into_iter().zip(streams) {
+            let Some(stream) = stream? else {
+                self.job.release(handle.lineage());
                 continue;
-            }
-            let stream = match self.recover(&handle) {
-                Err(error) if rewound && error.code() == Code::Missing => {
-                    self.job.release(handle.lineage());
-                    continue;
-                }
-                recovered => recovered?,
             };
-            let partition = name::below(&self.directory, name::split(target).0);
+            let partition = name::below(&self.directory, name::split(handle.target()).0);
             self.open.insert(partition.into(), OpenFile::new(stream, times));
             checkpoint.open.push((handle, times));
         }
         Ok(())
-    }
-
-    fn recover(&mut self, handle: &Handle) -> Result<Stream<S>> {
-        let options = Options::new().ticket(&self.job.admit(Some(handle)).map_err(on_state)?)?;
-        let (store, seed) = (self.store.clone(), self.seed.fork());
-        Stream::recover(store, handle.clone(), &options, seed, &mut self.buffer)
     }
 
     pub fn write(&mut self, partition: &str, batch: Batch<'_>, now: u64) -> Result<()> {
@@ -244,7 +278,7 @@ impl<S: StoreRef + Clone> Files<S> {
             self.evict(|file| (file.turn, file.times.written))?;
         }
         let (target, ticket) = self.admit(partition, &self.options.suffix.clone())?;
-        let options = Options::new().ticket(&ticket)?;
+        let options = Options { look: Look::Beside, ..Options::new() }.ticket(&ticket)?;
         let mut stream = Stream::open(self.store.clone(), &target, &options, self.seed.fork())?;
         stream.write(&self.options.header)?;
         Ok(OpenFile::new(stream, Times { opened: now, written: now }))
@@ -268,8 +302,25 @@ impl<S: StoreRef + Clone> Files<S> {
     }
 
     fn seal(&mut self, mut stream: Stream<S>) -> Result<()> {
-        self.sealed.push(stream.seal(&mut self.buffer)?.clone());
+        stream.wait_for_sends()?;
+        self.rolled.push(stream);
+        if Stream::are_enough_to_send(&self.rolled) {
+            Stream::send_tails(&mut Vec::from_iter(&mut self.rolled))?;
+            self.seal_rolled()?;
+        }
         Ok(())
+    }
+
+    fn seal_rolled(&mut self) -> Result<()> {
+        for mut stream in core::mem::take(&mut self.rolled) {
+            self.sealed.push(stream.seal(&mut self.buffer)?.clone());
+        }
+        Ok(())
+    }
+
+    /// How many rolled files wait for a checkpoint.
+    pub const fn waiting(&self) -> usize {
+        self.rolled.len() + self.sealed.len()
     }
 
     /// Names a file that the caller writes. It comes after all records so far, and before later ones.
@@ -303,6 +354,9 @@ impl<S: StoreRef + Clone> Files<S> {
         let options = &self.options;
         let due: Vec<_> = self.open.extract_if(.., |_, file| file.is_due(options, now)).collect();
         due.into_iter().try_for_each(|(_, file)| self.seal(file.stream))?;
+        let open = self.open.values_mut().map(|file| &mut file.stream);
+        Stream::send_tails(&mut Vec::from_iter(open.chain(&mut self.rolled)))?;
+        self.seal_rolled()?;
         let persisted =
             self.open.values_mut().map(|file| Ok((file.stream.persist()?.clone(), file.times)));
         let open: Vec<_> = persisted.collect::<Result<_>>()?;

@@ -250,7 +250,7 @@ impl<S: StoreRef + Clone> Sink<S> {
                 .with_cause("the spans must be in order, and end within the batch"));
         }
         self.work(|sink| sink.files.write(partition, Batch { ends, ..batch }, now))?;
-        Ok(self.files.sealed.len() as u32)
+        Ok(self.files.waiting() as u32)
     }
 
     /// Says that a partition's records went on arriving until `now`. A caller that gathers records

@@ -7,6 +7,8 @@ mod append;
 mod fault;
 #[cfg(feature = "alloc")]
 mod multipart;
+#[cfg(feature = "alloc")]
+mod overlap;
 
 pub use append::{Append, FileId};
 pub use fault::{Fault, StoreError, StoreResult};
@@ -15,6 +17,8 @@ pub use multipart::{
     Exclusion, History, Multipart, OpenUpload, Part, PartLimits, Payload, Pending, Revision,
     Source, Upload,
 };
+#[cfg(feature = "alloc")]
+pub use overlap::{Answer, Call, Overlap};
 
 pub(crate) use fault::At;
 

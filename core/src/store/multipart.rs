@@ -1,6 +1,6 @@
 //! The capabilities of object stores: uploads in parts, and older revisions.
 
-use super::{Condition, StoreResult};
+use super::{Condition, Overlap, StoreResult};
 use alloc::{boxed::Box, string::String, vec::Vec};
 
 /// A request that is under way. Calling it waits for the result; dropping it gives up on it.
@@ -18,6 +18,11 @@ pub trait Multipart {
 
     /// The core's probe passed: answer [`Exclusion::Proven`] from now on.
     fn remember_proven(&self);
+
+    /// The capability of having many small calls under way. Without it, each waits for the one before.
+    fn as_overlap(&self) -> Option<&dyn Overlap> {
+        None
+    }
 
     /// Starts to write a whole object. With no condition it replaces whatever is there.
     ///

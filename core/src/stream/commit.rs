@@ -7,7 +7,7 @@ use super::staging::with_staged;
 use super::table::settle;
 use super::{Outcome, sweep};
 use crate::format::{Handle, check_name};
-use crate::store::Store;
+use crate::store::{At, Store};
 use crate::{Result, Seed, access};
 
 /// Publishes the bytes that `handle` covers, sealed or not, and deletes their staging.
@@ -32,7 +32,8 @@ pub(crate) fn commit_for(
 ) -> Result<Outcome> {
     check_store(store, handle)?;
     let outcome = with_staged(store, handle, buffer, &mut |staged, buffer| {
-        settle(store, handle, staged, holder, seed, buffer)
+        let target = store.stat(&handle.target).found_at(&handle.target)?;
+        settle(store, handle, staged, target, holder, seed, buffer)
     })?;
 
     match store.as_append() {

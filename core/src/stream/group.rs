@@ -7,23 +7,33 @@ use super::area::Area;
 use super::holder::Holder;
 use super::intent::Intent;
 use super::staging::segments::{self, Segments};
-use super::{Outcome, commit, listed, receipt, sweep};
+use super::{Outcome, commit, listed, receipt, sweep, waves};
 use crate::format::handle::Layout;
 use crate::format::staged::{Role, StagedName};
 use crate::format::{Handle, name};
 use crate::store::{At, Condition, Store};
-use crate::{Code, Result, Seed, access};
+use crate::{Code, Result, Seed, access, together};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{string::String, vec::Vec};
 
 /// Does what [`commit`](super::commit()) does for each handle, with one result for each. On a disk
-/// it syncs each directory for all files together. The files still appear one by one.
+/// it syncs each directory for all files together, and on an object store they share their round
+/// trips. The files still appear one by one.
 pub fn commit_all(
     store: &dyn Store,
     handles: &[Handle],
     mut seed: Seed,
     buffer: &mut [u8],
 ) -> Vec<Result<Outcome>> {
+    if together::at_once(store) > 1 {
+        let mut results = BTreeMap::new();
+        for wave in waves::split(handles, false) {
+            let outcomes = waves::commit(store, handles, &wave, None, &mut seed);
+            results.extend(wave.into_iter().zip(outcomes));
+        }
+        return results.into_values().collect();
+    }
+
     let mut group = Group::new(store, handles, Holder::Caller, false);
     let mut results: Vec<_> =
         handles.iter().map(|handle| group.commit(handle, &mut seed, buffer)).collect();

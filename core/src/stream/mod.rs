@@ -24,6 +24,8 @@ pub(crate) mod group;
 #[cfg(feature = "alloc")]
 pub(crate) mod listed;
 #[cfg(feature = "alloc")]
+mod many;
+#[cfg(feature = "alloc")]
 mod map;
 #[cfg(feature = "alloc")]
 pub(crate) mod occupant;
@@ -37,8 +39,14 @@ pub(crate) mod records;
 pub(crate) mod shards;
 #[cfg(feature = "alloc")]
 mod ticket;
+#[cfg(feature = "alloc")]
+pub(crate) mod waves;
+#[cfg(feature = "alloc")]
+mod whole;
 
 pub use commit::{adopt, commit, verify};
+#[cfg(feature = "alloc")]
+pub(crate) use options::Look;
 pub use options::Options;
 pub use outcome::Outcome;
 pub use sweep::discard;
@@ -48,6 +56,7 @@ pub use {
     parking::Parked,
     records::{Resumable, resumable},
     ticket::Ticket,
+    whole::{PutProof, WholeFile},
 };
 
 use crate::format::handle::Layout;
@@ -57,9 +66,13 @@ use crate::store::{At, EntryKind, Store};
 use crate::text::Text;
 use crate::{Code, Error, Result, Seed, limits};
 use holder::Holder;
-#[cfg(feature = "alloc")]
-use staging::objects::{self, DirectWriter, PieceWriter};
 use staging::segments::SegmentWriter;
+#[cfg(feature = "alloc")]
+use {
+    crate::store::{Answer, Call, Pending},
+    crate::together,
+    staging::objects::{self, DirectWriter, PieceWriter, probe},
+};
 
 /// One attempt at writing a file.
 ///
@@ -80,6 +93,12 @@ pub struct Stream<S: StoreRef> {
     journal: Option<records::Journal>,
     #[cfg(feature = "alloc")]
     has_ticket: bool,
+    /// Whether its probe and its first resume record are still to come.
+    #[cfg(feature = "alloc")]
+    is_late: bool,
+    /// The look at its target, while that is under way.
+    #[cfg(feature = "alloc")]
+    look: Option<Pending<Answer>>,
 }
 
 /// A pointer to a store.
@@ -137,6 +156,10 @@ impl<S: StoreRef> Stream<S> {
             journal: options.record.as_deref().map(records::Journal::new).transpose()?,
             #[cfg(feature = "alloc")]
             has_ticket: options.ticket.is_some(),
+            #[cfg(feature = "alloc")]
+            is_late: false,
+            #[cfg(feature = "alloc")]
+            look: None,
             store,
             written: Mark::default(),
             handle,
@@ -156,13 +179,23 @@ impl<S: StoreRef> Stream<S> {
         handle.lineage = lineage;
         handle.target.push(target);
         handle.staging.push(&options.staging);
+        #[cfg(not(feature = "alloc"))]
         observe_target(store, target, options, &mut handle.seen)?;
+        #[cfg(feature = "alloc")]
+        match options.look {
+            Look::Never => {}
+            Look::Beside if together::at_once(store) > 1 => {
+                self.look = together::start(store, Call::Stat { name: target });
+            }
+            _ => observe_target(store, target, options, &mut handle.seen)?,
+        }
         handle.overwrite = options.overwrite;
         handle.layout = new_layout(store, target, options)?;
         handle.head.attempt = Attempt { order, nonce: seed.next() };
         #[cfg(feature = "alloc")]
         {
             handle.is_flink = options.is_flink;
+            self.is_late = options.stage_late && matches!(handle.layout, Layout::Pieces { .. });
         }
         // A compact job's cleanup knows no shards.
         #[cfg(feature = "alloc")]
@@ -174,6 +207,11 @@ impl<S: StoreRef> Stream<S> {
 
     #[inline(never)]
     fn start(&mut self) -> Result<()> {
+        #[cfg(feature = "alloc")]
+        if self.is_late {
+            self.writer = Writer::Pieces(PieceWriter::unprobed(self.store.store(), &self.handle)?);
+            return Ok(());
+        }
         // The record comes first, so that whatever a crash leaves can be found from it.
         self.keep_resume_record()?;
         let store = self.store.store();
@@ -191,6 +229,28 @@ impl<S: StoreRef> Stream<S> {
         Ok(())
     }
 
+    /// Does what its opening has put off, since bytes are about to be staged. A failure ends the attempt.
+    #[cfg(feature = "alloc")]
+    fn catch_up(&mut self) -> Result<()> {
+        if let Some(wait) = self.look.take() {
+            let target = &self.handle.target;
+            let looked = match wait().found_at(target) {
+                Ok(Some(Answer::Metadata(found))) if found.kind != EntryKind::Object => {
+                    Err(Error::new(Code::TargetNotFile, target))
+                }
+                looked => looked.map(drop),
+            };
+            looked.inspect_err(|_| self.close(Code::Poisoned))?;
+        }
+        if core::mem::take(&mut self.is_late) {
+            let started = self.keep_resume_record().and_then(|()| {
+                probe::require_exclusion(self.store.store(), &self.handle, &mut self.seed)
+            });
+            started.inspect_err(|_| drop(self.discard()))?;
+        }
+        Ok(())
+    }
+
     /// How many bytes the stream holds, durable or not.
     pub const fn position(&self) -> u64 {
         self.written.offset
@@ -203,6 +263,10 @@ impl<S: StoreRef> Stream<S> {
 
     /// Adds bytes, which are not durable yet. Any failure ends the attempt.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        #[cfg(feature = "alloc")]
+        if matches!(self.writer, Writer::Pieces(_)) && self.would_send(bytes.len()) {
+            self.catch_up()?;
+        }
         let store = self.store.store();
         let Self { handle, written, .. } = self;
         let room = match &self.writer {
@@ -276,17 +340,8 @@ impl<S: StoreRef> Stream<S> {
     /// As [`commit`](Self::commit), also for a stream with a ticket.
     pub(crate) fn publish(&mut self, buffer: &mut [u8]) -> Result<Outcome> {
         #[cfg(feature = "alloc")]
-        if let Writer::Pieces(writer) = &self.writer
-            && let Some(bytes) = writer.unstaged()
-            && self.journal.is_none()
-        {
-            let mut handle = self.handle.clone();
-            handle.head.end = self.written;
-            let outcome =
-                objects::commit_unstaged(self.store.store(), &handle, bytes, &mut self.seed)?;
-            self.handle = Handle { sealed: true, ..handle };
-            self.close(Code::Published);
-            return Ok(outcome);
+        if self.is_unstaged() {
+            return self.publish_unstaged(buffer);
         }
         // The commit checks every byte itself.
         self.unchecked = false;
@@ -295,6 +350,46 @@ impl<S: StoreRef> Stream<S> {
         #[cfg(feature = "alloc")]
         let holder = if self.journal.is_some() { Holder::Records } else { holder };
         commit::commit_for(self.store.store(), &self.handle, holder, &mut self.seed, buffer)
+    }
+
+    /// Whether the store holds nothing of it, so that one put publishes it.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn is_unstaged(&self) -> bool {
+        matches!(&self.writer, Writer::Pieces(writer) if writer.unstaged().is_some())
+            && (self.journal.is_none() || self.is_late)
+    }
+
+    /// That put. It changes nothing in the stream.
+    #[cfg(feature = "alloc")]
+    fn put_on(&self, store: &dyn Store, seed: &mut Seed) -> Result<Outcome> {
+        let bytes = match &self.writer {
+            Writer::Pieces(writer) => writer.unstaged(),
+            _ => None,
+        };
+        let bytes = bytes.ok_or_else(|| Error::new(Code::Poisoned, &self.handle.target))?;
+        let mut handle = self.handle.clone();
+        handle.head.end = self.written;
+        let _litter = probe::require_for_put(store, &handle, handle.replaces(), seed)?;
+        objects::commit_unstaged(store, &handle, bytes, seed)
+    }
+
+    #[cfg(feature = "alloc")]
+    fn publish_unstaged(&mut self, buffer: &mut [u8]) -> Result<Outcome> {
+        let mut seed = self.seed.fork();
+        let published = self.put_on(self.store.store(), &mut seed);
+        match &published {
+            Ok(_) => {
+                self.handle.head.end = self.written;
+                self.handle.sealed = true;
+                self.close(Code::Published);
+            }
+            // A recorded stream may hold the only copy of its bytes, so they are kept for a later try.
+            Err(error) if self.journal.is_some() && error.kind() != crate::Kind::Unavailable => {
+                let _ = self.end(buffer);
+            }
+            Err(_) => {}
+        }
+        published
     }
 
     /// Deletes everything that this stream has staged, in all its attempts.
@@ -323,6 +418,10 @@ impl<S: StoreRef> Stream<S> {
 
     #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
     fn flush(&mut self, sealing: bool) -> Result<()> {
+        #[cfg(feature = "alloc")]
+        if matches!(self.writer, Writer::Pieces(_)) {
+            self.catch_up()?;
+        }
         let store = self.store.store();
         let handle = &mut self.handle;
         let result = match &mut self.writer {
@@ -361,29 +460,6 @@ impl<S: StoreRef> Stream<S> {
         if let Writer::Segment(writer) = core::mem::replace(&mut self.writer, Writer::Closed(why)) {
             writer.close(self.store.store());
         }
-    }
-}
-
-/// For an owner of many streams, who must bound their memory together.
-#[cfg(feature = "alloc")]
-impl<S: StoreRef> Stream<S> {
-    /// The memory that it keeps for its last chunk.
-    pub(crate) fn held(&self) -> u64 {
-        if let Writer::Pieces(writer) = &self.writer { writer.held() } else { 0 }
-    }
-
-    /// Whether so many more bytes would set a chunk on its way.
-    pub(crate) fn would_send(&self, length: usize) -> bool {
-        matches!(self.handle.layout, Layout::Pieces { chunk }
-            if self.written.offset % u64::from(chunk) + length as u64 >= chunk.into())
-    }
-
-    /// Waits for the chunks that are on their way. A failure ends the attempt.
-    pub(crate) fn wait_for_sends(&mut self) -> Result<()> {
-        let Writer::Pieces(writer) = &mut self.writer else {
-            return Ok(());
-        };
-        writer.wait(self.store.store()).map_err(|error| self.fail(error))
     }
 }
 

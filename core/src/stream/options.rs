@@ -4,6 +4,18 @@ use crate::format::check_name;
 use crate::text::Text;
 use crate::{Result, limits};
 
+/// The look at a new stream's target finds a name that no commit could use.
+#[cfg(feature = "alloc")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Look {
+    #[default]
+    Now,
+    /// It goes on beside the first writes, and ends before the stream has a handle.
+    Beside,
+    /// The stream gives no handle out, so its commit is early enough.
+    Never,
+}
+
 /// Settings for opening or recovering a stream. Each says which of the two it applies to.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -25,6 +37,13 @@ pub struct Options {
     #[cfg(feature = "alloc")]
     #[doc(hidden)]
     pub ticket: Option<super::Ticket>,
+    /// See [`stage_late`](Self::stage_late()).
+    #[cfg(feature = "alloc")]
+    #[doc(hidden)]
+    pub stage_late: bool,
+    /// Open, on an object store and with no overwriting: when the target's name is looked at.
+    #[cfg(feature = "alloc")]
+    pub(crate) look: Look,
     /// Open: Flink's state will hold the stream's handles.
     #[cfg(feature = "alloc")]
     pub(crate) is_flink: bool,
@@ -95,6 +114,16 @@ impl Options {
     #[doc(hidden)]
     pub fn record(mut self, note: &[u8]) -> Self {
         self.record = Some(note.into());
+        self
+    }
+
+    /// Open, on an object store: neither probes nor writes until bytes must be staged. A small file that
+    /// is committed before that takes one put, and no resume record.
+    #[cfg(feature = "alloc")]
+    #[must_use]
+    #[doc(hidden)]
+    pub fn stage_late(mut self, late: bool) -> Self {
+        self.stage_late = late;
         self
     }
 

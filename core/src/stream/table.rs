@@ -26,18 +26,18 @@ use crate::format::token;
 use crate::store::{At, Condition, EntryKind, Metadata, Store};
 use crate::{Code, Error, Kind, Result, Seed, access, limits};
 
-/// Runs the table until it gives an answer. Any failure is settled by looking at the target again:
+/// Runs the table, from `target`, until it gives an answer. Any failure is settled by looking at the target again:
 /// our own request may have landed, or another writer's.
 pub(super) fn settle(
     store: &dyn Store,
     handle: &Handle,
     staged: &mut dyn Staged,
+    mut target: Option<Metadata>,
     holder: Holder<'_>,
     seed: &mut Seed,
     buffer: &mut [u8],
 ) -> Result<Outcome> {
     let look = || store.stat(&handle.target).found_at(&handle.target);
-    let mut target = look()?;
     let mut maybe_landed = false;
     for _ in 0..limits::ROUNDS {
         let error = match decide(store, handle, staged, target.as_ref(), holder, seed, buffer) {

@@ -137,6 +137,7 @@ export class Connection {
         place: "client",
         appends: !!store.append,
         limits: store.multipart && { ...store.multipart.limits },
+        atOnce: store.multipart?.atOnce,
       }
     );
   }

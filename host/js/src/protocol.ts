@@ -19,7 +19,7 @@ export interface Build {
 export type Placement =
   | { place: "local"; root: string; mode: number }
   | { place: "files" }
-  | { place: "client"; appends: boolean; limits?: PartLimits };
+  | { place: "client"; appends: boolean; limits?: PartLimits; atOnce?: number };
 
 export type ToWorker =
   | { type: "store"; store: number; placement: Placement; mailbox?: SharedArrayBuffer }

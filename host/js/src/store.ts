@@ -126,6 +126,8 @@ export interface Source {
 /** The capability of object stores. `expected` is as for `Append.rename`, or undefined for no condition. */
 export interface Multipart {
   readonly limits: PartLimits;
+  /** How many small calls, of the store's and of these, may be under way at once; 1 by default. */
+  readonly atOnce?: number;
   /** Writes a whole object, and keeps `token` with it for `stat`. */
   send(
     name: string,

@@ -28,6 +28,8 @@ pub struct Bucket {
     pub history: Option<Vec<(String, Object)>>,
     pub limits: PartLimits,
     pub page: usize,
+    /// Calls that may be under way together.
+    pub at_once: u32,
     pub is_proven: bool,
     pub reports_checksums: bool,
     pub has_expired: bool,
@@ -93,6 +95,7 @@ impl Bucket {
             page: rng.usize(2..12),
             is_proven: rng.u8(..4) > 0,
             reports_checksums: rng.bool(),
+            at_once: [1, 2, 8, 8][rng.usize(..4)],
             has_expired: false,
             tokens: BTreeSet::new(),
             begun: 0,

@@ -11,6 +11,7 @@ pub mod disk;
 pub mod fuzz;
 pub mod liar;
 pub mod meter;
+mod overlap;
 pub mod run;
 pub mod store;
 pub mod workloads;

@@ -5,8 +5,8 @@ use crate::run::{self, Mishap};
 use crate::world::{World, world};
 use onceward_core::format::RECEIPTS_DIRECTORY;
 use onceward_core::store::{
-    Append, Condition, Exclusion, Fault, FileId, History, Metadata, Multipart, OpenUpload, Part,
-    PartLimits, Payload, Pending, Revision, Source, Store, StoreResult, Upload, Visit,
+    Append, Condition, Exclusion, Fault, FileId, History, Metadata, Multipart, OpenUpload, Overlap,
+    Part, PartLimits, Payload, Pending, Revision, Source, Store, StoreResult, Upload, Visit,
 };
 
 pub struct Simulated;
@@ -61,7 +61,7 @@ fn change<T>(
 }
 
 /// Sends a request. It lands at any moment from now on, at the latest when it is waited for.
-fn send(call: &'static str, request: Request) -> Pending<String> {
+pub fn send(call: &'static str, request: Request) -> Pending<String> {
     let name = request.object().to_owned();
     let mishap = pause(call, &name);
     if let Some(mishap @ (Mishap::Refusal(_) | Mishap::Kill | Mishap::PowerCut)) = mishap {
@@ -243,6 +243,10 @@ impl Multipart for Simulated {
 
     fn remember_proven(&self) {
         world(|world| world.bucket().is_proven = true);
+    }
+
+    fn as_overlap(&self) -> Option<&dyn Overlap> {
+        (self.at_once() > 1).then_some(self)
     }
 
     fn send(

@@ -87,7 +87,9 @@ fn what_a_dropped_draft_or_a_released_stream_staged_goes_at_the_next_save() {
         save(&mut job, &[], &[], &[]).unwrap();
         assert_eq!(staged(), [""; 0]);
 
-        job.begin().and_then(|()| job.begin_blob("a")).and_then(|()| job.begin_blob("b")).unwrap();
+        // A blob of less than a chunk may wait in memory for the save.
+        job.begin().and_then(|()| job.begin_blob("a")).unwrap();
+        job.write_blob(&[0; 10]).and_then(|()| job.begin_blob("b")).unwrap();
         assert!(!names_ending(".blob").is_empty());
         job.begin().unwrap();
         job.save().unwrap();

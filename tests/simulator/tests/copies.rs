@@ -24,7 +24,17 @@ struct Run<'a> {
 impl Run<'_> {
     fn copy(&self, is_small: bool) -> Result<Outcome> {
         let size = self.source.len() as u64;
-        copy::copy(self, Plan { target: TARGET, size, overwrite: false, direct: false, is_small })
+        copy::copy(
+            self,
+            Plan {
+                target: TARGET,
+                size,
+                overwrite: false,
+                direct: false,
+                is_small,
+                is_likely_new: false,
+            },
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! Each limit is what the manual says, and holds to the last one.
 
-use crate::scene::{job_on, last, persisted, sealed};
+use crate::scene::{job_on, persisted, sealed};
 use crate::{fails, get, start_on};
 use onceward_core::sink::{Sink, SinkOptions};
 use onceward_core::store::Store;
@@ -66,7 +66,9 @@ fn the_longest_names_and_note_fit_a_record_and_a_marker() {
     // The record comes before the upload, so only the marker has that one's id.
     let recorded = stream::resumable(STORE, &target, &staging).unwrap().remove(0);
     assert_eq!((recorded.handle.lineage(), recorded.note.len()), (handle.lineage(), limits::NOTE));
-    assert!(get(&last(".upload")).unwrap().len() > limits::NAME + limits::TAG);
+    let sizes =
+        crate::names_ending(".upload").into_iter().map(|marker| get(&marker).unwrap().len());
+    assert!(sizes.max().unwrap() > limits::NAME + limits::TAG);
     assert!(crate::scene::calls("abort", |store| stream::discard(store, &handle).unwrap()) > 0);
 }
 

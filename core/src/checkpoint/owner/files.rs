@@ -2,13 +2,15 @@
 
 use super::Owner;
 use crate::checkpoint::Directory;
-use crate::checkpoint::cleanup::{Reach, sweep_area};
+use crate::checkpoint::cleanup::{Reach, sweep_areas};
 use crate::format::{Handle, layout};
 use crate::report::{Finding, GcReport};
-use crate::stream::StoreRef;
+use crate::store::Store;
 use crate::stream::group::Group;
 use crate::stream::holder::Holder;
-use crate::{Code, Error, Kind, Result, Seed, Side, limits};
+use crate::stream::waves::{self, Fence};
+use crate::stream::{Outcome, StoreRef};
+use crate::{Code, Error, Kind, Result, Seed, Side, limits, together};
 use alloc::vec::Vec;
 
 /// Where a file stands after a try to publish it.
@@ -22,7 +24,7 @@ enum Standing {
 impl<S: StoreRef> Owner<S> {
     /// Publishes the files of acknowledged checkpoints. One that fails stays pending, unless
     /// `forgive` lets it go, and the first such failure is returned after all were tried. A sink's
-    /// files are tried in order, and only up to a failure.
+    /// files are tried in order within each directory, and only up to a failure.
     pub fn publish(&mut self, forgive: impl FnMut(&Error) -> bool) -> Result<()> {
         let in_order = self.kind.publishes_in_order();
         if self.next.apart && !in_order && !self.next.carried.is_empty() {
@@ -58,33 +60,56 @@ impl<S: StoreRef> Owner<S> {
         mut seed: Seed,
         mut forgive: impl FnMut(&Error) -> bool,
     ) -> (Vec<Standing>, Option<Error>) {
-        let require_no_successor = || {
-            if self.has_successor()? {
+        let require_no_successor = |state: &dyn Store| {
+            if self.has_successor(state)? {
                 return Err(Error::new(Code::Fenced, &self.path));
             }
             Ok(())
         };
-        let check = || require_no_successor().map_err(|error| self.on_state(error));
+        let check =
+            |state: &dyn Store| require_no_successor(state).map_err(|error| self.on_state(error));
         let in_order = self.kind.publishes_in_order();
-        let mut group = Group::new(self.staging().0, files, Holder::Owner(&check), in_order);
+        let store = self.staging().0;
 
         let mut standings = alloc::vec![Standing::Pending; files.len()];
         let mut failure = None;
-        let mut buffer = Vec::new();
-        for (file, standing) in files.iter().zip(&mut standings) {
-            buffer.resize(limits::BUFFER, 0);
-            match group.commit(file, &mut seed, &mut buffer) {
-                Ok(_) => *standing = Standing::Published,
-                Err(error) if forgive(&error) => *standing = Standing::Forgiven,
-                Err(error) => {
-                    let first = failure.get_or_insert(error);
-                    if in_order || matches!(first.kind(), Kind::Unavailable | Kind::Fenced) {
-                        break;
-                    }
+        // Says whether to go on.
+        let mut note = |at: usize, committed: Result<Outcome>| {
+            match committed {
+                Ok(_) => standings[at] = Standing::Published,
+                Err(error) if forgive(&error) => standings[at] = Standing::Forgiven,
+                Err(error) => _ = failure.get_or_insert(error),
+            }
+            failure.as_ref().is_none_or(|first: &Error| {
+                !in_order && !matches!(first.kind(), Kind::Unavailable | Kind::Fenced)
+            })
+        };
+
+        if together::at_once(store) > 1 {
+            let fence = Fence { store: self.store.store(), check: &check };
+            for wave in waves::split(files, in_order) {
+                let mut goes_on = true;
+                for (at, committed) in
+                    wave.iter().zip(waves::commit(store, files, &wave, Some(fence), &mut seed))
+                {
+                    goes_on &= note(*at, committed);
+                }
+                if !goes_on {
+                    break;
                 }
             }
+            return (standings, failure);
         }
 
+        let check = || check(self.store.store());
+        let mut group = Group::new(store, files, Holder::Owner(&check), in_order);
+        let mut buffer = Vec::new();
+        for (at, file) in files.iter().enumerate() {
+            buffer.resize(limits::BUFFER, 0);
+            if !note(at, group.commit(file, &mut seed, &mut buffer)) {
+                break;
+            }
+        }
         if let Err(error) = group.finish() {
             failure.get_or_insert(error);
             standings.fill(Standing::Pending);
@@ -100,19 +125,20 @@ impl<S: StoreRef> Owner<S> {
             (Err(unreadable), _) => report.fail(unreadable),
             (Ok(contents), Some(index)) => {
                 let reach = Reach::new(index, &contents);
-                let mut sweep =
-                    |directory, area| sweep_area(directory, area, &reach, false, &mut report);
-                let (store, path) = self.staging();
-                sweep(self.directory(), layout::MANIFESTS);
+                let is_apart = self.kind.is_apart();
+                let mut areas = Vec::from([layout::MANIFESTS]);
                 if self.blobs_dirty {
-                    sweep(self.directory(), layout::BLOBS);
-                }
-                if self.staged_dirty {
-                    sweep(Directory { store, path: &path }, layout::STAGED);
+                    areas.push(layout::BLOBS);
                 }
                 // Blobs are staged with the checkpoints, wherever the streams are.
-                if self.blobs_dirty && index.apart {
-                    sweep(self.directory(), layout::STAGED);
+                if self.staged_dirty && !is_apart || self.blobs_dirty && index.apart {
+                    areas.push(layout::STAGED);
+                }
+                sweep_areas(self.directory(), &areas, &reach, &mut report);
+                if self.staged_dirty && is_apart {
+                    let (store, path) = self.staging();
+                    let streams = Directory { store, path: &path };
+                    sweep_areas(streams, &[layout::STAGED], &reach, &mut report);
                 }
             }
             (Ok(_), None) => {}

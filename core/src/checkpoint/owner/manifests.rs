@@ -3,15 +3,22 @@
 use super::Owner;
 use crate::checkpoint::{CheckpointId, room, within};
 use crate::format::Handle;
+use crate::format::layout::Stored;
 use crate::format::manifest::{Content, Index, Manifest};
+use crate::store::Call;
 use crate::stream::StoreRef;
-use crate::{Code, Result, limits};
+use crate::{Code, Result, limits, together};
 use alloc::{collections::BTreeSet, vec::Vec};
 
 impl<S: StoreRef> Owner<S> {
     /// Acknowledges the epoch's first manifest. Only after it may anything be published or deleted.
     pub fn establish(&mut self, retained: Vec<CheckpointId>) -> Result<()> {
+        let marker = self.directory().name(Stored::Epoch(0));
+        let look = together::start(self.store.store(), Call::Stat { name: &marker });
         self.write(retained, None)?;
+        if look.is_some_and(|wait| wait().is_ok()) {
+            return Ok(());
+        }
         self.directory().mark_used(self.next.store_id)
     }
 
@@ -84,7 +91,7 @@ impl<S: StoreRef> Owner<S> {
                 return Err(self.explain(error));
             }
         }
-        self.fenced = self.fenced || self.is_overtaken()?;
+        self.fenced = self.fenced || self.is_overtaken(self.directory())?;
         self.check_owner()?;
 
         self.note_acknowledged(manifest);

@@ -13,12 +13,14 @@ use crate::format::sink::staging_home;
 use crate::format::staged::{Attempt, Place, Role};
 use crate::store::Store;
 use crate::stream::StoreRef;
-use crate::stream::staging::objects::probe;
-use crate::{Code, Error, Kind, Result, Seed, Side, limits};
+use crate::stream::staging::objects::probe::{self, Litter};
+use crate::{Code, Error, Kind, Result, Seed, Side, limits, together};
 use alloc::{collections::BTreeMap, string::String, vec::Vec};
 
 /// How many checkpoints a store retains until it is told otherwise.
 pub(super) const DEFAULT_RETAIN: u32 = 3;
+
+type Contents = BTreeMap<CheckpointId, Result<Content>>;
 
 /// The holder of an epoch.
 pub(super) struct Owner<S: StoreRef> {
@@ -28,7 +30,7 @@ pub(super) struct Owner<S: StoreRef> {
     /// What the next manifest starts from. Its `id` is that manifest's.
     pub next: Index,
     /// The contents of the retained checkpoints, as far as they are readable, without their state.
-    pub contents: BTreeMap<CheckpointId, Result<Content>>,
+    pub contents: Contents,
     /// A manifest that may have landed, and whatever it retires may be gone. It must be
     /// acknowledged before any other is made.
     unsettled: Option<Manifest>,
@@ -54,8 +56,9 @@ impl<S: StoreRef> Owner<S> {
         let directory = Directory::new(store.store(), path)?;
         directory.refuse_savepoint(newest)?;
         let nonce = seed.next();
-        probe_store(directory, newest, nonce)?;
+        let litter = probe_store(directory, newest, nonce)?;
         let epoch = directory.claim_epoch(newest, nonce)?;
+        drop(litter);
         let next = Index {
             id: CheckpointId::new(epoch, 0),
             store_id: nonce,
@@ -115,17 +118,34 @@ impl<S: StoreRef> Owner<S> {
 
     /// Goes on from a manifest that was read after our marker was made.
     pub fn continue_from(&mut self, manifest: &Manifest) -> Result<()> {
+        let contents = read_contents(self.directory(), manifest)?;
+        self.continue_with(manifest, contents)
+    }
+
+    /// Goes on from the newest manifest, and gives it. That is most often `known`, which was read
+    /// before our marker was made.
+    pub fn continue_from_head(&mut self, known: Option<Manifest>) -> Result<Option<Manifest>> {
+        let directory = self.directory();
+        if let Some(known) = known {
+            let (newest, contents) = together::both(
+                directory.store,
+                |store| Directory { store, ..directory }.newest(),
+                |store| read_contents(Directory { store, ..directory }, &known),
+            );
+            if newest? == Some(known.index.id) {
+                self.continue_with(&known, contents?)?;
+                return Ok(Some(known));
+            }
+        }
+        let head = self.directory().head()?;
+        head.iter().try_for_each(|head| self.continue_from(head))?;
+        Ok(head)
+    }
+
+    fn continue_with(&mut self, manifest: &Manifest, contents: Contents) -> Result<()> {
         let directory = self.directory();
         let index = &manifest.index;
         directory.build_on(index.id)?;
-
-        let mut contents = BTreeMap::new();
-        for id in &index.retained {
-            match directory.checkpoint(*id) {
-                Err(error) if error.kind() != Kind::Damaged => return Err(error),
-                read => contents.insert(*id, read.map(|(_, content)| content.without_state())),
-            };
-        }
         if !index.apart {
             check_root(directory, manifest, contents.values().flatten(), false)?;
         }
@@ -148,18 +168,20 @@ impl<S: StoreRef> Owner<S> {
 
     /// Looks for a successor's marker.
     pub fn look_for_successor(&mut self) -> Result<()> {
-        self.fenced = self.fenced || self.has_successor()?;
+        self.fenced = self.fenced || self.has_successor(self.store.store())?;
         self.check_owner()
     }
 
-    fn has_successor(&self) -> Result<bool> {
-        Ok(self.directory().is_fenced(self.next.id.epoch())? || self.is_overtaken()?)
+    /// `store` leads to its own.
+    fn has_successor(&self, store: &dyn Store) -> Result<bool> {
+        let directory = Directory { store, path: &self.path };
+        Ok(directory.is_fenced(self.next.id.epoch())? || self.is_overtaken(directory)?)
     }
 
     /// In a shared epoch, another process may have used our sequence number and retired it since.
     /// The manifest that retired it then shows.
-    fn is_overtaken(&self) -> Result<bool> {
-        Ok(self.kind.shares_epoch() && self.directory().newest()? >= Some(self.next.id))
+    fn is_overtaken(&self, directory: Directory<'_>) -> Result<bool> {
+        Ok(self.kind.shares_epoch() && directory.newest()? >= Some(self.next.id))
     }
 
     /// For an error of the checkpoints themselves, which a sink may keep in another store than its files.
@@ -172,9 +194,33 @@ impl<S: StoreRef> Owner<S> {
     }
 }
 
+/// Those of the checkpoints that a manifest retains. It has its own already.
+fn read_contents(directory: Directory<'_>, manifest: &Manifest) -> Result<Contents> {
+    let mut contents = Contents::new();
+    let mut ids = &manifest.index.retained[..];
+    if let (Some(own), [earlier @ .., last]) = (&manifest.content, ids)
+        && *last == manifest.index.id
+    {
+        contents.insert(*last, Ok(own.clone().without_state()));
+        ids = earlier;
+    }
+    let read = directory.checkpoints(ids, |_, content| content.without_state());
+    for (id, content) in ids.iter().zip(read) {
+        match content {
+            Err(error) if error.kind() != Kind::Damaged => return Err(error),
+            content => contents.insert(*id, content),
+        };
+    }
+    Ok(contents)
+}
+
 /// Probes an object store under a name for the next epoch. Once a rival has that epoch, its cleanup
 /// takes the probe away, so the probe moves on to the one after.
-fn probe_store(directory: Directory<'_>, newest: Option<CheckpointId>, nonce: u64) -> Result<()> {
+fn probe_store(
+    directory: Directory<'_>,
+    newest: Option<CheckpointId>,
+    nonce: u64,
+) -> Result<Litter> {
     let staging = directory.below(layout::STAGED);
     let place = Place::new("probe", &staging, nonce);
     probe::require_prefixes_if_single(directory.store, place)?;
@@ -182,8 +228,8 @@ fn probe_store(directory: Directory<'_>, newest: Option<CheckpointId>, nonce: u6
     let mut epoch = newest.map_or(0, CheckpointId::epoch);
     for _ in 0..limits::ROUNDS {
         let order = CheckpointId::new(epoch.saturating_add(1), 0).0;
-        let name = || place.object(Attempt { order, nonce }, Role::Scratch(0));
-        let error = match probe::require(directory.store, name) {
+        let names = |which| place.object(Attempt { order, nonce }, Role::Scratch(which));
+        let error = match probe::require(directory.store, &names) {
             Err(error) if matches!(error.code(), Code::Contended | Code::Unconditional) => error,
             probed => return probed,
         };

@@ -4,7 +4,7 @@ use crate::format::staged::Role;
 use crate::store::Store;
 use crate::stream::listed::StagedObject;
 use crate::stream::staging::objects::{probe, uploads};
-use crate::{Code, Error, Result, access};
+use crate::{Code, Error, Result, access, together};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{vec, vec::Vec};
 
@@ -29,14 +29,17 @@ pub(crate) fn delete_listed(store: &dyn Store, objects: &[StagedObject]) -> Vec<
             if turn_of(object.name.role) != turn {
                 continue;
             }
-            results[at] = match failed.get(&object.name.lineage) {
-                Some(code) => Err(held_back(*code, &object.path)),
-                None => abort_uploads(store, object),
-            };
-            if results[at].is_ok() {
-                due.push(at);
+            match failed.get(&object.name.lineage) {
+                Some(code) => results[at] = Err(held_back(*code, &object.path)),
+                None => due.push(at),
             }
         }
+        let aborted = together::each(store, &due, |store, at| abort_uploads(store, &objects[*at]));
+        for (at, result) in due.iter().zip(aborted) {
+            results[*at] = result;
+        }
+        due.retain(|at| results[*at].is_ok());
+
         let names: Vec<_> = due.iter().map(|at| objects[*at].path.clone()).collect();
         let outcomes = access::delete_all(store, &names);
         let synced = if turn == 1 { sync_before_carriers(store, objects) } else { Ok(()) };

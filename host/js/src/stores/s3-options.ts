@@ -7,7 +7,7 @@ import { settings } from "../values.js";
 export interface S3Options {
   /** The part size: from 5 to 64 MiB, and 8 by default. */
   partSize?: number;
-  /** Requests that one stream keeps under way; 5 by default. */
+  /** Requests under way at once. By default, 5 parts of one stream, or 48 small requests. */
   concurrency?: number;
   /** Server-side encryption, for staged objects too. */
   sse?: string;

@@ -14,6 +14,8 @@ import { limitsOf, MIN_PART, type S3Options } from "./s3-options.js";
 export type { S3Options };
 
 const TOKEN = "onceward-token";
+/** The SDK keeps 50 connections, unless it is told otherwise. */
+const AT_ONCE = 48;
 /** In milliseconds. The waits double, and come to about a minute. */
 const FIRST_WAIT = 30;
 const LAST_WAIT = 31_000;
@@ -102,6 +104,7 @@ export class S3Store implements Store {
     this.location = `s3://${bucket}/${this.#prefix}`;
     this.multipart = {
       limits,
+      atOnce: options.concurrency ?? AT_ONCE,
       ...this.#uploads(),
     };
   }

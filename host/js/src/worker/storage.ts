@@ -10,6 +10,7 @@ export const DISPOSE: symbol = Symbol.dispose ?? Symbol.for("dispose");
 export interface Channel {
   appends: boolean;
   limits?: PartLimits;
+  atOnce?: number;
   /** Waits for the answer. */
   call: Dispatch;
   /** Does not. With a number, "wait" gives the answer later. */
@@ -17,7 +18,9 @@ export interface Channel {
 }
 
 const PAGE = 1000;
+/** Deletes of one call that are under way together. */
 const AT_ONCE = 16;
+const MOST_AT_ONCE = 1024;
 let lastNumber = 0;
 
 /** Any other exception, or an answer of a wrong type, would stop the component for good. */
@@ -52,6 +55,14 @@ function metadata({ kind, size, modified, crc32, version, token }: Metadata): Wi
   };
 }
 
+const asBytes = (bytes: unknown) => (bytes instanceof Uint8Array ? bytes : wrong("bytes"));
+const asEntries = (entries: [string, Metadata][]) =>
+  entries.map(([own, found]): [string, Wit.Metadata] => [asText(own), metadata(found)]);
+const asParts = (parts: unknown[][]) =>
+  parts.map(([number, tag]): [number, string] => [asCount(number), asText(tag)]);
+const asUploads = (open: { id: string; began?: number }[]) =>
+  open.map(({ id, began }): [string, bigint | undefined] => [asText(id), asTime(began)]);
+
 class Part {
   constructor(readonly channel: Channel) {}
 
@@ -79,13 +90,7 @@ class Store extends Part {
   }
 
   read(name: string, offset: bigint, length: number): Uint8Array {
-    return this.ask(
-      (bytes: unknown) => (bytes instanceof Uint8Array ? bytes : wrong("bytes")),
-      "read",
-      name,
-      Number(offset),
-      length,
-    );
+    return this.ask(asBytes, "read", name, Number(offset), length);
   }
 
   stat(name: string): Wit.Metadata {
@@ -124,7 +129,7 @@ class Listing {
   next(): [string, Wit.Metadata][] | undefined {
     return guarded(() => {
       const page = this.entries.slice(this.#at, (this.#at += PAGE));
-      return page.length ? page.map(([own, found]) => [asText(own), metadata(found)]) : undefined;
+      return page.length ? asEntries(page) : undefined;
     });
   }
 }
@@ -185,28 +190,49 @@ class File extends Part {
   }
 }
 
-class Transfer extends Part {
+/** A call on the store that is under way. */
+class Request extends Part {
   readonly #number = ++lastNumber;
 
-  constructor(
-    channel: Channel,
-    readonly method: string,
-    args: unknown[],
-  ) {
+  constructor(channel: Channel, method: string, args: unknown[]) {
     super(channel);
     channel.start(method, args, this.#number);
   }
 
+  wait<T>(convert: (answer: never) => T): T {
+    return this.ask(convert, "wait", this.#number);
+  }
+
+  forget(): void {
+    this.channel.start("forget", [this.#number]);
+  }
+}
+
+class Transfer {
+  constructor(
+    readonly requests: Request[],
+    readonly answer: () => Wit.Answer,
+  ) {}
+
   wait(): string {
-    return this.ask(
-      (tag) => (this.method.endsWith("Part") ? asText(tag) : ""),
-      "wait",
-      this.#number,
-    );
+    const answer = this.answer();
+    return answer.tag === "id" ? answer.val : "";
   }
 
   [DISPOSE](): void {
-    this.channel.start("forget", [this.#number]);
+    this.requests.forEach((request) => request.forget());
+  }
+}
+
+const done = (): Wit.Answer => ({ tag: "done" });
+const id = (text: unknown): Wit.Answer => ({ tag: "id", val: asText(text) });
+
+function outcomeOf(deletion: Request): Wit.Result<void, Wit.StoreError> {
+  try {
+    deletion.wait(done);
+    return { tag: "ok", val: undefined };
+  } catch (error) {
+    return { tag: "err", val: (error as { payload: Wit.StoreError }).payload };
   }
 }
 
@@ -233,13 +259,7 @@ class Multipart extends Part {
     token?: string,
     condition?: Wit.Condition,
   ): Transfer {
-    return new Transfer(this.channel, "multipart.send", [
-      name,
-      bytes,
-      crc32,
-      token,
-      expected(condition),
-    ]);
+    return this.#start(done, "multipart.send", name, bytes, crc32, token, expected(condition));
   }
 
   begin(name: string, token?: string): string {
@@ -247,7 +267,7 @@ class Multipart extends Part {
   }
 
   sendPart(upload: Wit.Upload, number: number, bytes: Uint8Array, crc32: number): Transfer {
-    return new Transfer(this.channel, "multipart.sendPart", [upload, number, bytes, crc32]);
+    return this.#start(id, "multipart.sendPart", upload, number, bytes, crc32);
   }
 
   copyPart(
@@ -256,7 +276,7 @@ class Multipart extends Part {
     { name, version, offset, length }: Wit.Source,
   ): Transfer {
     const source = { name, version, offset: Number(offset), length: Number(length) };
-    return new Transfer(this.channel, "multipart.copyPart", [upload, number, source]);
+    return this.#start(id, "multipart.copyPart", upload, number, source);
   }
 
   complete(upload: Wit.Upload, tags: string[], condition?: Wit.Condition): void {
@@ -268,35 +288,71 @@ class Multipart extends Part {
   }
 
   parts(upload: Wit.Upload): [number, string][] {
-    return this.ask(
-      (parts: unknown[][]) =>
-        parts.map(([number, tag]): [number, string] => [asCount(number), asText(tag)]),
-      "multipart.parts",
-      upload,
-    );
+    return this.ask(asParts, "multipart.parts", upload);
   }
 
   uploads(name: string): [string, bigint | undefined][] {
-    const convert = (open: { id: string; began?: number }[]) =>
-      open.map(({ id, began }): [string, bigint | undefined] => [asText(id), asTime(began)]);
-    return this.ask(convert, "multipart.uploads", name);
+    return this.ask(asUploads, "multipart.uploads", name);
   }
 
   deleteMany(names: string[]): Wit.Result<void, Wit.StoreError>[] {
-    const results: Wit.Result<void, Wit.StoreError>[] = [];
+    const results = [];
     for (let at = 0; at < names.length; at += AT_ONCE) {
-      for (const deletion of names
-        .slice(at, at + AT_ONCE)
-        .map((name) => new Transfer(this.channel, "delete", [name]))) {
-        try {
-          deletion.wait();
-          results.push({ tag: "ok", val: undefined });
-        } catch (error) {
-          results.push({ tag: "err", val: (error as { payload: Wit.StoreError }).payload });
-        }
-      }
+      results.push(...this.#startDeletes(names.slice(at, at + AT_ONCE)).map(outcomeOf));
     }
     return results;
+  }
+
+  atOnce(): number {
+    const { atOnce = 1 } = this.channel;
+    return Number.isInteger(atOnce) ? Math.min(Math.max(atOnce, 1), MOST_AT_ONCE) : 1;
+  }
+
+  start({ tag, val }: Wit.Call): Transfer {
+    switch (tag) {
+      case "put":
+        return this.#start(done, "put", ...val);
+      case "read": {
+        const [name, offset, length] = val;
+        const bytes = (read: unknown): Wit.Answer => ({ tag: "bytes", val: asBytes(read) });
+        return this.#start(bytes, "read", name, Number(offset), length);
+      }
+      case "stat":
+        return this.#start((found) => ({ tag: "metadata", val: metadata(found) }), "stat", val);
+      case "list": {
+        const page = (entries: [string, Metadata][]): Wit.Answer =>
+          entries.length > PAGE ? { tag: "too-many" } : { tag: "entries", val: asEntries(entries) };
+        return this.#start(page, "list", ...val);
+      }
+      case "delete":
+        return this.#start(done, "delete", val);
+      case "begin":
+        return this.#start(id, "multipart.begin", ...val);
+      case "complete":
+        return this.#start(done, "multipart.complete", val[0], val[1], expected(val[2]));
+      case "abort":
+        return this.#start(done, "multipart.abort", val);
+      case "parts":
+        return this.#start((parts) => ({ tag, val: asParts(parts) }), "multipart.parts", val);
+      case "uploads":
+        return this.#start((open) => ({ tag, val: asUploads(open) }), "multipart.uploads", val);
+      case "delete-many": {
+        const first = this.#startDeletes(val.slice(0, AT_ONCE));
+        const all = () => [...first.map(outcomeOf), ...this.deleteMany(val.slice(AT_ONCE))];
+        return new Transfer(first, () => ({ tag: "deleted", val: all() }));
+      }
+      case "revisions":
+        throw new TypeError("no store here has a history");
+    }
+  }
+
+  #start(convert: (answer: never) => Wit.Answer, method: string, ...args: unknown[]): Transfer {
+    const request = new Request(this.channel, method, args);
+    return new Transfer([request], () => request.wait(convert));
+  }
+
+  #startDeletes(names: string[]): Request[] {
+    return names.map((name) => new Request(this.channel, "delete", [name]));
   }
 }
 

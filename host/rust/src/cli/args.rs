@@ -150,6 +150,15 @@ pub struct CpArgs {
     /// Copy what is in the directory SRC into DEST, whether or not DEST exists
     #[arg(short, long)]
     pub recursive: bool,
+    /// What to do with the symbolic links in SRC; without this, each is an error
+    #[arg(long, value_name = "CHOICE")]
+    pub links: Option<crate::copy::Links>,
+    /// Leave out what fits this glob, such as '*.log' or 'cache/'; a first / ties it to the top of SRC
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+    /// List the files that would be published, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
     /// On S3: stage ordinary objects, which outlive an expired upload, and copy them on the server
     #[arg(long)]
     pub durable: bool,

@@ -25,10 +25,13 @@ impl Copier<'_> {
     pub fn cp(&self, args: &CpArgs) -> Result<u8> {
         let (sources, destination) = split_paths(&args.paths)?;
         let has_told_failure = Arc::default();
-        let options = self
+        let mut options = self
             .options(&args.stream, &has_told_failure)
             .recursive(args.recursive)
+            .dry_run(args.dry_run)
             .durable(args.durable);
+        options.links = args.links;
+        options.exclude.clone_from(&args.exclude);
         let copied = self.stores.copy(sources, destination, &options);
         drop(options);
 
@@ -96,6 +99,10 @@ impl Copier<'_> {
             transfers.follow(event);
             match event.detail {
                 Detail::Progress { .. } => return,
+                Detail::Notice { name: "would-publish", .. } => {
+                    let _ = output.data(|out| writeln!(out, "{}", event.message));
+                    return;
+                }
                 Detail::Failed { .. } => has_told_failure.store(true, Relaxed),
                 _ => {}
             }

@@ -1,40 +1,54 @@
 //! Copying one file. The core decides whether to skip, resume or start it; this moves its bytes.
 
+use super::copier::{Copier, Pair};
 use super::fingerprint::Fingerprint;
 use super::pump::Pump;
 use super::source::Source;
-use super::{CopyOptions, archived};
+use super::{CopyOptions, modes};
 use crate::location::privacy::rights_for;
-use crate::location::{Location, Place, Stores};
+use crate::location::{Location, Place};
 use crate::quantity::bytes;
 use crate::report::Finding;
-use crate::store::{EntryKind, Fault, Metadata, Multipart, PartLimits};
-use crate::{Code, Handle, Level, Options, Outcome, Result, Stream};
+use crate::store::{EntryKind, Fault, Multipart};
+use crate::{Code, Handle, Level, Onceward, Options, Outcome, Result, Stream};
 use onceward_core::copy::{self, Host, Notice, Plan, Target};
 use onceward_core::stream::Resumable;
 use serde_json::json;
 use std::sync::Arc;
+#[cfg(feature = "s3")]
+use {
+    super::bucket::{self, compare, labels},
+    crate::store::Metadata,
+    std::cell::Cell,
+};
+
+/// A larger file is not worth sending on a guess.
+const SENT_ON_A_GUESS: u64 = 256 << 10;
 
 struct FileCopy<'a> {
+    copier: &'a Copier<'a>,
+    options: &'a CopyOptions,
     source: &'a Source<'a>,
     target: &'a Location,
+    is_in_tree: bool,
     place: Place,
     plan: Plan<'a>,
-    /// Those of an object store.
-    limits: Option<PartLimits>,
-    options: &'a CopyOptions,
-    stores: &'a Stores,
+    #[cfg(feature = "s3")]
+    in_bucket: Option<bucket::target::Target<'a>>,
+    /// The object that was last compared with the source.
+    #[cfg(feature = "s3")]
+    seen: Cell<Option<Metadata>>,
 }
 
-pub fn copy(
-    source: &Source<'_>,
-    target: &Location,
-    options: &CopyOptions,
-    stores: &Stores,
-) -> Result<Outcome> {
+pub fn copy(copier: &Copier<'_>, source: &Source<'_>, pair: &Pair) -> Result<Outcome> {
+    let Pair { to: target, is_in_tree, .. } = pair;
+    let options = copier.options;
     target.check_file()?;
-    let rights = rights_for(target, source.rights);
-    let place = stores.place_with(target, &Arc::new(rights.into()))?;
+    let is_restore = *is_in_tree && matches!(source.location, Location::S3 { .. });
+    let rights =
+        source.kept.map(|kept| if is_restore { kept.exact_rights() } else { kept.rights() });
+    let rights = rights_for(target, rights.unwrap_or_default());
+    let place = copier.stores.place_with(target, &Arc::new(rights.into()))?;
 
     let limits = place.once.store().as_multipart().map(Multipart::limits);
     let part = limits.map_or(0, |limits| u64::from(limits.part_size));
@@ -46,35 +60,130 @@ pub fn copy(
         overwrite: options.overwrite,
         direct: fits_one_upload && !options.durable,
         is_small: source.size < part.min(options.persist_every.unwrap_or(u64::MAX)),
+        is_likely_new: source.size <= SENT_ON_A_GUESS && copier.expects_new_files(),
     };
-    copy::copy(&FileCopy { source, target, place, plan, limits, options, stores }, plan)
+    let host = FileCopy {
+        copier,
+        options,
+        source,
+        target,
+        is_in_tree: *is_in_tree,
+        place,
+        plan,
+        #[cfg(feature = "s3")]
+        in_bucket: bucket::target::Target::at(target, copier)?,
+        #[cfg(feature = "s3")]
+        seen: Cell::default(),
+    };
+    if options.dry_run {
+        return copy::forecast(&host, plan);
+    }
+    let (Location::Local(path), Some(kept), true) = (target, source.kept, is_in_tree) else {
+        return copy::copy(&host, plan);
+    };
+
+    let io = |error| target.io_error(&error);
+    let replaces = options.overwrite && path.exists();
+    if replaces {
+        modes::narrow(path, kept).map_err(io)?;
+    }
+    let outcome = copy::copy(&host, plan)?;
+    // A run that dies here leaves this to the next one.
+    let mut finished = kept.set_time(path);
+    if replaces && is_restore {
+        finished = finished.and_then(|()| modes::restore(path, kept));
+    }
+    match finished {
+        // A consumer may have taken it.
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(io(error)),
+        _ => Ok(outcome),
+    }
 }
 
 impl FileCopy<'_> {
-    fn compare_bytes(&self, target: &Metadata) -> Result<bool> {
-        let published = Source::open(self.target, self.stores, &self.options.watch.cancel)?;
-        let unread = match self.source.equals(&published) {
-            Err(error) if error.code() == Code::StoreFailed => error,
-            compared => return compared,
-        };
-        let Some(limits) = self.limits else {
-            return Err(unread);
-        };
-        match archived::compare(self.source, target, limits.part_size)? {
-            Some(is_same) => Ok(is_same),
-            None if self.plan.overwrite => Ok(false),
-            None => Err(unread.with_more_cause(
-                "its ETag does not show that it equals the source; --overwrite replaces it",
-            )),
+    /// On a disk, what the target's name alone tells. One of another size need not be readable.
+    fn glance(&self) -> Result<Option<Target>> {
+        if !matches!(self.target, Location::Local(_)) {
+            return Ok(None);
+        }
+        match self.place.once.store().stat(&self.place.name) {
+            Err(error) if error.fault() == Fault::NotFound => Ok(Some(Target::Absent)),
+            Err(error) => Err(error.at(self.plan.target)),
+            Ok(found) if found.kind != EntryKind::Object => {
+                Err(self.target.error(Code::TargetNotFile, ""))
+            }
+            Ok(found) => Ok((found.size != self.source.size).then_some(Target::Different)),
         }
     }
 
-    fn send_whole(&self, options: &Options) -> Result<Outcome> {
-        let mut stream = self.place.once.open(&self.place.name, options)?;
-        self.source
-            .each_block(0..self.source.size, |_, block| stream.append(block).map(|()| true))?;
-        self.source.check_unchanged()?;
-        stream.commit()
+    /// `None` if nothing is there.
+    fn open_target(&self) -> Result<Option<Source<'_>>> {
+        match Source::open(self.target, self.copier.stores, &self.options.watch.cancel) {
+            Err(error) if error.code() == Code::NotFound => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
+    fn has_same_bytes(&self, published: &Source<'_>) -> Result<bool> {
+        if published.size != self.source.size || published.is_link() != self.source.is_link() {
+            return Ok(false);
+        }
+        #[cfg(feature = "s3")]
+        if let Some(is_same) = compare::without_download(self.source, published)? {
+            return Ok(is_same);
+        }
+        let is_unreadable = |error: &crate::Error| {
+            error.code() == Code::StoreFailed && matches!(self.target, Location::S3 { .. })
+        };
+        match self.source.equals(published) {
+            Err(error) if is_unreadable(&error) && self.plan.overwrite => Ok(false),
+            Err(error) if is_unreadable(&error) => Err(error.with_more_cause(
+                "its ETag does not show that it equals the source; --overwrite replaces it",
+            )),
+            compared => compared,
+        }
+    }
+
+    /// For an object with the source's bytes. Only a new one can have other labels, and a commit in the
+    /// durable mode would find it needless.
+    #[cfg(feature = "s3")]
+    fn is_due_for_labels(&self, published: &Source<'_>) -> bool {
+        let Some(object) = published.object().filter(|_| self.is_in_tree) else { return false };
+        if self.plan.overwrite && (self.plan.is_small || self.plan.direct) {
+            return !labels::has_all(&object.labels, &self.source.labels());
+        }
+        // A file with no mode comes back as the umask has it.
+        let stored = published.kept.map_or(0o666, |kept| kept.mode & 0o777);
+        if let Some(kept) = self.source.kept.filter(|kept| modes::for_strangers(stored, *kept) != 0)
+        {
+            let next = if self.plan.overwrite {
+                "delete it, and copy it again"
+            } else {
+                "--overwrite stores that"
+            };
+            let message = format!(
+                "{:?} is not stored with the mode {:o} of {:?}, and would come back more open; {next}",
+                self.target,
+                kept.permissions(),
+                self.source.location
+            );
+            self.options.watch.notice(
+                Level::Warning,
+                "more-open",
+                &message,
+                json!({ "file": self.plan.target }),
+            );
+        }
+        false
+    }
+
+    /// The client that publishes the file.
+    fn client(&self) -> Onceward {
+        #[cfg(feature = "s3")]
+        if let Some(target) = &self.in_bucket {
+            return target.client_for(self.source);
+        }
+        self.place.once.clone()
     }
 
     fn send_rest(&self, stream: Stream, fingerprint: Fingerprint) -> Result<Outcome> {
@@ -99,14 +208,19 @@ impl Host for FileCopy<'_> {
     type Prefix = Fingerprint;
 
     fn compare_with_target(&self) -> Result<Target> {
-        let found = match self.place.once.store().stat(&self.place.name) {
-            Err(error) if error.fault() == Fault::NotFound => return Ok(Target::Absent),
-            found => found.map_err(|error| error.at(self.plan.target))?,
-        };
-        if found.kind != EntryKind::Object {
-            return Err(self.target.error(Code::TargetNotFile, ""));
+        if let Some(target) = self.glance()? {
+            return Ok(target);
         }
-        let is_same = found.size == self.source.size && self.compare_bytes(&found)?;
+        let published = self.open_target()?;
+        self.copier.note_look(published.is_none());
+        #[cfg(feature = "s3")]
+        self.seen.set(published.as_ref().and_then(Source::object).map(|it| it.found.clone()));
+        let Some(published) = published else {
+            return Ok(Target::Absent);
+        };
+        let is_same = self.has_same_bytes(&published)?;
+        #[cfg(feature = "s3")]
+        let is_same = is_same && !self.is_due_for_labels(&published);
         Ok(if is_same { Target::Same } else { Target::Different })
     }
 
@@ -123,12 +237,13 @@ impl Host for FileCopy<'_> {
     }
 
     fn transfer(&self, resumed: Option<(Handle, Fingerprint)>) -> Result<Outcome> {
-        let once = &self.place.once;
         let options = self.place.staged(Options::new())?.overwrite(self.plan.overwrite);
-        if self.plan.is_small {
-            return self.send_whole(&options);
+        #[cfg(feature = "s3")]
+        if let Some(target) = self.in_bucket.as_ref().filter(|_| self.plan.is_small) {
+            return target.put(self.source, self.seen.take(), &options);
         }
 
+        let once = self.client();
         let options = options.direct(self.plan.direct);
         let Some((handle, fingerprint)) = resumed else {
             let fingerprint = Fingerprint::new(self.source);

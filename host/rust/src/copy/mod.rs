@@ -16,11 +16,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod archived;
+#[cfg(feature = "s3")]
+mod bucket;
 mod copier;
-mod directories;
+mod exclude;
 mod file;
 pub(crate) mod fingerprint;
+mod kept;
+mod link;
+mod modes;
 mod options;
 #[cfg(feature = "cli")]
 pub(crate) mod piped;
@@ -28,10 +32,11 @@ mod pump;
 mod source;
 #[cfg(feature = "cli")]
 pub(crate) mod state;
-mod walk;
+mod tree;
+mod workers;
 
 pub use copier::Copied;
-pub use options::CopyOptions;
+pub use options::{CopyOptions, Links};
 
 use crate::{Level, Location, Result, Stores};
 use std::ffi::OsStr;
@@ -46,6 +51,7 @@ impl Stores {
     /// # Errors
     /// With several files, it tries all that it can, and then gives the first failure.
     /// - [`NotFound`](crate::Code::NotFound): a source is not there.
+    /// - [`BadArgument`](crate::Code::BadArgument): a tree has a link. See [`CopyOptions::links`].
     /// - [`TargetDiffers`](crate::Code::TargetDiffers): other bytes are at a target. See [`CopyOptions::overwrite`].
     /// - [`Contended`](crate::Code::Contended): a source changed while it was read.
     /// - [`Interrupted`](crate::Code::Interrupted): it was [cancelled](crate::Cancel).
@@ -68,14 +74,16 @@ impl Stores {
         destination: &Location,
         options: &CopyOptions,
     ) -> Result<Copied> {
-        let copier = copier::Copier::new(self, options);
+        let copier = copier::Copier::new(self, options)?;
         match sources {
             [source] if !copier.is_tree(source) => {
-                let target = target_of(source, destination)?;
-                copier.copy_file(source, &target, Level::Info)?;
+                if !copier.excluded.has(source.file_name(), false) {
+                    let pair = copier::Pair::named(source.clone(), target_of(source, destination)?);
+                    copier.copy_file(&pair, Level::Info)?;
+                }
                 copier.finish()
             }
-            _ => walk::copy_all(copier, sources, destination),
+            _ => tree::copy_all(copier, sources, destination),
         }
     }
 }

@@ -3,11 +3,27 @@
 use crate::Watch;
 use std::time::Duration;
 
+/// What a copy does with a symbolic link in a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Links {
+    /// Copies the link itself. In a bucket it is an object that holds the link's text
+    Copy,
+    /// Copies the file or the directory that it leads to
+    Follow,
+    /// Leaves it out
+    Skip,
+}
+
 /// Settings for [`Stores::copy`](crate::Stores::copy).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct CopyOptions {
     pub(crate) recursive: bool,
+    pub(crate) links: Option<Links>,
+    pub(crate) exclude: Vec<String>,
+    pub(crate) dry_run: bool,
     pub(crate) overwrite: bool,
     pub(crate) durable: bool,
     pub(crate) persist_every: Option<u64>,
@@ -19,6 +35,9 @@ impl Default for CopyOptions {
     fn default() -> Self {
         Self {
             recursive: false,
+            links: None,
+            exclude: Vec::new(),
+            dry_run: false,
             overwrite: false,
             durable: false,
             persist_every: None,
@@ -35,12 +54,29 @@ impl CopyOptions {
     }
 
     /// Copies what is *in* a source directory into the destination, whether or not that exists. So a
-    /// second run means the same.
+    /// second run means the same. It keeps modes, times and empty directories, through a bucket too.
     pub fn recursive(self, recursive: bool) -> Self {
         Self { recursive, ..self }
     }
 
-    /// Replaces a target that has other bytes.
+    /// Says what to do with the links in a tree. Without it, each link is a failure.
+    pub fn links(self, links: Links) -> Self {
+        Self { links: Some(links), ..self }
+    }
+
+    /// Leaves out what fits a glob, such as `*.log`, at any depth. One that starts with `/` fits only from
+    /// the top of the tree, and one that ends in `/` only directories. It can be given many times.
+    pub fn exclude(mut self, glob: &str) -> Self {
+        self.exclude.push(glob.into());
+        self
+    }
+
+    /// Writes nothing. It counts the files that it would publish, and gives the notice `would-publish` for each.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+
+    /// Replaces a target that has other bytes. In a tree, it also brings modes and times up to date.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
     }

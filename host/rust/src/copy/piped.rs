@@ -49,6 +49,9 @@ impl Piped<'_> {
         };
         self.options.watch.tell(event);
         // The file is published, whatever comes of this.
+        if place.once.resumable(&place.name, &place.staging).is_ok_and(|left| left.is_empty()) {
+            return Ok(Vec::new());
+        }
         let mut left = place.once.status(&place.query()).unwrap_or_default().streams;
         left.retain(|stream| {
             !stream.flink && stream.target.as_ref().is_none_or(|it| *it == place.name)
@@ -90,6 +93,7 @@ impl Piped<'_> {
         let resumed = self.choose(place)?;
         let overwrite = self.may_overwrite(place, resumed.as_ref())?;
         let options = place.staged(Options::new())?.overwrite(overwrite).record(&[]);
+        let options = options.stage_late(true);
 
         let may_replace = overwrite || resumed.as_ref().is_some_and(Handle::replaces);
         let may_use_pipe = !may_replace || self.is_vouched_for();

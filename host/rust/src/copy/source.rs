@@ -1,17 +1,26 @@
 //! What a copy reads: one version of a file or an object.
 
-use crate::adapters::local::rights::Rights;
-use crate::location::{Location, Stores, privacy};
+use super::kept::Kept;
+use crate::location::{Location, Stores};
 use crate::{Cancel, Code, Result};
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 use std::sync::mpsc;
+#[cfg(feature = "s3")]
+use {
+    super::bucket::labels,
+    crate::s3::{Labels, S3Store},
+    crate::store::{Fault, Metadata},
+};
 
 pub struct Source<'a> {
     pub location: Location,
     pub size: u64,
-    pub rights: Rights,
+    /// `None` for an object that no copy has made.
+    pub kept: Option<Kept>,
     /// What tells this version from others, as far as can be seen without reading it.
     pub version: String,
     reader: Reader,
@@ -20,8 +29,18 @@ pub struct Source<'a> {
 
 enum Reader {
     File(File),
+    /// The text of a link.
+    Text(Vec<u8>),
     #[cfg(feature = "s3")]
-    Object(std::sync::Arc<crate::s3::S3Store>, String),
+    Object(Box<Object>),
+}
+
+#[cfg(feature = "s3")]
+pub struct Object {
+    pub store: std::sync::Arc<S3Store>,
+    key: String,
+    pub found: Metadata,
+    pub labels: Labels,
 }
 
 fn file_version(found: &std::fs::Metadata) -> String {
@@ -31,14 +50,6 @@ fn file_version(found: &std::fs::Metadata) -> String {
 
 impl<'a> Source<'a> {
     pub fn open(location: &Location, stores: &Stores, cancel: &'a Cancel) -> Result<Self> {
-        let source = |size, rights, version, reader| Self {
-            location: location.clone(),
-            size,
-            rights,
-            version,
-            reader,
-            cancel,
-        };
         if location.is_directory() {
             return Err(location.error(
                 Code::BadArgument,
@@ -46,39 +57,88 @@ impl<'a> Source<'a> {
             ));
         }
         match location {
-            Location::Local(path) => {
-                let io = |error| location.io_error(&error);
-                if !path.metadata().map_err(io)?.is_file() {
-                    return Err(location.error(
-                        Code::BadArgument,
-                        "it is not a regular file; `onceward write` takes pipes and devices",
-                    ));
-                }
-                let file = File::open(path).map_err(io)?;
-                let found = file.metadata().map_err(io)?;
-                let rights = privacy::of_copy(path, &found).map_err(io)?;
-                Ok(source(found.size(), rights, file_version(&found), Reader::File(file)))
-            }
+            Location::Local(path) => Self::of_file(location, path, cancel),
             #[cfg(feature = "s3")]
             Location::S3 { bucket, key } => {
-                use crate::store::{Fault, Store};
                 let store = stores.bucket(bucket, "")?.store;
-                let found = store.stat(key).map_err(|error| match error.fault() {
-                    Fault::NotFound => location.error(
-                        Code::NotFound,
-                        "no object has this key; -r (recursive) copies a prefix",
-                    ),
-                    _ => error.at(&location.to_string()),
-                })?;
-                Ok(source(
-                    found.size,
-                    Rights::default(),
-                    found.version().into(),
-                    Reader::Object(store, key.clone()),
-                ))
+                let (found, labels) =
+                    store.describe(key)().map_err(|error| match error.fault() {
+                        Fault::NotFound => location.error(
+                            Code::NotFound,
+                            "no object has this key; -r (recursive) copies a prefix",
+                        ),
+                        _ => error.at(&location.to_string()),
+                    })?;
+                Ok(Self {
+                    location: location.clone(),
+                    size: found.size,
+                    kept: labels::kept(&labels),
+                    version: found.version().into(),
+                    reader: Reader::Object(Box::new(Object {
+                        store,
+                        key: key.clone(),
+                        found,
+                        labels,
+                    })),
+                    cancel,
+                })
             }
             #[cfg(not(feature = "s3"))]
             Location::S3 { .. } => Err(stores.no_s3(location)),
+        }
+    }
+
+    fn of_file(location: &Location, path: &Path, cancel: &'a Cancel) -> Result<Self> {
+        let io = |error| location.io_error(&error);
+        if !path.metadata().map_err(io)?.is_file() {
+            return Err(location.error(
+                Code::BadArgument,
+                "it is not a regular file; `onceward write` takes pipes and devices",
+            ));
+        }
+        let file = File::open(path).map_err(io)?;
+        let found = file.metadata().map_err(io)?;
+        Ok(Self {
+            location: location.clone(),
+            size: found.size(),
+            kept: Some(Kept::of(path, &found).map_err(io)?),
+            version: file_version(&found),
+            reader: Reader::File(file),
+            cancel,
+        })
+    }
+
+    /// The link at `path` itself, with its text as its bytes.
+    pub fn of_link(path: &Path, cancel: &'a Cancel) -> Result<Self> {
+        let location = Location::Local(path.into());
+        let io = |error| location.io_error(&error);
+        let found = path.symlink_metadata().map_err(io)?;
+        let text = path.read_link().map_err(io)?.into_os_string().into_vec();
+        Ok(Self {
+            size: text.len() as u64,
+            kept: Some(Kept::of(path, &found).map_err(io)?),
+            version: file_version(&found),
+            reader: Reader::Text(text),
+            location,
+            cancel,
+        })
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.kept.is_some_and(Kept::is_link)
+    }
+
+    #[cfg(feature = "s3")]
+    pub fn object(&self) -> Option<&Object> {
+        if let Reader::Object(object) = &self.reader { Some(object) } else { None }
+    }
+
+    /// What a copy of it in a bucket is stored with.
+    #[cfg(feature = "s3")]
+    pub fn labels(&self) -> Labels {
+        match self.object() {
+            Some(object) => labels::passed_on(object.labels.clone()),
+            None => self.kept.map(labels::of).unwrap_or_default(),
         }
     }
 
@@ -95,9 +155,13 @@ impl<'a> Source<'a> {
                     _ => self.location.io_error(&error),
                 })
             }
+            Reader::Text(text) => {
+                buffer.copy_from_slice(&text[offset as usize..][..buffer.len()]);
+                Ok(())
+            }
             #[cfg(feature = "s3")]
-            Reader::Object(store, key) => {
-                match store.read_version(key, &self.version, offset, buffer) {
+            Reader::Object(object) => {
+                match object.store.read_version(&object.key, &self.version, offset, buffer) {
                     Ok(count) if count == buffer.len() => Ok(()),
                     Err(error) if error.at("").code() != Code::Contended => {
                         Err(error.at(&self.location.to_string()))
@@ -124,8 +188,7 @@ impl<'a> Source<'a> {
                 }
                 Ok(())
             }
-            #[cfg(feature = "s3")]
-            Reader::Object(..) => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -136,10 +199,10 @@ impl<'a> Source<'a> {
         mut take: impl FnMut(u64, &[u8]) -> Result<bool>,
     ) -> Result<bool> {
         let (block, lanes) = match &self.reader {
-            Reader::File(_) => (1 << 20, 1),
+            Reader::File(_) | Reader::Text(_) => (1 << 20, 1),
             #[cfg(feature = "s3")]
-            Reader::Object(store, _) => {
-                (4 << 20, crate::store::Multipart::limits(&**store).concurrency as usize)
+            Reader::Object(object) => {
+                (4 << 20, crate::store::Multipart::limits(&*object.store).concurrency as usize)
             }
         };
         let offsets = || range.clone().step_by(block);

@@ -65,10 +65,8 @@ impl<'a> Opener<'a> {
     ) -> Result<Opened> {
         let location = Location::parse(location)?;
         let nearest = self.below_root(&location, None)?;
-        let summary = nearest.once.checkpoints(&nearest.name).list()?;
-        let home = summary
-            .filter(|summary| summary.retain > 0 || !summary.checkpoints.is_empty())
-            .map(|summary| summary.home);
+        let home = onceward_core::checkpoint::home(&**nearest.once.store(), &nearest.name);
+        let home = nearest.once.locate(home)?;
 
         let place = match (root, home.as_deref().or(hint)) {
             (Some(root), _) => {

@@ -6,7 +6,7 @@ mod options;
 mod outside;
 mod place;
 pub(crate) mod privacy;
-mod stores;
+pub(crate) mod stores;
 mod streams;
 mod url;
 

@@ -157,6 +157,7 @@ impl StoreOptions {
             retry_for: self.retry_for,
             stall_timeout: self.stall_timeout,
             bandwidth: self.bwlimit,
+            at_once: self.concurrency,
             limits,
         })
     }

@@ -5,7 +5,6 @@ use super::Location;
 use crate::adapters::local::rights::{self, Inheritance, Rights, without_group};
 use crate::{Code, Result, lock};
 use std::fs::Metadata;
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -81,13 +80,8 @@ impl Privacy {
     }
 }
 
-/// For a copy of a file or directory, wherever that lies.
-pub fn of_copy(path: &Path, found: &Metadata) -> io::Result<Rights> {
-    let sticky = if found.is_dir() { found.mode() & 0o1000 } else { 0 };
-    Ok(for_group(rights::plain_mode(path, found)? | sticky, found.gid()))
-}
-
-fn for_group(mode: u32, group: u32) -> Rights {
+/// For a new file with this mode, less the umask, whose middle bits are meant for `group`.
+pub fn for_group(mode: u32, group: u32) -> Rights {
     let has_group_readers = (mode ^ without_group(mode)) & 0o055 != 0;
     if !has_group_readers {
         return Rights { mode, ..Rights::default() };

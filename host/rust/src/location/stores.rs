@@ -36,7 +36,10 @@ pub struct Stores {
 #[derive(Clone, Debug)]
 pub(crate) struct Bucket {
     pub store: Arc<crate::s3::S3Store>,
-    once: Onceward,
+    pub once: Onceward,
+    /// Once a copy has probed its puts.
+    #[cfg(feature = "copy")]
+    pub proof: Arc<Mutex<Option<onceward_core::stream::PutProof>>>,
 }
 
 impl Stores {
@@ -108,7 +111,13 @@ impl Stores {
         let store =
             Arc::new(crate::s3::S3Store::new(name, prefix, self.options.clone().for_s3()?)?);
         let once = Onceward::with_runtime(store.clone(), &Default::default());
-        Ok(buckets.entry(root).or_insert(Bucket { store, once }).clone())
+        let bucket = Bucket {
+            store,
+            once,
+            #[cfg(feature = "copy")]
+            proof: Arc::default(),
+        };
+        Ok(buckets.entry(root).or_insert(bucket).clone())
     }
 
     #[cfg(feature = "ship")]

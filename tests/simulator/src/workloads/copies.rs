@@ -8,8 +8,8 @@ use onceward_core::copy::{self, Host, Notice, Plan, Target};
 use onceward_core::format::Handle;
 use onceward_core::inspect::{self, Query};
 use onceward_core::report::Finding;
-use onceward_core::store::{Fault, Store};
-use onceward_core::stream::{self, Options, Outcome, Resumable, Stream};
+use onceward_core::store::{Fault, Metadata, Store};
+use onceward_core::stream::{self, Options, Outcome, Resumable, Stream, WholeFile};
 use onceward_core::{Code, Error, Kind, Result};
 use std::cell::RefCell;
 
@@ -20,6 +20,8 @@ pub struct Copies {
     size: Size,
     overwrite: bool,
     direct: bool,
+    /// Whether one put publishes it.
+    is_small: bool,
     /// A stream to the same target, with bytes that no source starts with.
     stranger: Handle,
     model: RefCell<Model>,
@@ -43,6 +45,8 @@ struct Model {
 struct Copy<'a> {
     workload: &'a Copies,
     source: Vec<u8>,
+    /// The target, as it was last compared.
+    seen: RefCell<Option<Metadata>>,
 }
 
 fn buffer() -> Vec<u8> {
@@ -64,7 +68,8 @@ impl Copies {
         let mut stranger = Stream::open(STORE, TARGET, &options, seed()).unwrap();
         stranger.write(&[255; 3]).unwrap();
         let stranger = stranger.persist().unwrap().clone();
-        Self { size, overwrite, direct, stranger, model: model.into() }
+        let is_small = random(4) == 0 && !world(|world| world.is_disk());
+        Self { size, overwrite, direct, is_small, stranger, model: model.into() }
     }
 
     fn has_published(&self) -> bool {
@@ -93,6 +98,12 @@ impl Host for Copy<'_> {
     type Prefix = ();
 
     fn compare_with_target(&self) -> Result<Target> {
+        if self.workload.is_small {
+            *self.seen.borrow_mut() = match STORE.stat(TARGET) {
+                Err(error) if error.fault() == Fault::NotFound => None,
+                found => Some(found.map_err(|error| error.at(TARGET))?),
+            };
+        }
         let mut bytes = [0; 100];
         match STORE.read(TARGET, 0, &mut bytes) {
             Ok(count) if bytes[..count] == self.source => Ok(Target::Same),
@@ -117,6 +128,12 @@ impl Host for Copy<'_> {
 
     fn transfer(&self, resumed: Option<(Handle, ())>) -> Result<Outcome> {
         let Copies { overwrite, direct, .. } = *self.workload;
+        if self.workload.is_small {
+            let mut file =
+                WholeFile::new(STORE, TARGET, &Options::new().overwrite(overwrite), seed())?;
+            let proof = file.prove()?;
+            return file.put(&self.source, self.seen.take(), proof);
+        }
         let start = resumed.as_ref().map_or(0, |(handle, ())| handle.length());
         // A resume record that may not be read is taken for another user's.
         let is_calm = !SELF.get().is_disturbed && !world(|world| world.has_overlapped);
@@ -175,9 +192,10 @@ impl Copies {
             size: source.len() as u64,
             overwrite: self.overwrite,
             direct: self.direct,
-            is_small: false,
+            is_small: self.is_small,
+            is_likely_new: random(2) == 0,
         };
-        let copy = Copy { workload: self, source };
+        let copy = Copy { workload: self, source, seen: RefCell::default() };
         let Err(error) = copy::copy(&copy, plan) else {
             report_changes(self);
             let model = &mut *self.model.borrow_mut();

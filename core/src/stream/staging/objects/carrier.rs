@@ -8,7 +8,7 @@ use super::uploads::{self, Marked};
 use crate::format::{Handle, token};
 use crate::store::{At, Condition};
 use crate::stream::intent::{Fate, Intent};
-use crate::{Code, Result, Seed};
+use crate::{Code, Result, Seed, together};
 use alloc::{string::String, vec::Vec};
 
 /// Publishes `contents`. `may_publish` runs once the intent is stored.
@@ -26,7 +26,7 @@ pub(super) fn publish(
     let request = uploads::Request { object: target, token: Some(&token), intent: Some(&intent) };
     let marked = uploads::begin(bucket, handle, &request, seed)?;
 
-    let tags = match fill(bucket, &marked, contents, &intent) {
+    let tags = match fill(bucket, handle, &marked, contents, &intent) {
         Ok(tags) => tags,
         Err(error) => {
             marked.finish(bucket, false);
@@ -52,6 +52,7 @@ pub(super) fn publish(
 /// Sends all parts, and returns the carrier's tags. From then on, no rival's cleanup aborts either upload.
 fn fill(
     bucket: Bucket<'_>,
+    handle: &Handle,
     marked: &Marked,
     contents: &Contents<'_>,
     intent: &Intent<'_>,
@@ -66,9 +67,10 @@ fn fill(
     let mut tags = first?;
 
     // This comes before the other parts, since the last might replace an abort notice.
-    for upload in marked.uploads() {
-        abort_notice::require_none(bucket.objects, upload)?;
-    }
+    let looks = together::each(bucket.store, &Vec::from_iter(marked.uploads()), |store, upload| {
+        abort_notice::require_none(Bucket::of(store, handle)?.objects, upload)
+    });
+    looks.into_iter().collect::<Result<()>>()?;
 
     tags.extend(contents.send(bucket, carrier, 2..=contents.part_count())?);
     Ok(tags)

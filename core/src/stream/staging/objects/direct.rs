@@ -72,7 +72,7 @@ pub(in crate::stream) struct DirectWriter {
 impl DirectWriter {
     pub fn open(store: &dyn Store, handle: &mut Handle, seed: &mut Seed) -> Result<Self> {
         let bucket = Bucket::of(store, handle)?;
-        probe::require_exclusion(bucket, handle, seed)?;
+        probe::require_exclusion(store, handle, seed)?;
         let mut upload = upload_of(handle);
         if upload.id.is_empty() {
             probe::require_prefixes_if_single(store, handle.place())?;
@@ -212,7 +212,7 @@ impl Staged for Parts<'_> {
     ) -> Result<()> {
         let upload = upload_of(self.handle);
         let mut tags = pinned_tags(self.bucket, self.handle)?;
-        probe::require_exclusion(self.bucket, self.handle, seed)?;
+        probe::require_exclusion(self.bucket.store, self.handle, seed)?;
         if upload.id.is_empty() {
             return self.bucket.send_whole(self.handle, &[], condition);
         }

@@ -18,7 +18,7 @@ pub(crate) mod uploads;
 mod writer;
 
 pub(in crate::stream) use direct::DirectWriter;
-pub(in crate::stream) use unstaged::commit_unstaged;
+pub(in crate::stream) use unstaged::{commit_uncompared, commit_unstaged};
 pub(in crate::stream) use writer::{ParkedWriter, PieceWriter};
 
 use super::staged::Staged;

@@ -140,7 +140,7 @@ impl Staged for Pieces<'_> {
         let handle = self.handle;
         let bucket = Bucket::of(self.pieces.store, handle)?;
         let found = self.survey()?;
-        probe::require_exclusion(bucket, handle, seed)?;
+        probe::require_exclusion(bucket.store, handle, seed)?;
         // An upload needs a part, even for an empty file.
         let has_tail = !found.tail.is_empty() || found.spans.is_empty();
         let tail = has_tail.then(|| payload(&found.tail, found.tail_start, handle.head.end));

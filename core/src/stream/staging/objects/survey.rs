@@ -10,8 +10,8 @@ use crate::format::name;
 use crate::format::staged::{Attempt, Mark, Role, StagedName};
 use crate::store::{At, Source, StoreResult};
 use crate::stream::listed;
-use crate::{Code, Error, Kind, Result, crc, limits};
-use alloc::{format, string::String, vec, vec::Vec};
+use crate::{Code, Error, Kind, Result, crc, limits, together};
+use alloc::{collections::BTreeMap, format, string::String, vec, vec::Vec};
 
 /// Where the bytes of a handle are.
 pub(super) struct Survey {
@@ -64,10 +64,14 @@ pub(super) fn survey(
     length: u64,
     check_from: u64,
 ) -> Result<Survey> {
-    let mut search = Search { pieces, handle, length, check_from, buffer: Vec::new() };
+    let fetched = BTreeMap::new();
+    let mut search = Search { pieces, handle, length, check_from, buffer: Vec::new(), fetched };
     let mut pieces = search.current()?;
+    search.fetch_ahead(&pieces)?;
     for _ in 0..limits::ROUNDS {
-        let damage = match search.cover(&pieces) {
+        let covered = search.cover(&pieces);
+        search.fetched.clear();
+        let damage = match covered {
             Err(error) if error.kind() == Kind::Damaged => error,
             done => return done,
         };
@@ -94,9 +98,64 @@ struct Search<'a> {
     length: u64,
     check_from: u64,
     buffer: Vec<u8>,
+    /// By their paths. Each serves once.
+    fetched: BTreeMap<String, Fetched>,
+}
+
+enum Fetched {
+    Bytes(Vec<u8>),
+    Checksum(Option<u32>),
 }
 
 impl Search<'_> {
+    /// Asks at once for what the search would ask of each piece in turn: the bytes of the tail, and
+    /// the checksums of whole chunks.
+    fn fetch_ahead(&mut self, pieces: &[Piece]) -> Result<()> {
+        if together::at_once(self.pieces.store) == 1 {
+            return Ok(());
+        }
+        let tail_start = self.pieces.tail_start(self.length);
+        let is_tail = |piece: &Piece| piece.end.offset > tail_start;
+        let is_needed = |piece: &Piece| {
+            self.handle.ranges().any(|(start, link)| {
+                link.attempt == piece.attempt
+                    && start.offset < piece.end.offset
+                    && piece.start.offset < link.end.offset
+            })
+        };
+        // Flink's files share a bound on memory that has no room for a second copy of a tail.
+        let mut room = if self.handle.is_flink { 0 } else { self.pieces.chunk };
+        let mut wanted = Vec::new();
+        for piece in pieces.iter().filter(|piece| is_needed(piece)) {
+            if is_tail(piece) && piece.size <= room {
+                room -= piece.size;
+                wanted.push(piece);
+            } else if !is_tail(piece) && piece.start.offset >= self.check_from {
+                wanted.push(piece);
+            }
+        }
+        if wanted.len() < 2 {
+            return Ok(());
+        }
+
+        let answers = together::each(self.pieces.store, &wanted, |store, piece| {
+            if is_tail(piece) {
+                return access::read_whole(store, &piece.path, piece.size, usize::MAX)
+                    .map(Fetched::Bytes);
+            }
+            Ok(Fetched::Checksum(store.stat(&piece.path).needed_at(&piece.path)?.crc32))
+        });
+        for (piece, answer) in wanted.into_iter().zip(answers) {
+            match answer {
+                Ok(fetched) => _ = self.fetched.insert(piece.path.clone(), fetched),
+                Err(error) if error.kind() == Kind::Unavailable => return Err(error),
+                // The search meets it again, if it needs this piece.
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
     /// The pieces that start within the bytes wanted. Those that a live writer adds do not count.
     fn piece(&self, name: &StagedName, path: String, size: u64) -> Option<Piece> {
         let Role::Piece { start, end } = name.role else {
@@ -254,12 +313,16 @@ impl Search<'_> {
     }
 
     /// Whether the store reports the right checksum, which saves reading the piece.
-    fn store_vouches(&self, piece: &Piece) -> Result<bool> {
+    fn store_vouches(&mut self, piece: &Piece) -> Result<bool> {
         if piece.revision.is_some() {
             return Ok(false);
         }
         let expected = crc::of_range(piece.start.crc, piece.end.crc, piece.size);
-        match self.pieces.store.stat(&piece.path).needed_at(&piece.path)?.crc32 {
+        let reported = match self.fetched.remove(&piece.path) {
+            Some(Fetched::Checksum(crc)) => crc,
+            _ => self.pieces.store.stat(&piece.path).needed_at(&piece.path)?.crc32,
+        };
+        match reported {
             Some(found) if found != expected => Err(wrong_checksum(piece, expected, found)),
             reported => Ok(reported.is_some()),
         }
@@ -280,8 +343,13 @@ impl Search<'_> {
             self.buffer = vec![0; wanted];
         }
         let (pieces, mut running, mut first_kept) = (self.pieces, piece.start, at);
-        let read = |offset, block: &mut [u8]| {
-            read(pieces, &piece.path, piece.revision.as_deref(), offset, block)
+        let fetched = self.fetched.remove(&piece.path).filter(|_| piece.revision.is_none());
+        let read = |offset, block: &mut [u8]| match &fetched {
+            Some(Fetched::Bytes(bytes)) if bytes.len() == block.len() => {
+                block.copy_from_slice(bytes);
+                Ok(bytes.len())
+            }
+            _ => read(pieces, &piece.path, piece.revision.as_deref(), offset, block),
         };
         access::scan(&read, &piece.path, 0..piece.size, &mut self.buffer, &mut |_, block| {
             let within = |offset: u64| {

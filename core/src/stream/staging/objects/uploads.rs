@@ -12,6 +12,7 @@ use crate::format::{Handle, name};
 use crate::store::{At, Fault, Multipart, OpenUpload, Store, Upload};
 use crate::stream::intent::Intent;
 use crate::stream::listed::StagedObject;
+use crate::together::{self, Beside};
 use crate::{Code, Kind, Result, Seed};
 use alloc::string::String;
 
@@ -25,6 +26,8 @@ pub(super) struct Marked {
     pub canary: Option<Upload>,
     /// The marker with the ids.
     marker: String,
+    /// The deletion of the one without them.
+    _first_marker: Option<Beside>,
 }
 
 /// An upload to begin.
@@ -45,10 +48,10 @@ pub(super) fn begin(
     let object = request.object;
     let name = if object == handle.target() { place.label() } else { name::split(object).1 };
     let attempt = request.intent.map_or(handle.head.attempt, |intent| intent.extent.attempt);
-    let mark = |nonce: u64, id: &str, canary: &str| {
+    let mark = |store: &dyn Store, nonce: u64, id: &str, canary: &str| {
         let marker = place.object(attempt, Role::Upload(nonce));
         let bytes = Marker { name: name.into(), id: id.into(), canary: canary.into() }.emit();
-        match bucket.store.put(&marker, &bytes) {
+        match store.put(&marker, &bytes) {
             Err(error) if error.fault() != Fault::Exists => Err(error.at(&marker)),
             _ => Ok(String::from(&*marker)),
         }
@@ -58,20 +61,24 @@ pub(super) fn begin(
         Ok(Upload { name: object.into(), id })
     };
 
-    let first_marker = mark(seed.next(), "", "")?;
+    let first_marker = mark(bucket.store, seed.next(), "", "")?;
     // The canary is the older, so it is never the last to expire.
     let canary = request.intent.map(|_| open(None)).transpose()?;
     let upload = open(request.token)?;
-    let mut marked = Marked { upload, canary, marker: String::new() };
+    let mut marked = Marked { upload, canary, marker: String::new(), _first_marker: None };
     let nonce = request.intent.map_or_else(|| seed.next(), |intent| intent.nonce);
     let canary_id = marked.canary.as_ref().map_or("", |canary| &canary.id);
-    marked.marker = mark(nonce, &marked.upload.id, canary_id)
-        .inspect_err(|_| _ = marked.abort(bucket.objects))?;
+    let (marker, open) = together::both(
+        bucket.store,
+        |store| mark(store, nonce, &marked.upload.id, canary_id),
+        |store| Bucket::of(store, handle)?.objects.uploads(object).at(object),
+    );
+    marked.marker = marker.inspect_err(|_| _ = marked.abort(bucket.objects))?;
 
     // A `begin` that was sent twice opened two uploads. If none did, the first marker has done its job.
     let is_known = |open: &OpenUpload| open.id == marked.upload.id || open.id == canary_id;
-    if bucket.objects.uploads(object).is_ok_and(|open| open.iter().all(is_known)) {
-        let _ = bucket.store.delete(&first_marker);
+    if open.is_ok_and(|open| open.iter().all(is_known)) {
+        marked._first_marker = Some(Beside::delete(bucket.store, &first_marker));
     }
     Ok(marked)
 }
@@ -111,6 +118,7 @@ pub(super) fn read_marker(store: &dyn Store, object: &StagedObject) -> Result<Op
         upload: Upload { name, id: marker.id },
         canary: Some(canary).filter(|canary| !canary.id.is_empty()),
         marker: object.path.clone(),
+        _first_marker: None,
     }))
 }
 

@@ -91,6 +91,13 @@ impl Sending {
     }
 }
 
+struct NextTail {
+    piece: TailPiece,
+    /// How many of the tail's pieces it leaves standing.
+    kept: usize,
+    sending: Sending,
+}
+
 fn piece_name(handle: &Handle, start: Mark, end: Mark) -> String {
     String::from(&*handle.place().object(handle.head.attempt, Role::Piece { start, end }))
 }
@@ -106,6 +113,8 @@ pub(in crate::stream) struct PieceWriter {
     tail: Vec<TailPiece>,
     tail_end: Mark,
     sending: VecDeque<Sending>,
+    /// The tail's next piece, while it is on its way.
+    next_tail: Option<NextTail>,
     /// Pieces that are dead once everything being sent has arrived.
     covered: Vec<String>,
     /// Whether the store may hold anything of this stream.
@@ -114,9 +123,14 @@ pub(in crate::stream) struct PieceWriter {
 
 impl PieceWriter {
     pub fn open(store: &dyn Store, handle: &Handle, seed: &mut Seed) -> Result<Self> {
-        let bucket = Bucket::of(store, handle)?;
-        probe::require_exclusion(bucket, handle, seed)?;
-        Ok(Self::new(bucket))
+        let writer = Self::unprobed(store, handle)?;
+        probe::require_exclusion(store, handle, seed)?;
+        Ok(writer)
+    }
+
+    /// The caller probes the store before anything is sent.
+    pub fn unprobed(store: &dyn Store, handle: &Handle) -> Result<Self> {
+        Bucket::of(store, handle).map(Self::new)
     }
 
     fn new(bucket: Bucket<'_>) -> Self {
@@ -128,6 +142,7 @@ impl PieceWriter {
             tail: Vec::new(),
             tail_end: Mark::default(),
             sending: VecDeque::new(),
+            next_tail: None,
             covered: Vec::new(),
             has_staged: false,
         }
@@ -341,39 +356,70 @@ impl PieceWriter {
     }
 
     pub fn wait_out(&mut self) {
-        self.sending.drain(..).for_each(|sending| drop((sending.request)()));
+        let tail = self.next_tail.take().map(|next| next.sending);
+        self.sending.drain(..).chain(tail).for_each(|sending| drop((sending.request)()));
     }
 
-    /// Makes the unfinished chunk durable too. An empty stream gets an empty piece, as its trace.
+    /// Makes the unfinished chunk durable too.
     pub fn persist_tail(
         &mut self,
         store: &dyn Store,
         handle: &mut Handle,
         written: Mark,
     ) -> Result<()> {
-        if written != self.tail_end || (written.offset == 0 && self.tail.is_empty()) {
-            let (mut kept, mut level) = (self.tail.len(), 0);
-            while let Some(first) =
-                kept.checked_sub(FAN_IN - 1).filter(|first| self.tail[*first].level == level)
-            {
-                (kept, level) = (first, level + 1);
-            }
-            let start = self.tail.get(kept).map_or(self.tail_end, |piece| piece.start);
-            self.begin_staging(store, handle)?;
-            let bucket = Bucket::of(store, handle)?;
-            let skipped = (start.offset - self.chunk_start.offset) as usize;
-            if skipped < self.released {
-                self.read_back(bucket, handle)?;
-            }
-            let bytes = &self.buffer[skipped - self.released..];
-            Sending::start(bucket, handle, bytes, start, written).finish(store)?;
-            self.covered.extend(self.tail.drain(kept..).map(|piece| piece.name(handle)));
-            self.tail.push(TailPiece { start, end: written, level });
-            self.tail_end = written;
-            self.wait(store)?;
-        }
+        self.start_tail(store, handle, written)?;
+        let covered = self.finish_tail(store, handle)?;
+        // What cannot be deleted now goes with the rest of the stream.
+        access::delete_all(store, &covered);
         handle.head.end = written;
         Ok(())
+    }
+
+    /// Starts to send what is new in the unfinished chunk, and says how many bytes that takes. An empty
+    /// stream gets an empty piece, as its trace. [`finish_tail`](Self::finish_tail) must come next.
+    pub fn start_tail(
+        &mut self,
+        store: &dyn Store,
+        handle: &Handle,
+        written: Mark,
+    ) -> Result<usize> {
+        if written == self.tail_end && (written.offset > 0 || !self.tail.is_empty()) {
+            return Ok(0);
+        }
+        let mut kept = self.tail.len();
+        let mut level = 0;
+        while let Some(first) = kept.checked_sub(FAN_IN - 1)
+            && self.tail[first].level == level
+        {
+            kept = first;
+            level += 1;
+        }
+        let start = self.tail.get(kept).map_or(self.tail_end, |piece| piece.start);
+
+        self.begin_staging(store, handle)?;
+        let bucket = Bucket::of(store, handle)?;
+        let skipped = (start.offset - self.chunk_start.offset) as usize;
+        if skipped < self.released {
+            self.read_back(bucket, handle)?;
+        }
+        let bytes = &self.buffer[skipped - self.released..];
+        let sending = Sending::start(bucket, handle, bytes, start, written);
+        self.next_tail =
+            Some(NextTail { piece: TailPiece { start, end: written, level }, kept, sending });
+        Ok(bytes.len())
+    }
+
+    /// Waits until every byte is durable, and gives the pieces that are dead now.
+    pub fn finish_tail(&mut self, store: &dyn Store, handle: &Handle) -> Result<Vec<String>> {
+        let next = self.next_tail.take();
+        self.wait_until(store, 0)?;
+        if let Some(NextTail { piece, kept, sending }) = next {
+            sending.finish(store)?;
+            self.covered.extend(self.tail.drain(kept..).map(|piece| piece.name(handle)));
+            self.tail.push(piece);
+            self.tail_end = piece.end;
+        }
+        Ok(core::mem::take(&mut self.covered))
     }
 }
 

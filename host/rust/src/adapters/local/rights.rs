@@ -104,9 +104,14 @@ impl Rights {
             return DirBuilder::new().mode(mode).create(path);
         }
         DirBuilder::new().mode(0o700).create(path)?;
+        self.open_directory(path)
+    }
+
+    /// Gives a directory that is still private this mode, and all rights for its owner.
+    pub fn open_directory(&self, path: &Path) -> io::Result<()> {
         let directory = File::open(path)?;
         let inherited = directory.metadata()?.mode() & SET_GROUP;
-        self.widen(&directory, mode | inherited);
+        self.widen(&directory, self.mode | 0o700 | inherited);
         Ok(())
     }
 

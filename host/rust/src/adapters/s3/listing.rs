@@ -7,6 +7,16 @@ use super::{Bucket, client};
 use crate::store::{EntryKind, Fault, Metadata, Revision, StoreError, StoreResult};
 use aws_sdk_s3::types::EncodingType;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    OneLevel,
+    /// Every key below the directory, its own too.
+    All,
+}
+
+/// Entries by their names below the directory, and the marker for the next page.
+pub(crate) type Page = (Vec<(String, Metadata)>, Option<String>);
+
 /// XML cannot hold every key, so keys are asked for URL-encoded. Not every server complies.
 pub(super) fn decoded(key: Option<&str>, encoding: Option<&EncodingType>) -> String {
     let key = key.unwrap_or_default();
@@ -69,8 +79,9 @@ impl Bucket {
         &self,
         directory: String,
         prefix: &str,
+        depth: Depth,
         marker: Option<String>,
-    ) -> StoreResult<(Vec<(String, Metadata)>, Option<String>)> {
+    ) -> StoreResult<Page> {
         let directory = with_slash(directory);
         let request = |_| async {
             let request = self
@@ -79,7 +90,7 @@ impl Bucket {
                 .bucket(&self.name)
                 .prefix([&directory, prefix].concat());
             let page = request
-                .delimiter("/")
+                .set_delimiter((depth == Depth::OneLevel).then(|| "/".into()))
                 .encoding_type(EncodingType::Url)
                 .set_continuation_token(marker.clone())
                 .send()
@@ -93,7 +104,7 @@ impl Bucket {
         };
         let objects = page.contents().iter().filter_map(|object| {
             Some((
-                own(object.key()).filter(|own| !own.is_empty())?,
+                own(object.key()).filter(|own| !own.is_empty() || depth == Depth::All)?,
                 describe(object.size(), object.e_tag(), object.last_modified()),
             ))
         });
@@ -107,10 +118,16 @@ impl Bucket {
         Ok((entries, next_page(page.is_truncated, marker, page.next_continuation_token.clone())?))
     }
 
-    pub async fn revisions(&self, directory: String, prefix: &str) -> StoreResult<Vec<Revision>> {
+    /// `None` if they fill more than so many pages.
+    pub async fn revisions(
+        &self,
+        directory: String,
+        prefix: &str,
+        pages: usize,
+    ) -> StoreResult<Option<Vec<Revision>>> {
         let (directory, mut revisions, mut marker) =
             (with_slash(directory), Vec::new(), None::<(String, Option<String>)>);
-        loop {
+        for _ in 0..pages {
             let request = |_| async {
                 let (key, version) = marker.clone().unzip();
                 let request = self
@@ -126,7 +143,7 @@ impl Bucket {
                     .await?)
             };
             let page = match self.policy.run(Effect::Read, request).await {
-                Err(error) if error.fault() == Fault::Unsupported => return Ok(revisions),
+                Err(error) if error.fault() == Fault::Unsupported => return Ok(Some(revisions)),
                 page => page?,
             };
             let older = page.versions().iter().filter(|version| version.is_latest() != Some(true));
@@ -147,8 +164,9 @@ impl Bucket {
                 key.map(|key| (key, page.next_version_id_marker.clone())),
             )?;
             if marker.is_none() {
-                return Ok(revisions);
+                return Ok(Some(revisions));
             }
         }
+        Ok(None)
     }
 }

@@ -11,9 +11,11 @@
 //! ```
 
 mod advice;
+mod calls;
 mod client;
 mod connection;
 mod failure;
+mod labels;
 mod listing;
 mod objects;
 mod options;
@@ -24,6 +26,7 @@ mod store;
 mod uploads;
 
 pub use aws_sdk_s3::Client;
+pub(crate) use labels::Labels;
 pub use options::{Credentials, S3Options};
 
 use crate::store::{Fault, Pending, StoreError, StoreResult};
@@ -45,6 +48,8 @@ pub struct S3Store {
     proven: Arc<AtomicBool>,
     /// Empty, or ending in a slash. It follows the bucket's prefix.
     directory: String,
+    /// What the files that it publishes are stored with.
+    labels: Option<Arc<Labels>>,
 }
 
 /// What every request needs.
@@ -62,6 +67,9 @@ struct Bucket {
     policy: retry::Policy,
     throttle: Arc<pace::Throttle>,
     checked: tokio::sync::OnceCell<()>,
+    at_once: u32,
+    /// One permit for each call that the core may have started and not waited for.
+    turns: tokio::sync::Semaphore,
 }
 
 impl S3Store {
@@ -108,7 +116,10 @@ impl S3Store {
         }
         options.check().map_err(|error| error.with_object(&location))?;
         let (client, checksums) = client::tamed(client);
+        let at_once = options.requests_at_once();
         let bucket = Bucket {
+            at_once,
+            turns: tokio::sync::Semaphore::new(at_once as usize),
             given: client,
             redirected: OnceLock::new(),
             wants_bare_tags: OnceLock::new(),
@@ -126,6 +137,7 @@ impl S3Store {
             location,
             proven: Arc::default(),
             directory: String::new(),
+            labels: None,
         })
     }
 
@@ -134,11 +146,22 @@ impl S3Store {
     pub(crate) fn below(&self, directory: &str) -> Self {
         let slash = if directory.is_empty() { "" } else { "/" };
         Self {
+            location: crate::location::join(&self.location, directory),
+            directory: [&self.directory, directory, slash].concat(),
+            ..self.with_labels(None)
+        }
+    }
+
+    /// The same store, which publishes its files with these labels.
+    #[cfg(any(feature = "copy", feature = "flink"))]
+    pub(crate) fn with_labels(&self, labels: Option<Labels>) -> Self {
+        Self {
             bucket: self.bucket.clone(),
             threads: self.threads.clone(),
-            location: crate::location::join(&self.location, directory),
+            location: self.location.clone(),
             proven: self.proven.clone(),
-            directory: [&self.directory, directory, slash].concat(),
+            directory: self.directory.clone(),
+            labels: labels.map(Arc::new),
         }
     }
 
@@ -150,7 +173,7 @@ impl S3Store {
         [self.bucket.prefix.as_str(), &self.directory, name].concat()
     }
 
-    /// Starts a request for the key of `name`.
+    /// Starts a request for the key of `name`, once the bucket is known to be there.
     fn start<T: Send + 'static, F>(
         &self,
         name: &str,
@@ -159,7 +182,47 @@ impl S3Store {
     where
         F: Future<Output = StoreResult<T>> + Send + 'static,
     {
-        let (bucket, key) = (self.bucket.clone(), self.key(name));
+        self.spawn(name, |bucket, key| {
+            let request = request(bucket.clone(), key);
+            async move {
+                bucket.require_checked().await?;
+                request.await
+            }
+        })
+    }
+
+    /// The same for a request that only reads. The first goes beside the check, and counts if that passes.
+    fn start_read<T: Send + 'static, F>(
+        &self,
+        name: &str,
+        request: impl Fn(Arc<Bucket>, String) -> F + Send + 'static,
+    ) -> Pending<T>
+    where
+        F: Future<Output = StoreResult<T>> + Send + 'static,
+    {
+        self.spawn(name, async move |bucket, key| {
+            if !bucket.checked.initialized() {
+                let early = Box::pin(request(bucket.clone(), key.clone()));
+                let ((), answer) =
+                    tokio::try_join!(bucket.require_checked(), async { Ok(early.await) })?;
+                if bucket.redirected.get().is_none() {
+                    return answer;
+                }
+            }
+            let request = Box::pin(request(bucket, key));
+            request.await
+        })
+    }
+
+    fn spawn<T: Send + 'static, F>(
+        &self,
+        name: &str,
+        request: impl FnOnce(Arc<Bucket>, String) -> F,
+    ) -> Pending<T>
+    where
+        F: Future<Output = StoreResult<T>> + Send + 'static,
+    {
+        let key = self.key(name);
         // A server or a proxy may resolve dots, and a component is not trusted to avoid them.
         if key.len() > MAX_KEY || name.split('/').any(|part| matches!(part, "." | "..")) {
             return Box::new(|| {
@@ -172,15 +235,17 @@ impl S3Store {
         if let Err(interrupted) = interrupt::check(Fault::Transient) {
             return Box::new(|| Err(interrupted));
         }
-        let request = request(bucket.clone(), key);
-        self.threads.spawn(async move {
-            bucket.checked.get_or_try_init(|| bucket.check()).await?;
-            request.await
-        })
+        self.threads.spawn(request(self.bucket.clone(), key))
     }
 }
 
 impl Bucket {
+    async fn require_checked(&self) -> StoreResult<()> {
+        self.checked.get_or_try_init(|| Box::pin(self.check())).await?;
+        self.policy.note_is_s3();
+        Ok(())
+    }
+
     fn client(&self) -> &Client {
         self.redirected.get().unwrap_or(&self.given)
     }
@@ -201,6 +266,8 @@ impl Threads {
     fn start() -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
+            // They look up the name of each new connection.
+            .max_blocking_threads(8)
             .thread_name("onceward-s3")
             .enable_all()
             .build();

@@ -2,6 +2,7 @@
 
 use super::Bucket;
 use super::failure::{Failure, is_unmet, root_cause};
+use super::labels::{Labels, with_attributes};
 use super::pace::{PacedBody, Progress};
 use super::retry::Effect;
 use crate::store::{Condition, EntryKind, Fault, Metadata, StoreError, StoreResult};
@@ -12,7 +13,6 @@ use aws_sdk_s3::types::{
 };
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use bytes::Bytes;
-use std::collections::HashMap;
 use std::sync::Mutex;
 
 const TOKEN: &str = "onceward-token";
@@ -60,9 +60,10 @@ impl Guard {
 }
 
 /// What an object is created with.
+#[derive(Clone)]
 pub(super) struct Attributes {
-    pub metadata: Option<HashMap<String, String>>,
-    pub content_type: Option<String>,
+    pub labels: Labels,
+    pub kms_key: Option<String>,
     pub storage_class: Option<StorageClass>,
     pub encryption: Option<ServerSideEncryption>,
 }
@@ -104,15 +105,23 @@ impl Bucket {
         }
     }
 
-    pub fn attributes(&self, name: &str, token: Option<&str>) -> Attributes {
+    pub fn attributes(
+        &self,
+        name: &str,
+        token: Option<&str>,
+        given: Option<&Labels>,
+    ) -> Attributes {
         // A sink reads its state again, which it could not from an archive.
         let of_output =
             token.filter(|_| !name.split('/').any(|part| part.starts_with(".onceward-")));
         let options = &self.options;
         let implied = options.kms_key.as_ref().map(|_| "aws:kms");
+        let mut labels = token.and(given).cloned().unwrap_or_default();
+        labels.metadata.extend(token.map(|token| (TOKEN.into(), token.into())));
+        labels.content_type = of_output.and(options.content_type.clone()).or(labels.content_type);
         Attributes {
-            metadata: token.map(|token| [(TOKEN.into(), token.into())].into()),
-            content_type: of_output.and(options.content_type.clone()),
+            labels,
+            kms_key: options.kms_key.clone(),
             storage_class: of_output.and(options.storage_class.as_deref()).map(Into::into),
             encryption: options.encryption.as_deref().or(implied).map(Into::into),
         }
@@ -151,7 +160,11 @@ impl Bucket {
     }
 
     pub async fn require_version(&self, key: &str, version: &str) -> StoreResult<()> {
-        if self.head(key).await?.version() == version { Ok(()) } else { Err(Fault::Changed.into()) }
+        if self.head(key).await?.0.version() == version {
+            Ok(())
+        } else {
+            Err(Fault::Changed.into())
+        }
     }
 
     async fn put_once(
@@ -163,15 +176,11 @@ impl Bucket {
         guard: &Guard,
     ) -> StoreResult<()> {
         let put = self.policy.run(Effect::Write, async |progress: Progress| {
-            let request = (self.client().put_object().bucket(&self.name).key(key))
+            let request = self.client().put_object().bucket(&self.name).key(key);
+            let request = with_attributes!(request, attributes)
                 .content_length(bytes.len() as i64)
                 .body(PacedBody::stream(bytes, &self.throttle, &progress))
                 .set_checksum_crc32(self.checksum(crc32))
-                .set_metadata(attributes.metadata.clone())
-                .set_content_type(attributes.content_type.clone())
-                .set_storage_class(attributes.storage_class.clone())
-                .set_server_side_encryption(attributes.encryption.clone())
-                .set_ssekms_key_id(self.options.kms_key.clone())
                 .set_if_none_match(guard.if_none_match.clone())
                 .set_if_match(guard.if_match.clone());
             let reply = request.customize().interceptor(progress.connection).send().await?;
@@ -180,7 +189,7 @@ impl Bucket {
         put.await.map_err(|error| guard.explain(error))
     }
 
-    pub async fn head(&self, key: &str) -> StoreResult<Metadata> {
+    pub async fn head(&self, key: &str) -> StoreResult<(Metadata, Labels)> {
         let ask = |checksum: bool| {
             self.policy.run(Effect::Read, move |_| async move {
                 let mode = checksum.then_some(ChecksumMode::Enabled);
@@ -203,8 +212,8 @@ impl Bucket {
             "HTTP 400" => StoreError::new(Fault::Denied, BARE_REFUSAL),
             _ => error,
         })?;
-        let token =
-            head.metadata().and_then(|metadata| metadata.get(TOKEN)).map_or("", String::as_str);
+        let mut metadata = head.metadata.clone().unwrap_or_default();
+        let token = &metadata.remove(TOKEN).unwrap_or_default();
         let mut found =
             describe(head.content_length(), head.e_tag(), head.last_modified()).with_token(token);
         // A checksum of the parts' checksums ends in "-<parts>", and does not decode.
@@ -212,7 +221,15 @@ impl Bucket {
         let decoded =
             head.checksum_crc32().filter(|_| whole).and_then(|crc| BASE64.decode(crc).ok());
         found.crc32 = decoded.and_then(|crc| crc.try_into().ok()).map(u32::from_be_bytes);
-        Ok(found)
+        let labels = Labels {
+            metadata,
+            content_type: head.content_type,
+            content_encoding: head.content_encoding,
+            content_language: head.content_language,
+            content_disposition: head.content_disposition,
+            cache_control: head.cache_control,
+        };
+        Ok((found, labels))
     }
 
     /// A body that breaks off is resumed where it broke, from the same version.

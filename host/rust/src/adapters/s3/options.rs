@@ -41,18 +41,29 @@ pub struct S3Options {
     pub stall_timeout: Option<Duration>,
     /// Bytes a second, for all uploads and downloads together.
     pub bandwidth: Option<u64>,
-    /// The part size, from 5 to 64 MiB, the requests under way, and the server's limits.
+    /// Small requests that are under way at once: 256 by default, or a quarter of the limit on open files.
+    pub at_once: Option<u32>,
+    /// The part size, from 5 to 64 MiB, the parts under way, and the server's limits.
     pub limits: PartLimits,
 }
 
+const AT_ONCE: u64 = 256;
+
 impl S3Options {
+    pub(super) fn requests_at_once(&self) -> u32 {
+        self.at_once.unwrap_or_else(|| {
+            let files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+            files.map_or(AT_ONCE, |files| (files / 4).clamp(1, AT_ONCE)) as u32
+        })
+    }
+
     /// Refuses sizes that cannot work.
     pub(crate) fn check(&self) -> Result<()> {
         let bad = |cause| Err(Error::new(Code::BadArgument, "").with_cause(cause));
         if !(MIN_PART..=limits::CHUNK).contains(&self.limits.part_size) {
             return bad("the part size is from 5 MiB to 64 MiB");
         }
-        if self.bandwidth == Some(0) || self.limits.concurrency == 0 {
+        if self.bandwidth == Some(0) || self.limits.concurrency == 0 || self.at_once == Some(0) {
             return bad("the bandwidth and the concurrency are above zero");
         }
         Ok(())

@@ -32,6 +32,8 @@ pub(super) struct Policy {
     stall: Duration,
     server: String,
     answered: AtomicBool,
+    /// Whether an answer has shown that the server speaks S3's protocol.
+    is_s3: AtomicBool,
     pub outages: Outages,
 }
 
@@ -47,6 +49,7 @@ impl Policy {
             stall,
             server,
             answered: AtomicBool::new(false),
+            is_s3: AtomicBool::new(false),
             outages: Outages::default(),
         }
     }
@@ -97,7 +100,7 @@ impl Policy {
                     return Err(Fault::Changed.into());
                 }
                 Err(Failure::Raced) => "another write to the key is under way".into(),
-                Err(Failure::Garbled(cause)) if !self.answered.load(Relaxed) => {
+                Err(Failure::Garbled(cause)) if !self.is_s3.load(Relaxed) => {
                     return Err(StoreError::new(
                         Fault::Invalid,
                         &format!("{} does not answer as S3 does ({cause})", self.server),
@@ -132,6 +135,10 @@ impl Policy {
             tokio::time::sleep(pause).await;
             wait = (wait * 2).min(LONGEST_WAIT);
         }
+    }
+
+    pub fn note_is_s3(&self) {
+        self.is_s3.store(true, Relaxed);
     }
 
     async fn notice_silence(&self, progress: &Progress, request: &Request<'_>) -> Infallible {

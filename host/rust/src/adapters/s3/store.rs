@@ -1,16 +1,17 @@
 //! The store traits, as blocking calls over the requests.
 
-use super::S3Store;
-use super::objects::Pin;
+use super::listing::{Depth, Page};
+use super::objects::{Attributes, Pin};
+use super::{Labels, S3Store};
 use crate::store::{
-    Condition, Exclusion, Fault, History, Metadata, Multipart, OpenUpload, Part, PartLimits,
+    Condition, Exclusion, History, Metadata, Multipart, OpenUpload, Overlap, Part, PartLimits,
     Payload, Pending, Revision, Source, Store, StoreResult, Upload, Visit,
 };
 use bytes::Bytes;
 use std::sync::atomic::Ordering::Relaxed;
 
 impl S3Store {
-    /// Reads as [`Store::read`] does, but fails with [`Fault::Changed`] unless the object still has
+    /// Reads as [`Store::read`] does, but fails with [`Changed`](crate::store::Fault::Changed) unless the object still has
     /// this [version](Metadata::version). Reads pinned to one version fit together.
     pub(crate) fn read_version(
         &self,
@@ -20,6 +21,45 @@ impl S3Store {
         buffer: &mut [u8],
     ) -> StoreResult<usize> {
         self.read_pinned(name, Pin::Version(version.into()), offset, buffer)
+    }
+
+    /// Starts a [`Store::stat`] that gives the object's labels too.
+    pub(crate) fn describe(&self, name: &str) -> Pending<(Metadata, Labels)> {
+        self.start_read(name, async |bucket, key| bucket.head(&key).await)
+    }
+
+    /// Stores the empty object whose key is a directory's name and a slash.
+    #[cfg(feature = "copy")]
+    pub(crate) fn put_marker(&self, marker: &str, labels: Labels) -> StoreResult<()> {
+        let attributes = Attributes { labels, ..self.attributes(marker, None) };
+        self.start(marker, async move |bucket, key| {
+            bucket.put(&key, Bytes::new(), 0, attributes, bucket.guard(None)).await
+        })()
+    }
+
+    /// Starts to list one page of all keys below a directory, however deep.
+    #[cfg(feature = "copy")]
+    pub(crate) fn page_of_tree(&self, directory: &str, marker: Option<String>) -> Pending<Page> {
+        self.page(directory, "", Depth::All, marker)
+    }
+
+    fn page(
+        &self,
+        directory: &str,
+        prefix: &str,
+        depth: Depth,
+        marker: Option<String>,
+    ) -> Pending<Page> {
+        let prefix = prefix.to_owned();
+        self.start_read(directory, move |bucket, key| {
+            let prefix = prefix.clone();
+            let marker = marker.clone();
+            async move { bucket.list_page(key, &prefix, depth, marker).await }
+        })
+    }
+
+    pub(super) fn attributes(&self, name: &str, token: Option<&str>) -> Attributes {
+        self.bucket.attributes(name, token, self.labels.as_deref())
     }
 
     fn read_pinned(
@@ -40,18 +80,8 @@ impl S3Store {
 
 impl Store for S3Store {
     fn put(&self, name: &str, bytes: &[u8]) -> StoreResult<()> {
-        if self.bucket.options.single_writer {
-            match self.stat(name) {
-                Err(error) if error.fault() == Fault::NotFound => {}
-                found => return found.and(Err(Fault::Exists.into())),
-            }
-        }
-        self.send(
-            name,
-            Payload { bytes, crc32: crc32fast::hash(bytes) },
-            None,
-            Some(Condition::Absent),
-        )()
+        let bytes = Bytes::copy_from_slice(bytes);
+        self.start(name, async |bucket, key| bucket.create(&key, bytes).await)()
     }
 
     fn read(&self, name: &str, offset: u64, buffer: &mut [u8]) -> StoreResult<usize> {
@@ -59,16 +89,13 @@ impl Store for S3Store {
     }
 
     fn stat(&self, name: &str) -> StoreResult<Metadata> {
-        self.start(name, async |bucket, key| bucket.head(&key).await)()
+        Ok(self.describe(name)()?.0)
     }
 
     fn list(&self, directory: &str, prefix: &str, visit: &mut Visit<'_>) -> StoreResult<()> {
         let mut marker = None;
         loop {
-            let prefix = prefix.to_owned();
-            let (entries, next) = self.start(directory, async move |bucket, key| {
-                bucket.list_page(key, &prefix, marker).await
-            })()?;
+            let (entries, next) = self.page(directory, prefix, Depth::OneLevel, marker)()?;
             entries.iter().for_each(|(own, found)| visit(own, found));
             marker = next;
             if marker.is_none() {
@@ -111,6 +138,10 @@ impl Multipart for S3Store {
         self.proven.store(true, Relaxed);
     }
 
+    fn as_overlap(&self) -> Option<&dyn Overlap> {
+        (self.bucket.at_once > 1).then_some(self)
+    }
+
     fn send(
         &self,
         name: &str,
@@ -119,15 +150,14 @@ impl Multipart for S3Store {
         condition: Option<Condition<'_>>,
     ) -> Pending<()> {
         let (bytes, crc32) = (Bytes::copy_from_slice(payload.bytes), payload.crc32);
-        let (attributes, guard) =
-            (self.bucket.attributes(name, token), self.bucket.guard(condition));
+        let (attributes, guard) = (self.attributes(name, token), self.bucket.guard(condition));
         self.start(name, async move |bucket, key| {
             bucket.put(&key, bytes, crc32, attributes, guard).await
         })
     }
 
     fn begin(&self, name: &str, token: Option<&str>) -> StoreResult<String> {
-        let attributes = self.bucket.attributes(name, token);
+        let attributes = self.attributes(name, token);
         self.start(name, async |bucket, key| bucket.begin(&key, attributes).await)()
     }
 
@@ -183,7 +213,10 @@ impl Multipart for S3Store {
 impl History for S3Store {
     fn revisions(&self, directory: &str, prefix: &str) -> StoreResult<Vec<Revision>> {
         let prefix = prefix.to_owned();
-        self.start(directory, async move |bucket, key| bucket.revisions(key, &prefix).await)()
+        let wait = self.start(directory, async move |bucket, key| {
+            bucket.revisions(key, &prefix, usize::MAX).await
+        });
+        wait().map(Option::unwrap_or_default)
     }
 
     fn read_revision(

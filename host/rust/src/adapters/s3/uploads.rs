@@ -2,6 +2,7 @@
 
 use super::Bucket;
 use super::failure::{Failure, is_unmet};
+use super::labels::with_attributes;
 use super::listing::{decoded, next_page};
 use super::objects::{Attributes, Guard, milliseconds, quoted, unquoted};
 use super::pace::{PacedBody, Progress};
@@ -20,12 +21,8 @@ fn tag(reply: Option<&str>) -> Result<String, Failure> {
 impl Bucket {
     pub async fn begin(&self, key: &str, attributes: Attributes) -> StoreResult<String> {
         let request = |_| async {
-            let request = (self.client().create_multipart_upload().bucket(&self.name).key(key))
-                .set_metadata(attributes.metadata.clone())
-                .set_content_type(attributes.content_type.clone())
-                .set_storage_class(attributes.storage_class.clone())
-                .set_server_side_encryption(attributes.encryption.clone())
-                .set_ssekms_key_id(self.options.kms_key.clone());
+            let request = self.client().create_multipart_upload().bucket(&self.name).key(key);
+            let request = with_attributes!(request, attributes);
             request.send().await?.upload_id.ok_or_else(|| Failure::lacking("upload id"))
         };
         self.policy.run(Effect::Write, request).await

@@ -112,6 +112,7 @@ fn save<'a>(args: &'a SaveArgs, typed: &CommandLine) -> Save<'a> {
     let typed = typed.without(file);
     let mut options = JobOptions::new().assume_published(args.assume_published);
     options.retain = args.retain;
+    options.defer_cleanup = true;
     Save {
         state,
         blobs: &args.blob,

@@ -87,6 +87,16 @@ impl Adviser {
             Code::TooLarge if is_sink && finding.message.contains("--split-long") => {
                 vec![self.again("to cut it into several records", &["--split-long"])]
             }
+            Code::BadArgument
+                if commands.task == Task::Copy && finding.message.contains("follow or skip") =>
+            {
+                let mut offers = vec![self.again("to copy links as links", &["--links=copy"])];
+                if !is_in_bucket(object) {
+                    offers.push(self.again("to copy what they lead to", &["--links=follow"]));
+                }
+                offers.push(self.again("to leave them out", &["--links=skip"]));
+                offers
+            }
             Code::SourceGap => Vec::new(),
             Code::UploadLost => vec![self.again("to start again from the source", &[])],
             _ if code.kind() == Kind::Damaged => self.for_damage(object),

@@ -50,6 +50,7 @@ impl CoreCheckpoints for Pool {
             let made = set.call_constructor(&mut *host)?;
             options.retain.map(|count| set.call_retain(&mut *host, made, count)).transpose()?;
             set.call_assume_published(&mut *host, made, options.assume_published)?;
+            set.call_defer_cleanup(&mut *host, made, options.defer_cleanup)?;
             use_once(host, made, |host| job(exports).call_take_over(host, client, directory, made))
         })?;
         Ok((Box::new(Remote { lease, resource }), parse(&latest)?))

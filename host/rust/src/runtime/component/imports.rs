@@ -2,10 +2,10 @@
 
 use super::bindings::onceward::core::storage as wit;
 use super::bindings::wasi::random::random;
+use super::values;
 use crate::SharedStore;
 use crate::store::{
-    Append, Condition, EntryKind, Exclusion, Fault, FileId, History, Metadata, Multipart, Payload,
-    Pending, Source, StoreError, StoreResult, Upload,
+    self, Append, Exclusion, FileId, History, Multipart, Payload, Pending, Source, StoreResult,
 };
 use onceward_core::limits;
 use wasmtime::component::{Linker, Resource, ResourceTable, WasmList};
@@ -24,7 +24,7 @@ pub struct StoreResource(SharedStore);
 
 pub struct Listing(std::vec::IntoIter<(String, wit::Metadata)>);
 
-pub struct Transfer(Option<Pending<String>>);
+pub struct Transfer(Option<Pending<store::Answer>>);
 
 /// Closes on drop, so that a trap leaks no file.
 pub struct OpenFile {
@@ -88,8 +88,13 @@ impl Imports {
         has(&store).then(|| self.add_store(store)).transpose()
     }
 
-    fn start(&mut self, request: Pending<String>) -> Result<Resource<Transfer>> {
-        Ok(self.table.push(Transfer(Some(request)))?)
+    fn transfer(&mut self, request: Pending<String>) -> Result<Resource<Transfer>> {
+        Ok(self.table.push(Transfer(Some(Box::new(|| request().map(store::Answer::Id)))))?)
+    }
+
+    fn finish(&mut self, transfer: &Resource<Transfer>) -> Result<StoreResult<store::Answer>> {
+        let request = self.table.get_mut(transfer)?.0.take();
+        Ok(request.ok_or_else(|| format_err!("a transfer was waited for twice"))?())
     }
 
     fn release<T: 'static>(&mut self, resource: Resource<T>) -> Result<()> {
@@ -98,11 +103,16 @@ impl Imports {
     }
 }
 
+fn check_length(length: u32) -> Result<()> {
+    wasmtime::ensure!(length <= limits::CHUNK, "a read of {length} bytes is past the limit");
+    Ok(())
+}
+
 fn read_into_list(
     length: u32,
     read: impl FnOnce(&mut [u8]) -> StoreResult<usize>,
 ) -> Answer<Vec<u8>> {
-    wasmtime::ensure!(length <= limits::CHUNK, "a read of {length} bytes is past the limit");
+    check_length(length)?;
     let mut bytes = vec![0; length as usize];
     answer(read(&mut bytes).map(|count| {
         bytes.truncate(count);
@@ -249,8 +259,8 @@ pub(super) fn write_in_place<T: 'static>(
         let condition = condition.as_ref().map(Into::into);
         let objects = imports(host.data()).objects(&store)?;
         let request = objects.send(&name, payload, token.as_deref(), condition);
-        let transfer =
-            imports_mut(host.data_mut()).start(Box::new(|| request().map(|()| String::new())))?;
+        let transfer = imports_mut(host.data_mut())
+            .transfer(Box::new(|| request().map(|()| String::new())))?;
         Ok((transfer,))
     };
 
@@ -288,8 +298,14 @@ impl wit::HostFile for Imports {
 
 impl wit::HostTransfer for Imports {
     fn wait(&mut self, transfer: Resource<Transfer>) -> Answer<String> {
-        let request = self.table.get_mut(&transfer)?.0.take();
-        answer(request.ok_or_else(|| format_err!("a transfer was waited for twice"))?())
+        answer(self.finish(&transfer)?.map(|answer| match answer {
+            store::Answer::Id(tag) => tag,
+            _ => String::new(),
+        }))
+    }
+
+    fn answer(&mut self, transfer: Resource<Transfer>) -> Answer<wit::Answer> {
+        answer(self.finish(&transfer)?.map(Into::into))
     }
 
     fn drop(&mut self, transfer: Resource<Transfer>) -> Result<()> {
@@ -328,7 +344,7 @@ impl wit::HostMultipart for Imports {
         let (payload, condition) =
             (Payload { bytes: &bytes, crc32 }, condition.as_ref().map(Into::into));
         let request = self.objects(&store)?.send(&name, payload, token.as_deref(), condition);
-        self.start(Box::new(|| request().map(|()| String::new())))
+        self.transfer(Box::new(|| request().map(|()| String::new())))
     }
 
     fn begin(&mut self, store: Store, name: String, token: Option<String>) -> Answer<String> {
@@ -348,7 +364,7 @@ impl wit::HostMultipart for Imports {
             number,
             Payload { bytes: &bytes, crc32 },
         );
-        self.start(request)
+        self.transfer(request)
     }
 
     fn copy_part(
@@ -361,7 +377,7 @@ impl wit::HostMultipart for Imports {
         let wit::Source { name, revision, version, offset, length } = source;
         let source = Source { name, revision, version, offset, length };
         let request = self.objects(&store)?.copy_part(&upload.into(), number, &source);
-        self.start(request)
+        self.transfer(request)
     }
 
     fn complete(
@@ -383,15 +399,11 @@ impl wit::HostMultipart for Imports {
     }
 
     fn parts(&mut self, store: Store, upload: wit::Upload) -> Answer<Vec<(u32, String)>> {
-        let parts = self.objects(&store)?.parts(&upload.into());
-        answer(parts.map(|parts| parts.into_iter().map(|part| (part.number, part.tag)).collect()))
+        answer(self.objects(&store)?.parts(&upload.into()).map(values::parts))
     }
 
     fn uploads(&mut self, store: Store, name: String) -> Answer<Vec<(String, Option<u64>)>> {
-        let uploads = self.objects(&store)?.uploads(&name);
-        answer(
-            uploads.map(|uploads| uploads.into_iter().map(|open| (open.id, open.began)).collect()),
-        )
+        answer(self.objects(&store)?.uploads(&name).map(values::uploads))
     }
 
     fn delete_many(
@@ -399,7 +411,20 @@ impl wit::HostMultipart for Imports {
         store: Store,
         names: Vec<String>,
     ) -> Result<Vec<Result<(), wit::StoreError>>> {
-        self.objects(&store)?.delete_many(&names).into_iter().map(answer).collect()
+        Ok(values::results(self.objects(&store)?.delete_many(&names)))
+    }
+
+    fn at_once(&mut self, store: Store) -> Result<u32> {
+        Ok(self.objects(&store)?.as_overlap().map_or(1, |overlap| overlap.at_once()))
+    }
+
+    fn start(&mut self, store: Store, call: wit::Call) -> Result<Resource<Transfer>> {
+        if let wit::Call::Read((_, _, length)) = call {
+            check_length(length)?;
+        }
+        let overlap = self.objects(&store)?.as_overlap().ok_or_else(withdrawn)?;
+        let request = values::with_call(call, |call| overlap.start(call));
+        Ok(self.table.push(Transfer(Some(request)))?)
     }
 
     fn drop(&mut self, store: Store) -> Result<()> {
@@ -414,9 +439,7 @@ impl wit::HostHistory for Imports {
         directory: String,
         prefix: String,
     ) -> Answer<Vec<wit::Revision>> {
-        let convert = |crate::store::Revision { name, id, size }| wit::Revision { name, id, size };
-        let revisions = self.history(&store)?.revisions(&directory, &prefix);
-        answer(revisions.map(|revisions| revisions.into_iter().map(convert).collect()))
+        answer(self.history(&store)?.revisions(&directory, &prefix).map(values::revisions))
     }
 
     fn read(
@@ -433,59 +456,5 @@ impl wit::HostHistory for Imports {
 
     fn drop(&mut self, store: Store) -> Result<()> {
         self.release(store)
-    }
-}
-
-impl From<StoreError> for wit::StoreError {
-    fn from(error: StoreError) -> Self {
-        super::origins::remember(&error);
-        let fault = match error.fault() {
-            Fault::NotFound => wit::Fault::NotFound,
-            Fault::Exists => wit::Fault::Exists,
-            Fault::Changed => wit::Fault::Changed,
-            Fault::NoSpace => wit::Fault::NoSpace,
-            Fault::Denied => wit::Fault::Denied,
-            Fault::ReadOnly => wit::Fault::ReadOnly,
-            Fault::Transient => wit::Fault::Transient,
-            Fault::OutcomeUnknown => wit::Fault::OutcomeUnknown,
-            Fault::Invalid => wit::Fault::Invalid,
-            Fault::Unsupported => wit::Fault::Unsupported,
-            _ => wit::Fault::Failed,
-        };
-        Self { fault, message: error.message().into() }
-    }
-}
-
-impl From<&Metadata> for wit::Metadata {
-    fn from(found: &Metadata) -> Self {
-        let kind = match found.kind {
-            EntryKind::Object => wit::EntryKind::Object,
-            EntryKind::Directory => wit::EntryKind::Directory,
-            EntryKind::Other => wit::EntryKind::Other,
-        };
-        let (version, token) = (found.version().into(), found.token().into());
-        Self {
-            kind,
-            size: found.size,
-            modified: found.modified,
-            crc32: found.crc32,
-            version,
-            token,
-        }
-    }
-}
-
-impl<'a> From<&'a wit::Condition> for Condition<'a> {
-    fn from(condition: &'a wit::Condition) -> Self {
-        match condition {
-            wit::Condition::Absent => Self::Absent,
-            wit::Condition::Version(version) => Self::Version(version),
-        }
-    }
-}
-
-impl From<wit::Upload> for Upload {
-    fn from(wit::Upload { name, id }: wit::Upload) -> Self {
-        Self { name, id }
     }
 }

@@ -14,6 +14,7 @@ mod origins;
 #[cfg(feature = "flink")]
 pub mod seatunnel;
 mod sinks;
+mod values;
 mod writer;
 
 pub(super) use instance::Pool;

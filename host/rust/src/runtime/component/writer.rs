@@ -31,6 +31,9 @@ fn with_options<T>(
         set.call_overwrite(&mut *host, made, options.overwrite)?;
         set.call_direct(&mut *host, made, options.direct)?;
         set.call_defer_checksums(&mut *host, made, options.defer_checksums)?;
+        if options.stage_late {
+            set.call_stage_late(&mut *host, made, true)?;
+        }
         options.resume_at.map(|offset| set.call_resume_at(&mut *host, made, offset)).transpose()?;
         options.record.as_ref().map(|note| set.call_record(&mut *host, made, note)).transpose()?;
         if !options.staging_directory().is_empty() {

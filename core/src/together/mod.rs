@@ -1,0 +1,123 @@
+//! Independent jobs that share their round trips to an object store.
+//!
+//! A job is ordinary blocking code, and the core has no threads. So a job runs until it needs an answer
+//! that has not come. From there on its calls fail and do nothing, and its result is thrown away. Once
+//! the answer is in, the job runs again from its start, and its journal gives it the earlier answers.
+//!
+//! To the store, each job makes the calls that it would make alone, in the same order. For that, a job
+//! must depend only on those answers, and change nothing but the stores that it is given.
+
+#[cfg(target_has_atomic = "ptr")]
+mod journal;
+#[cfg(target_has_atomic = "ptr")]
+mod replayed;
+#[cfg(target_has_atomic = "ptr")]
+mod turns;
+
+use crate::store::{Answer, Call, Overlap, Pending, Store};
+use crate::{Code, Error, Kind, Result};
+use alloc::vec::Vec;
+
+/// Bytes that calls under way send or hold together.
+pub(crate) const ROOM: usize = 32 << 20;
+
+fn overlap(store: &dyn Store) -> Option<&dyn Overlap> {
+    store.as_multipart()?.as_overlap()
+}
+
+/// How many calls the store takes at once.
+pub(crate) fn at_once(store: &dyn Store) -> usize {
+    overlap(store).map_or(1, |overlap| overlap.at_once().max(1) as usize)
+}
+
+/// Starts a call, if the store can.
+pub(crate) fn start(store: &dyn Store, call: Call<'_>) -> Option<Pending<Answer>> {
+    Some(overlap(store)?.start(call))
+}
+
+/// Runs `job` for each item, with one result for each. After a failure that the others would meet too,
+/// those that have not begun fail the same way.
+pub(crate) fn each<I, T>(
+    store: &dyn Store,
+    items: &[I],
+    job: impl Fn(&dyn Store, &I) -> Result<T>,
+) -> Vec<Result<T>> {
+    each_with(store, store, items, |store, _, item| job(store, item))
+}
+
+/// As [`each`], for jobs that also make the five basic calls on a second store.
+pub(crate) fn each_with<I, T>(
+    store: &dyn Store,
+    other: &dyn Store,
+    items: &[I],
+    job: impl Fn(&dyn Store, &dyn Store, &I) -> Result<T>,
+) -> Vec<Result<T>> {
+    let mut results: Vec<Option<Result<T>>> = items.iter().map(|_| None).collect();
+    let stop = run_all(store, other, items.len(), &mut |at, store, other| {
+        results[at].insert(job(store, other, &items[at])).as_ref().err().cloned()
+    });
+    results.into_iter().map(|result| result.unwrap_or_else(|| Err(stop.clone()))).collect()
+}
+
+/// As [`each`], for two jobs of different kinds.
+pub(crate) fn both<A, B>(
+    store: &dyn Store,
+    first: impl Fn(&dyn Store) -> Result<A>,
+    second: impl Fn(&dyn Store) -> Result<B>,
+) -> (Result<A>, Result<B>) {
+    let mut of_first = None;
+    let mut of_second = None;
+    let stop = run_all(store, store, 2, &mut |at, store, _| match at {
+        0 => of_first.insert(first(store)).as_ref().err().cloned(),
+        _ => of_second.insert(second(store)).as_ref().err().cloned(),
+    });
+    (of_first.unwrap_or_else(|| Err(stop.clone())), of_second.unwrap_or(Err(stop)))
+}
+
+/// A call whose failure changes nothing, and which goes on beside what follows. Dropping this waits for it.
+pub(crate) struct Beside(Option<Pending<Answer>>);
+
+impl Beside {
+    pub fn put(store: &dyn Store, name: &str, bytes: &[u8]) -> Self {
+        let started = start(store, Call::Put { name, bytes });
+        if started.is_none() {
+            let _ = store.put(name, bytes);
+        }
+        Self(started)
+    }
+
+    pub fn delete(store: &dyn Store, name: &str) -> Self {
+        let started = start(store, Call::Delete { name });
+        if started.is_none() {
+            let _ = store.delete(name);
+        }
+        Self(started)
+    }
+}
+
+impl Drop for Beside {
+    fn drop(&mut self) {
+        if let Some(wait) = self.0.take() {
+            let _ = wait();
+        }
+    }
+}
+
+fn is_general(error: &Error) -> bool {
+    matches!(error.kind(), Kind::Unavailable | Kind::Fenced) && error.code() != Code::Contended
+}
+
+/// Runs the job with this number once, and gives its failure.
+type Job<'a> = dyn FnMut(usize, &dyn Store, &dyn Store) -> Option<Error> + 'a;
+
+/// Gives the failure for which jobs were left out, if any were.
+fn run_all(store: &dyn Store, other: &dyn Store, count: usize, job: &mut Job<'_>) -> Error {
+    let mut job =
+        |at, store: &dyn Store, other: &dyn Store| job(at, store, other).filter(is_general);
+    let stop = match at_once(store).min(count) {
+        #[cfg(target_has_atomic = "ptr")]
+        width @ 2.. => turns::take(store, other, width, count, &mut job),
+        _ => (0..count).find_map(|at| job(at, store, other)),
+    };
+    stop.unwrap_or_else(|| Error::new(Code::Contended, ""))
+}
