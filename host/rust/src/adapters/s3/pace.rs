@@ -1,6 +1,6 @@
 //! Bytes on the move: their progress, and the limit on their rate.
 
-use super::connection::Connection;
+use super::connection::{Connection, Queues};
 use crate::lock;
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
@@ -29,14 +29,15 @@ impl Progress {
     }
 
     /// Resolves once nothing has moved for `patience`.
-    pub async fn stalled(&self, patience: Duration) {
+    pub async fn stalled(&self, patience: Duration, queues: &Queues) {
         let mut held = None;
         loop {
             sleep(patience / 8).await;
             if lock(&self.moved).elapsed() < patience / 8 {
                 continue;
             }
-            let before = std::mem::replace(&mut held, self.connection.unacknowledged());
+            let before =
+                std::mem::replace(&mut held, self.connection.unacknowledged(queues, patience / 8));
             let mut moved = lock(&self.moved);
             if before.is_some() && before != held {
                 *moved = Instant::now().max(*moved);

@@ -1,5 +1,6 @@
 //! The one retry policy: exponential waits with jitter, and timeouts on stalled progress.
 
+use super::connection::Queues;
 use super::failure::Failure;
 use super::outage::{Outages, Request, SILENCE};
 use super::pace::Progress;
@@ -34,6 +35,7 @@ pub(super) struct Policy {
     answered: AtomicBool,
     /// Whether an answer has shown that the server speaks S3's protocol.
     is_s3: AtomicBool,
+    queues: Queues,
     pub outages: Outages,
 }
 
@@ -50,6 +52,7 @@ impl Policy {
             server,
             answered: AtomicBool::new(false),
             is_s3: AtomicBool::new(false),
+            queues: Queues::default(),
             outages: Outages::default(),
         }
     }
@@ -71,7 +74,7 @@ impl Policy {
             let (progress, started) = (Progress::new(), Instant::now());
             let tried = tokio::select! {
                 tried = request(progress.clone()) => tried,
-                () = progress.stalled(stall) => Err(Failure::Broken(format!("no progress for {stall:?}"))),
+                () = progress.stalled(stall, &self.queues) => Err(Failure::Broken(format!("no progress for {stall:?}"))),
                 never = self.notice_silence(&progress, &watched), if effect != Effect::SlowWrite => match never {},
             };
             if matches!(tried, Err(Failure::Busy(_))) {
@@ -142,7 +145,7 @@ impl Policy {
     }
 
     async fn notice_silence(&self, progress: &Progress, request: &Request<'_>) -> Infallible {
-        progress.stalled(SILENCE).await;
+        progress.stalled(SILENCE, &self.queues).await;
         request.fail(SILENCE, &format!("{} does not answer", self.server));
         std::future::pending().await
     }
