@@ -23,22 +23,27 @@ pub fn time(work: impl FnOnce()) -> Sample {
 
 /// Work that a running process does.
 pub fn watch(process: u32, work: impl FnOnce()) -> Sample {
-    let read = |name: &str| std::fs::read_to_string(format!("/proc/{process}/{name}")).unwrap();
-    let cpu_seconds = || {
-        let stat = read("stat");
-        let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
-        ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
-    };
     reset_peak(process);
-    let (cpu_before, began) = (cpu_seconds(), Instant::now());
+    let (cpu_before, began) = (cpu_seconds(process), Instant::now());
     work();
-    let (seconds, status) = (began.elapsed().as_secs_f64(), read("status"));
+    let (seconds, status) = (began.elapsed().as_secs_f64(), read(process, "status"));
     let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
     Sample {
         seconds,
-        cpu_seconds: cpu_seconds() - cpu_before,
+        cpu_seconds: cpu_seconds(process) - cpu_before,
         peak_mib: peak.parse::<f64>().unwrap() / 1024.0,
     }
+}
+
+fn read(process: u32, name: &str) -> String {
+    std::fs::read_to_string(format!("/proc/{process}/{name}")).unwrap()
+}
+
+/// What a running process has used so far.
+pub fn cpu_seconds(process: u32) -> f64 {
+    let stat = read(process, "stat");
+    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
 }
 
 fn reset_peak(process: u32) {

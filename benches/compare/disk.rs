@@ -1,4 +1,4 @@
-//! `cp` and `write` on a local disk, beside a plain loop with the same sync points.
+//! `cp` and `write` on a local disk, beside `dd` and a plain loop with the same sync points.
 
 use crate::{empty, onceward, random_file};
 use onceward_benches::{compare, process, rounds, time};
@@ -6,6 +6,7 @@ use onceward_tests::data::MIB;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
+use std::process::Command;
 
 fn plain_copy(source: &Path, directory: &Path) {
     let (mut from, mut to) =
@@ -22,21 +23,30 @@ fn plain_copy(source: &Path, directory: &Path) {
     File::open(directory).unwrap().sync_all().unwrap();
 }
 
-pub fn run(scratch: &Path) {
+fn copy(scratch: &Path, gibibytes: u64, rounds: usize) {
     let out = scratch.join("out");
     empty(&out);
-    for (gibibytes, rounds) in [(1, rounds()), (10, 1)] {
-        let source = random_file(scratch.join("source"), gibibytes);
-        compare(
-            &format!("{gibibytes} GiB to disk, a sync each 64 MiB"),
-            rounds,
-            &mut [
-                ("plain loop", &mut || time(|| plain_copy(&source, &out))),
-                ("`onceward cp`", &mut || process(onceward(&["cp"]).arg(&source).arg(&out))),
-            ],
-            || empty(&out),
-        );
-    }
+    let source = random_file(scratch.join("source"), gibibytes);
+    let dd = ["if=source", "of=out/file", "bs=1M", "conv=fsync", "status=none"];
+    compare(
+        &format!("{gibibytes} GiB to disk"),
+        rounds,
+        &mut [
+            ("`dd conv=fsync`", &mut || process(Command::new("dd").args(dd).current_dir(scratch))),
+            ("plain loop, a sync each 64 MiB", &mut || time(|| plain_copy(&source, &out))),
+            ("`onceward cp`", &mut || process(onceward(&["cp"]).arg(&source).arg(&out))),
+        ],
+        || empty(&out),
+    );
+}
+
+pub fn large(scratch: &Path) {
+    copy(scratch, 10, 1);
+}
+
+pub fn run(scratch: &Path) {
+    copy(scratch, 1, rounds());
+    let out = scratch.join("out");
     let byte = scratch.join("byte");
     std::fs::write(&byte, "x").unwrap();
     compare(

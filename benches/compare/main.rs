@@ -6,10 +6,13 @@ mod disk;
 mod faults;
 mod flink_job;
 mod following;
+mod network;
+mod partitions;
 mod peers;
 mod s3;
 mod sink;
 mod streams;
+mod trees;
 
 use onceward_tests::{cli, data};
 use std::io::Write;
@@ -28,8 +31,14 @@ fn main() {
         ("recovery", streams::recovery),
         ("languages", streams::in_other_languages),
         ("s3", s3::run),
+        ("network", network::small_copies),
+        ("partitions", partitions::run),
+        ("round-trips", network::round_trips),
         ("disk", disk::run),
         ("sink", sink::run),
+        ("large", disk::large),
+        ("large", sink::large),
+        ("trees", trees::run),
         ("following", following::run),
         ("checkpoints", checkpoints::run),
         ("audit", audit::run),
@@ -48,7 +57,7 @@ fn main() {
     {
         run(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path());
         // Those that follow compare sizes, or repeat what is shown.
-        if !["disk", "sink", "following", "checkpoints", "audit"].contains(name)
+        if !["disk", "sink", "large", "following", "checkpoints", "audit"].contains(name)
             && !name.starts_with("plugin")
         {
             std::fs::write(&chart, onceward_benches::chart()).unwrap();

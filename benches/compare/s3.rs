@@ -1,15 +1,34 @@
-//! `cp` to MinIO, beside `s5cmd` and `rclone` with as many parts under way.
+//! `cp` and `write` to MinIO on loopback, beside `s5cmd` and `rclone`.
 
 use crate::{onceward, random_file};
-use onceward_benches::{compare, process, rounds};
+use onceward_benches::{compare, cpu_seconds, process, rounds};
 use onceward_tests::data;
 use onceward_tests::proxy::Proxy;
 use onceward_tests::servers::{self, BUCKET, Server, TOOLS, block_on};
-use std::cell::Cell;
-use std::path::Path;
-use std::process::Command;
+use onceward_tests::site::files_below;
+use std::cell::{Cell, RefCell};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 const CONCURRENCY: &str = "5";
+pub const FILES: usize = 1000;
+
+/// The binary itself: the launcher that pip installs would add Python's start-up.
+pub fn s5cmd() -> Command {
+    let installed = TOOLS.join("../s5cmd/s5cmd");
+    let is_binary = |name: &&String| Path::new(name).ends_with("s5cmd");
+    Command::new(installed.join(files_below(&installed).iter().find(is_binary).unwrap()))
+}
+
+/// Gives their directory.
+pub fn small_files(scratch: &Path) -> PathBuf {
+    let small = scratch.join("small/");
+    crate::empty(&small);
+    for seed in 0..FILES as u64 {
+        std::fs::write(small.join(seed.to_string()), data::bytes(seed, 4096)).unwrap();
+    }
+    small
+}
 
 pub fn run(scratch: &Path) {
     let (server, source) =
@@ -20,22 +39,13 @@ pub fn run(scratch: &Path) {
         process(command.arg(from).arg(to))
     };
     let upload = |command: &mut Command, to: &str| send(command, &source, to);
-    // The binary itself: the launcher that pip installs would add Python's start-up.
-    let installed = Command::new("find")
-        .arg(TOOLS.join("../s5cmd/s5cmd"))
-        .args(["-type", "f", "-name", "s5cmd"])
-        .output()
-        .unwrap();
-    let s5cmd = String::from_utf8(installed.stdout).unwrap();
     let rclone =
         ["copyto", "--s3-upload-concurrency", CONCURRENCY, "--multi-thread-streams", CONCURRENCY];
     compare(
         "1 GiB to MinIO, five parts at a time",
         rounds(),
         &mut [
-            ("`s5cmd`", &mut || {
-                upload(Command::new(s5cmd.trim()).args(["cp", "--concurrency", CONCURRENCY]), &url)
-            }),
+            ("`s5cmd`", &mut || upload(s5cmd().args(["cp", "--concurrency", CONCURRENCY]), &url)),
             ("`rclone`", &mut || {
                 upload(
                     Command::new(TOOLS.join("rclone")).args(rclone),
@@ -52,11 +62,36 @@ pub fn run(scratch: &Path) {
         || drop(block_on(client.delete_object().bucket(BUCKET).key("file").send()).unwrap()),
     );
 
-    let small = scratch.join("small/");
-    crate::empty(&small);
-    (0..1000).for_each(|seed| {
-        std::fs::write(small.join(seed.to_string()), data::bytes(seed, 4096)).unwrap()
+    let pipe = |command: &mut Command| {
+        let mut cat = Command::new("cat").arg(&source).stdout(Stdio::piped()).spawn().unwrap();
+        command.env_clear().env("HOME", scratch).envs(servers::environment(server.port));
+        let before = cpu_seconds(server.id());
+        let sample = process(command.arg(&url).stdin(cat.stdout.take().unwrap()));
+        assert!(cat.wait().unwrap().success());
+        (sample, cpu_seconds(server.id()) - before)
+    };
+    let of_server = [RefCell::new(Vec::new()), RefCell::new(Vec::new())];
+    let note = |at: usize, (sample, seconds)| {
+        of_server[at].borrow_mut().push(seconds);
+        sample
+    };
+    compare(
+        "1 GiB from a pipe to MinIO, both at their defaults",
+        rounds(),
+        &mut [
+            ("`s5cmd pipe`", &mut || note(0, pipe(s5cmd().arg("pipe")))),
+            ("`onceward write`", &mut || note(1, pipe(&mut onceward(&["write"])))),
+        ],
+        || drop(block_on(client.delete_object().bucket(BUCKET).key("file").send()).unwrap()),
+    );
+    let [theirs, ours] = of_server.map(|seconds| {
+        let mut seconds = seconds.into_inner();
+        seconds.sort_by(f64::total_cmp);
+        seconds[seconds.len() / 2]
     });
+    println!("\nMinIO's own CPU is {theirs:.2} s for `s5cmd pipe`, and {ours:.2} s for `write`.");
+
+    let small = small_files(scratch);
     let round = Cell::new(0);
     let to = |scheme: &str| format!("{scheme}{BUCKET}/small{}/", round.get());
     compare(
@@ -64,11 +99,7 @@ pub fn run(scratch: &Path) {
         rounds(),
         &mut [
             ("`s5cmd`", &mut || {
-                send(
-                    Command::new(s5cmd.trim()).args(["--numworkers", CONCURRENCY, "cp"]),
-                    &small,
-                    &to("s3://"),
-                )
+                send(s5cmd().args(["--numworkers", CONCURRENCY, "cp"]), &small, &to("s3://"))
             }),
             ("`rclone`", &mut || {
                 send(
@@ -90,7 +121,7 @@ pub fn run(scratch: &Path) {
                 .list_objects_v2()
                 .bucket(BUCKET)
                 .prefix(format!("small{}/", round.replace(round.get() + 1)));
-            assert_eq!(block_on(listed.send()).unwrap().contents().len(), 1000);
+            assert_eq!(block_on(listed.send()).unwrap().contents().len(), FILES);
         },
     );
 

@@ -17,22 +17,28 @@ fn write_lines(path: &Path, gibibytes: u64) {
 }
 
 pub fn run(scratch: &Path) {
+    ship(scratch, 1, rounds());
+}
+
+pub fn large(scratch: &Path) {
+    ship(scratch, 10, 1);
+}
+
+fn ship(scratch: &Path, gibibytes: u64, rounds: usize) {
     let (source, out) = (scratch.join("source"), scratch.join("out"));
     empty(&out);
     let sink = || process(onceward(&["sink", "--checkpoint-every", "1s"]).args([&source, &out]));
     let script = "cat \"$0\" >\"$1/file\" && sync \"$1/file\" \"$1\"";
-    for (gibibytes, rounds) in [(1, rounds()), (10, 1)] {
-        write_lines(&source, gibibytes);
-        compare(
-            &format!("{gibibytes} GiB of 100-byte lines to disk, a checkpoint each second"),
-            rounds,
-            &mut [
-                ("`cat` and `sync`", &mut || {
-                    process(Command::new("sh").args(["-c", script]).args([&source, &out]))
-                }),
-                ("`onceward sink`", &mut || sink()),
-            ],
-            || empty(&out),
-        );
-    }
+    write_lines(&source, gibibytes);
+    compare(
+        &format!("{gibibytes} GiB of 100-byte lines to disk, a checkpoint each second"),
+        rounds,
+        &mut [
+            ("`cat` and `sync`", &mut || {
+                process(Command::new("sh").args(["-c", script]).args([&source, &out]))
+            }),
+            ("`onceward sink`", &mut || sink()),
+        ],
+        || empty(&out),
+    );
 }

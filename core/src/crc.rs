@@ -21,13 +21,19 @@ fn plain(crc: u32, bytes: &[u8]) -> u32 {
     hasher.finalize()
 }
 
+/// The CRC of the bytes that gave `first`, followed by the `length` bytes that gave `second`.
+#[cfg(feature = "alloc")]
+pub(crate) fn join(first: u32, second: u32, length: u64) -> u32 {
+    let mut hasher = Hasher::new_with_initial(first);
+    hasher.combine(&Hasher::new_with_initial_len(second, length));
+    hasher.finalize()
+}
+
 /// The CRC of a range alone, from the running CRC before and after it.
 #[cfg(feature = "alloc")]
 pub(crate) fn of_range(before: u32, after: u32, length: u64) -> u32 {
     // Joining is an XOR with the shifted prefix, so it is its own inverse.
-    let mut hasher = Hasher::new_with_initial(before);
-    hasher.combine(&Hasher::new_with_initial_len(after, length));
-    if length == 0 { 0 } else { hasher.finalize() }
+    if length == 0 { 0 } else { join(before, after, length) }
 }
 
 /// For a device: four bits at a time, with a table of 64 bytes where `crc32fast` has 16 KiB.

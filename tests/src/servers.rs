@@ -79,10 +79,13 @@ impl Server {
         Self { port, guard, directory }
     }
 
+    /// That of its process.
+    pub fn id(&self) -> u32 {
+        std::fs::read_to_string(self.directory.join("pid")).unwrap().trim().parse().unwrap()
+    }
+
     pub fn signal(&self, signal: Signal) {
-        let id =
-            std::fs::read_to_string(self.directory.join("pid")).unwrap().trim().parse().unwrap();
-        kill_process(Pid::from_raw(id).unwrap(), signal).unwrap();
+        kill_process(Pid::from_raw(self.id() as i32).unwrap(), signal).unwrap();
     }
 
     /// With TLS if `certificates` holds `public.crt` and `private.key`.

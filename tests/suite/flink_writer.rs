@@ -415,7 +415,7 @@ fn metadata_takes_one_write() {
     file.commit().unwrap();
     let methods: Vec<_> =
         site.proxy().seen().drain(before..).map(|request| request.method).collect();
-    assert_eq!(methods, ["HEAD", "HEAD", "PUT"]);
+    assert_eq!(methods, ["HEAD", "PUT"]);
     site.assert_only(&["chk-2/_metadata"]);
 }
 

@@ -109,6 +109,10 @@ impl wit::GuestStream for SharedStream {
         Ok(self.borrow_mut().write(&bytes)?)
     }
 
+    fn write_summed(&self, bytes: Vec<u8>, crc32: u32) -> Answer<()> {
+        Ok(self.borrow_mut().write_summed(&bytes, crc32)?)
+    }
+
     fn persist(&self) -> Answer<Vec<u8>> {
         Ok(self.borrow_mut().persist()?.to_bytes())
     }

@@ -14,6 +14,7 @@
 mod append;
 mod basics;
 mod multipart;
+mod overlap;
 mod trial;
 
 use crate::format::{check_name, name};
@@ -29,8 +30,10 @@ pub fn check(store: &dyn Store, directory: &str, mut seed: Seed) -> Result<Diagn
     check_name(&root)?;
     let append = store.as_append().map_or(&[][..], |_| append::RULES);
     let multipart = store.as_multipart().map_or(&[][..], |_| multipart::RULES);
+    let overlap = store.as_multipart().and_then(|objects| objects.as_overlap());
+    let overlap = overlap.map_or(&[][..], |_| overlap::RULES);
     let mut diagnosis = Diagnosis::default();
-    for (rule, demand, test) in basics::RULES.iter().chain(append).chain(multipart) {
+    for (rule, demand, test) in [basics::RULES, append, multipart, overlap].into_iter().flatten() {
         let trial = Trial { store, directory: name::join(&root, rule) };
         diagnosis.checks.push(match test(&trial) {
             Ok(()) => Check::new(rule, Grade::Ok, "", ""),

@@ -44,12 +44,12 @@ pub(super) const RULES: &[Rule] = &[
     ),
 ];
 
-fn payload(bytes: &[u8]) -> Payload<'_> {
+pub(super) fn payload(bytes: &[u8]) -> Payload<'_> {
     Payload { bytes, crc32: crc::update(0, bytes) }
 }
 
 impl Trial<'_> {
-    fn objects(&self) -> Verdict<&dyn Multipart> {
+    pub(super) fn objects(&self) -> Verdict<&dyn Multipart> {
         self.store.as_multipart().ok_or_else(|| Broken("the store withdrew its capability".into()))
     }
 

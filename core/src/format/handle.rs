@@ -246,8 +246,9 @@ impl Handle {
         Ok(handle)
     }
 
+    /// Into a blank one. After a flaw it holds nothing that can be trusted.
     #[inline(never)]
-    fn fill(&mut self, bytes: &[u8]) -> Result<(), Flaw> {
+    pub(crate) fn fill(&mut self, bytes: &[u8]) -> Result<(), Flaw> {
         #[cfg(not(feature = "alloc"))]
         let mut body = ENVELOPE.open(bytes)?;
         #[cfg(feature = "alloc")]

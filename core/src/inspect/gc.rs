@@ -66,7 +66,6 @@ pub(crate) fn gc_watching(
 }
 
 /// What the walk has met, and waits to share its round trips with others.
-#[expect(clippy::large_enum_variant, reason = "few wait at once")]
 enum Chore {
     Stream(Vec<StagedObject>, Result<Option<Resumable>>),
     Receipt(StagedObject),

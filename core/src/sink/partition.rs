@@ -23,7 +23,7 @@ const LONGEST: usize = 255;
 /// assert_eq!(partition_name("host", ""), "host=__HIVE_DEFAULT_PARTITION__");
 /// ```
 pub fn partition_name(key: &str, value: &str) -> String {
-    let mut name = String::new();
+    let mut name = String::with_capacity(key.len() + 1 + value.len());
     escape(key, &mut name);
     name.push('=');
     escape(if value.is_empty() { DEFAULT_PARTITION } else { value }, &mut name);
@@ -39,7 +39,8 @@ pub fn partition_name(key: &str, value: &str) -> String {
 fn escape(text: &str, name: &mut String) {
     for c in text.chars() {
         let hides = c == '.' && name.is_empty();
-        if hides || c.is_control() || "\"#%'*+/:<=>?[\\]^{|}".contains(c) {
+        let is_special = !c.is_ascii_alphanumeric() && "\"#%'*+/:<=>?[\\]^{|}".contains(c);
+        if hides || is_special || c.is_control() {
             for byte in c.encode_utf8(&mut [0; 4]).bytes() {
                 let _ = write!(name, "%{byte:02X}");
             }

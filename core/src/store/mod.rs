@@ -9,16 +9,17 @@ mod fault;
 mod multipart;
 #[cfg(feature = "alloc")]
 mod overlap;
+#[cfg(feature = "alloc")]
+mod replies;
 
 pub use append::{Append, FileId};
 pub use fault::{Fault, StoreError, StoreResult};
 #[cfg(feature = "alloc")]
-pub use multipart::{
-    Exclusion, History, Multipart, OpenUpload, Part, PartLimits, Payload, Pending, Revision,
-    Source, Upload,
-};
+pub use multipart::{Exclusion, History, Multipart, PartLimits, Payload, Source};
 #[cfg(feature = "alloc")]
 pub use overlap::{Answer, Call, Overlap};
+#[cfg(feature = "alloc")]
+pub use replies::{OpenUpload, Part, Pending, Revision, Upload};
 
 pub(crate) use fault::At;
 

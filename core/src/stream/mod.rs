@@ -8,6 +8,7 @@ pub(crate) mod commit;
 pub(crate) mod evidence;
 pub(crate) mod exclusion;
 pub(crate) mod holder;
+mod in_place;
 pub(crate) mod intent;
 mod options;
 pub(crate) mod outcome;
@@ -141,21 +142,25 @@ impl<S: StoreRef> Stream<S> {
     /// Starts a new stream to `target`. A target that exists is judged at commit.
     #[inline(always)]
     pub fn open(store: S, target: &str, options: &Options, seed: Seed) -> Result<Self> {
-        let mut stream = Self::idle(store, Handle::blank(), options, seed)?;
-        stream.describe(target, options)?;
-        stream.start().inspect_err(|_| drop(stream.discard()))?;
+        let mut stream = Self::idle(store, Handle::blank(), seed);
+        stream.begin(target, options)?;
         Ok(stream)
     }
 
+    fn begin(&mut self, target: &str, options: &Options) -> Result<()> {
+        self.take_up(options)?;
+        self.describe(target, options)?;
+        self.start().inspect_err(|_| drop(self.discard()))
+    }
+
     /// All else is done in place, since each move of a stream costs a device code and stack.
-    #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
     #[inline(always)]
-    fn idle(store: S, handle: Handle, options: &Options, seed: Seed) -> Result<Self> {
-        Ok(Self {
+    fn idle(store: S, handle: Handle, seed: Seed) -> Self {
+        Self {
             #[cfg(feature = "alloc")]
-            journal: options.record.as_deref().map(records::Journal::new).transpose()?,
+            journal: None,
             #[cfg(feature = "alloc")]
-            has_ticket: options.ticket.is_some(),
+            has_ticket: false,
             #[cfg(feature = "alloc")]
             is_late: false,
             #[cfg(feature = "alloc")]
@@ -167,7 +172,18 @@ impl<S: StoreRef> Stream<S> {
             unchecked: false,
             is_shared: false,
             seed,
-        })
+        }
+    }
+
+    /// Notes who else keeps its handles.
+    #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
+    fn take_up(&mut self, options: &Options) -> Result<()> {
+        #[cfg(feature = "alloc")]
+        {
+            self.journal = options.record.as_deref().map(records::Journal::new).transpose()?;
+            self.has_ticket = options.ticket.is_some();
+        }
+        Ok(())
     }
 
     #[inline(never)]
@@ -263,6 +279,23 @@ impl<S: StoreRef> Stream<S> {
 
     /// Adds bytes, which are not durable yet. Any failure ends the attempt.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.add(bytes, |written| written.after(bytes))
+    }
+
+    /// As [`write`](Self::write), for a caller that computes the CRC-32 of `bytes` faster. With a
+    /// wrong one, the stream is found damaged and is not published.
+    #[cfg(feature = "alloc")]
+    #[doc(hidden)]
+    pub fn write_summed(&mut self, bytes: &[u8], crc32: u32) -> Result<()> {
+        let length = bytes.len() as u64;
+        self.add(bytes, |written| Mark {
+            offset: written.offset + length,
+            crc: crate::crc::join(written.crc, crc32, length),
+        })
+    }
+
+    /// `after` moves a mark past `bytes`. An object store cuts them into chunks, and sums those itself.
+    fn add(&mut self, bytes: &[u8], after: impl FnOnce(Mark) -> Mark) -> Result<()> {
         #[cfg(feature = "alloc")]
         if matches!(self.writer, Writer::Pieces(_)) && self.would_send(bytes.len()) {
             self.catch_up()?;
@@ -284,7 +317,9 @@ impl<S: StoreRef> Stream<S> {
                 Err(error
                     .with_cause("the store cannot publish a longer stream with this part size"))
             }
-            Writer::Segment(writer) => writer.write(store, handle, written, bytes),
+            Writer::Segment(writer) => {
+                writer.write(store, handle, bytes).map(|()| *written = after(*written))
+            }
             #[cfg(feature = "alloc")]
             Writer::Pieces(writer) => writer.write(store, handle, written, bytes, &mut self.seed),
             #[cfg(feature = "alloc")]

@@ -1,7 +1,7 @@
 //! Parking: a stream on an object store lets go of all its memory, and the same attempt goes on later.
 
 use super::staging::objects::{ParkedWriter, PieceWriter};
-use super::{Options, StoreRef, Stream, Writer};
+use super::{StoreRef, Stream, Writer};
 use crate::format::Handle;
 use crate::{Code, Error, Result, Seed};
 use alloc::vec::Vec;
@@ -46,7 +46,7 @@ impl<S: StoreRef> Stream<S> {
     /// back when it is needed.
     pub fn unpark(store: S, parked: Parked, kept: Vec<u8>, seed: Seed) -> Result<Self> {
         let writer = PieceWriter::unpark(store.store(), &parked.handle, parked.writer, kept)?;
-        let mut stream = Self::idle(store, parked.handle, &Options::new(), seed)?;
+        let mut stream = Self::idle(store, parked.handle, seed);
         stream.written = stream.handle.head.end;
         stream.writer = Writer::Pieces(writer);
         stream.is_shared = parked.is_shared;

@@ -28,13 +28,14 @@ impl<S: StoreRef> Stream<S> {
         seed: Seed,
         buffer: &mut [u8],
     ) -> Result<Self> {
-        let mut stream = Self::idle(store, handle, options, seed)?;
+        let mut stream = Self::idle(store, handle, seed);
         stream.begin_attempt(options, buffer)?;
         Ok(stream)
     }
 
     #[inline(never)]
-    fn begin_attempt(&mut self, options: &Options, buffer: &mut [u8]) -> Result<()> {
+    pub(super) fn begin_attempt(&mut self, options: &Options, buffer: &mut [u8]) -> Result<()> {
+        self.take_up(options)?;
         let store = self.store.store();
         let handle = &mut self.handle;
         let length = options.resume_at.unwrap_or(handle.length());

@@ -7,6 +7,7 @@
 //! To the store, each job makes the calls that it would make alone, in the same order. For that, a job
 //! must depend only on those answers, and change nothing but the stores that it is given.
 
+mod calls;
 #[cfg(target_has_atomic = "ptr")]
 mod journal;
 #[cfg(target_has_atomic = "ptr")]
@@ -14,26 +15,11 @@ mod replayed;
 #[cfg(target_has_atomic = "ptr")]
 mod turns;
 
-use crate::store::{Answer, Call, Overlap, Pending, Store};
+pub(crate) use calls::{Beside, ROOM, at_once, start};
+
+use crate::store::Store;
 use crate::{Code, Error, Kind, Result};
 use alloc::vec::Vec;
-
-/// Bytes that calls under way send or hold together.
-pub(crate) const ROOM: usize = 32 << 20;
-
-fn overlap(store: &dyn Store) -> Option<&dyn Overlap> {
-    store.as_multipart()?.as_overlap()
-}
-
-/// How many calls the store takes at once.
-pub(crate) fn at_once(store: &dyn Store) -> usize {
-    overlap(store).map_or(1, |overlap| overlap.at_once().max(1) as usize)
-}
-
-/// Starts a call, if the store can.
-pub(crate) fn start(store: &dyn Store, call: Call<'_>) -> Option<Pending<Answer>> {
-    Some(overlap(store)?.start(call))
-}
 
 /// Runs `job` for each item, with one result for each. After a failure that the others would meet too,
 /// those that have not begun fail the same way.
@@ -72,35 +58,6 @@ pub(crate) fn both<A, B>(
         _ => of_second.insert(second(store)).as_ref().err().cloned(),
     });
     (of_first.unwrap_or_else(|| Err(stop.clone())), of_second.unwrap_or(Err(stop)))
-}
-
-/// A call whose failure changes nothing, and which goes on beside what follows. Dropping this waits for it.
-pub(crate) struct Beside(Option<Pending<Answer>>);
-
-impl Beside {
-    pub fn put(store: &dyn Store, name: &str, bytes: &[u8]) -> Self {
-        let started = start(store, Call::Put { name, bytes });
-        if started.is_none() {
-            let _ = store.put(name, bytes);
-        }
-        Self(started)
-    }
-
-    pub fn delete(store: &dyn Store, name: &str) -> Self {
-        let started = start(store, Call::Delete { name });
-        if started.is_none() {
-            let _ = store.delete(name);
-        }
-        Self(started)
-    }
-}
-
-impl Drop for Beside {
-    fn drop(&mut self) {
-        if let Some(wait) = self.0.take() {
-            let _ = wait();
-        }
-    }
 }
 
 fn is_general(error: &Error) -> bool {

@@ -1,8 +1,8 @@
 //! Running jobs in turn, each as far as its answers go.
 
+use super::calls::ROOM;
 use super::journal::Journal;
 use super::replayed::Replayed;
-use super::{Job, ROOM};
 use crate::Error;
 use crate::store::Store;
 use alloc::collections::VecDeque;
@@ -13,7 +13,7 @@ pub(super) fn take(
     other: &dyn Store,
     width: usize,
     count: usize,
-    job: &mut Job<'_>,
+    job: &mut impl FnMut(usize, &dyn Store, &dyn Store) -> Option<Error>,
 ) -> Option<Error> {
     let mut begun = 0;
     let mut waiting = VecDeque::<(usize, Journal)>::new();

@@ -41,11 +41,18 @@ def _urls(sources: Location | Iterable[Location]) -> list[str]:
     return [url_of(source) for source in sources]
 
 
+def _globs(globs: str | Iterable[str]) -> list[str]:
+    return [globs] if isinstance(globs, str) else list(globs)
+
+
 def copy(
     source: Location | Iterable[Location],
     destination: Location,
     *,
     recursive: bool = False,
+    links: Literal["copy", "follow", "skip"] | None = None,
+    exclude: str | Iterable[str] = (),
+    dry_run: bool = False,
     overwrite: bool = False,
     durable: bool = False,
     persist_every: int | None = None,
@@ -59,7 +66,8 @@ def copy(
 
     A destination that is a directory, ends in `/` or follows several sources takes each file under its
     own name. With `recursive`, what is in a source directory goes into the destination. It returns how
-    many files were `published`, and how many `already_published`.
+    many files were `published`, and how many `already_published`. A link in a tree is a failure, unless
+    `links` says what to do with it. `exclude` leaves out what fits a glob. `dry_run` writes nothing.
 
     `on_event` is told of progress. Ctrl-C, or an exception from `on_event`, makes the bytes so far
     durable and is then raised. Setting `cancel` does the same, and raises the error `interrupted`.
@@ -69,6 +77,9 @@ def copy(
     """
     options = {
         "recursive": recursive,
+        "links": links,
+        "exclude": _globs(exclude),
+        "dry_run": dry_run,
         "overwrite": overwrite,
         "durable": durable,
         "persist_every": persist_every,
@@ -138,7 +149,7 @@ def ship(
         "follow": follow,
         "final": final,
         "accept_gap": accept_gap,
-        "exclude": [exclude] if isinstance(exclude, str) else list(exclude),
+        "exclude": _globs(exclude),
         "rotated": _urls(rotated),
         "start_at": start_at,
         "unended_after": unended_after,

@@ -51,6 +51,21 @@ def test_a_tree_raises_its_first_failure_after_trying_all(disk, tmp_path):
     }
 
 
+def test_a_tree_takes_the_commands_choices(tmp_path):
+    tree = tmp_path / "tree"
+    tree.mkdir()
+    (tree / "kept").write_text("kept")
+    (tree / "left.log").write_text("left")
+    (tree / "link").symlink_to("kept")
+    choices = {"recursive": True, "links": "copy", "exclude": "*.log"}
+
+    assert onceward.copy(tree, tmp_path / "copy", dry_run=True, **choices)["published"] == 2
+    assert not (tmp_path / "copy").exists()
+    assert onceward.copy(tree, tmp_path / "copy", **choices)["published"] == 2
+    assert sorted(path.name for path in (tmp_path / "copy").iterdir()) == ["kept", "link"]
+    assert (tmp_path / "copy" / "link").readlink() == Path("kept")
+
+
 def test_a_followed_file_is_shipped_until_it_is_cancelled(place, tmp_path, caplog):
     log = tmp_path / "app.log"
     log.write_text('{"level": "info"}\n')

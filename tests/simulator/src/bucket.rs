@@ -30,6 +30,8 @@ pub struct Bucket {
     pub page: usize,
     /// Calls that may be under way together.
     pub at_once: u32,
+    /// A fault for the conformance suite to find.
+    pub drops_started_conditions: bool,
     pub is_proven: bool,
     pub reports_checksums: bool,
     pub has_expired: bool,
@@ -96,6 +98,7 @@ impl Bucket {
             is_proven: rng.u8(..4) > 0,
             reports_checksums: rng.bool(),
             at_once: [1, 2, 8, 8][rng.usize(..4)],
+            drops_started_conditions: false,
             has_expired: false,
             tokens: BTreeSet::new(),
             begun: 0,

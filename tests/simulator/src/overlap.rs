@@ -48,7 +48,8 @@ impl Overlap for Simulated {
             Call::Delete { name } => write("delete", Request::Delete(name.into())),
             Call::Abort { upload } => write("abort", Request::Abort(upload.clone())),
             Call::Complete { upload, tags, condition } => {
-                let condition = owned(condition);
+                let is_careless = world(|world| world.bucket().drops_started_conditions);
+                let condition = owned(condition.filter(|_| !is_careless));
                 write(
                     "complete",
                     Request::Complete { upload: upload.clone(), tags: tags.into(), condition },

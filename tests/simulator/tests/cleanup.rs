@@ -89,7 +89,7 @@ fn what_a_dropped_draft_or_a_released_stream_staged_goes_at_the_next_save() {
 
         // A blob of less than a chunk may wait in memory for the save.
         job.begin().and_then(|()| job.begin_blob("a")).unwrap();
-        job.write_blob(&[0; 10]).and_then(|()| job.begin_blob("b")).unwrap();
+        job.write_blob(&[0; 1100]).and_then(|()| job.begin_blob("b")).unwrap();
         assert!(!names_ending(".blob").is_empty());
         job.begin().unwrap();
         job.save().unwrap();

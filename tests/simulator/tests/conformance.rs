@@ -4,6 +4,7 @@ use onceward_core::conformance::check;
 use onceward_core::report::{Diagnosis, Grade};
 use onceward_core::store::Fault;
 use onceward_simulator::liar::{Liar, Lie};
+use onceward_simulator::store::STORE;
 use onceward_simulator::world::{World, seed, world};
 
 fn diagnose(is_disk: bool, lie: impl Fn(&str) -> Option<Lie>) -> Diagnosis {
@@ -79,6 +80,23 @@ fn each_rule_catches_an_adapter_that_breaks_it() {
         .flat_map(|is_disk| diagnose(is_disk, |_| None).checks)
         .map(|check| check.name);
     assert_eq!(tried, all.collect());
+}
+
+#[test]
+fn calls_that_are_started_are_tried_too() {
+    for is_careless in [false, true] {
+        world(|world| {
+            *world = World::new(1, false);
+            let bucket = world.bucket();
+            bucket.page = 1000;
+            bucket.at_once = 8;
+            bucket.drops_started_conditions = is_careless;
+        });
+        let mut checks = check(STORE, "scratch", seed()).unwrap().checks;
+        checks.retain(|check| check.grade == Grade::Failed);
+        let failed: Vec<_> = checks.iter().map(|check| &*check.name).collect();
+        assert_eq!(failed, Vec::from_iter(is_careless.then_some("started-calls-agree")));
+    }
 }
 
 #[test]

@@ -179,3 +179,56 @@ fn an_error_says_what_happened_and_what_to_do() {
     assert_eq!(codes.map(|code| std::io::Error::from(Error::new(code, "")).kind()), expected);
     assert_eq!(check_name(&"a".repeat(limits::NAME + 1)).unwrap_err().kind(), Kind::Invalid);
 }
+
+#[test]
+fn one_streams_room_serves_one_after_another() {
+    on_both(|| {
+        let mut room = Stream::vacant(STORE, seed());
+        fails(room.write(b"early"), Code::Poisoned);
+        room.open_in_place("file", &Options::new()).unwrap();
+        room.write(b"kept").unwrap();
+        let handle = room.persist().unwrap().to_bytes();
+        room.write(b"dropped").unwrap();
+
+        room.open_in_place("other", &Options::new()).unwrap();
+        room.write(b"other").unwrap();
+        room.commit(&mut [0; 8]).unwrap();
+
+        room.recover_in_place(&handle, &Options::new(), &mut [0; 8]).unwrap();
+        room.write(b"+").unwrap();
+        let sealed = room.seal(&mut [0; 8]).unwrap().to_bytes();
+        assert_eq!(commit(room.load(&sealed).unwrap()), Ok(Outcome::Published));
+        assert_eq!([get("file").unwrap(), get("other").unwrap()], [b"kept+", b"other"]);
+    });
+}
+
+#[test]
+fn a_room_keeps_nothing_of_a_stream_that_did_not_come_into_it() {
+    on_both(|| {
+        let sealed = open(&Options::new(), b"bytes").seal(&mut [0; 8]).unwrap().to_bytes();
+        let staged = world(|world| world.names());
+        let mut room = Stream::vacant(STORE, seed());
+        for handle in [&sealed[..], &sealed[..sealed.len() - 1]] {
+            room.load(&sealed).unwrap();
+            assert!(room.recover_in_place(handle, &Options::new(), &mut [0; 8]).is_err());
+            fails(room.commit(&mut [0; 8]), Code::Poisoned);
+            room.discard().unwrap();
+            assert_eq!(world(|world| world.names()), staged);
+        }
+    });
+}
+
+#[test]
+fn a_callers_checksum_is_taken_and_a_wrong_one_publishes_nothing() {
+    for error in [0, 1] {
+        start_on(true);
+        let mut stream = open(&Options::new(), b"first");
+        stream.write_summed(b"second", crc32fast::hash(b"second") ^ error).unwrap();
+        stream.write(b"third").unwrap();
+        let committed = stream.commit(&mut [0; 8]).map_err(|error| error.code());
+        match error {
+            0 => assert_eq!(get("file").unwrap(), b"firstsecondthird"),
+            _ => assert_eq!((committed, get("file")), (Err(Code::WrongChecksum), None)),
+        }
+    }
+}

@@ -106,17 +106,10 @@ impl SegmentWriter {
         Ok(writer)
     }
 
-    pub fn write(
-        &self,
-        store: &dyn Store,
-        handle: &Handle,
-        written: &mut Mark,
-        bytes: &[u8],
-    ) -> Result<()> {
+    pub fn write(&self, store: &dyn Store, handle: &Handle, bytes: &[u8]) -> Result<()> {
         if let Err(error) = disk(store)?.append(self.file, bytes) {
             return with_segment(handle, handle.head.attempt, &mut |name| Err(error.at(name)));
         }
-        *written = written.after(bytes);
         Ok(())
     }
 

@@ -15,20 +15,25 @@ use semihosting::io::Write;
 const PAINT: u32 = 0x5a5a_5a5a;
 const PAINTED_WORDS: usize = 2048;
 
+type Slot<'a> = Stream<&'a dyn Store>;
+
 /// Each step is a function of its own, as in a program that does other work between them.
 #[inline(never)]
-fn start(store: &dyn Store, saved: &mut [u8]) -> Result<usize> {
-    let mut stream =
-        Stream::open(store, black_box("a/file"), black_box(&Options::new()), Seed::new(1))?;
+fn start(stream: &mut Slot<'_>, saved: &mut [u8]) -> Result<usize> {
+    stream.open_in_place(black_box("a/file"), black_box(&Options::new()))?;
     stream.write(black_box(b"first"))?;
     Ok(stream.persist()?.encode(saved)?.len())
 }
 
 #[inline(never)]
-fn resume(store: &dyn Store, saved: &mut [u8], length: usize, buffer: &mut [u8]) -> Result<usize> {
-    let handle = Handle::from_bytes(saved.get(..length).unwrap_or_default())?;
-    let mut stream =
-        Stream::recover(store, handle, black_box(&Options::new()), Seed::new(2), buffer)?;
+fn resume(
+    stream: &mut Slot<'_>,
+    saved: &mut [u8],
+    length: usize,
+    buffer: &mut [u8],
+) -> Result<usize> {
+    let handle = saved.get(..length).unwrap_or_default();
+    stream.recover_in_place(handle, black_box(&Options::new()), buffer)?;
     stream.write(black_box(b"+"))?;
     if black_box(false) {
         stream.discard()?;
@@ -38,20 +43,22 @@ fn resume(store: &dyn Store, saved: &mut [u8], length: usize, buffer: &mut [u8])
 }
 
 #[inline(never)]
-fn publish(store: &dyn Store, saved: &[u8], buffer: &mut [u8]) -> Result<()> {
-    let handle = Handle::from_bytes(saved)?;
-    black_box(stream::verify(store, &handle, buffer).is_ok());
-    stream::commit(store, &handle, Seed::new(3), buffer).map(drop)
+fn publish(store: &dyn Store, handle: &Handle, buffer: &mut [u8]) -> Result<()> {
+    black_box(stream::verify(store, handle, buffer).is_ok());
+    stream::commit(store, handle, Seed::new(2), buffer).map(drop)
 }
 
 /// With enough recoveries that the chain is folded, and a commit that is repeated.
+#[inline(never)]
 fn stream_path(store: &dyn Store, saved: &mut [u8], buffer: &mut [u8]) -> Result<()> {
-    let mut length = start(store, saved)?;
+    let stream = &mut Stream::vacant(store, Seed::new(1));
+    let mut length = start(stream, saved)?;
     for _ in 0..8 {
-        length = resume(store, saved, length, buffer)?;
+        length = resume(stream, saved, length, buffer)?;
     }
-    (0..2).try_for_each(|_| publish(store, saved.get(..length).unwrap_or_default(), buffer))?;
-    match resume(store, saved, length, buffer) {
+    let handle = stream.load(saved.get(..length).unwrap_or_default())?;
+    (0..2).try_for_each(|_| publish(store, handle, buffer))?;
+    match resume(stream, saved, length, buffer) {
         Err(error) if error.code() == Code::Published => Ok(()),
         _ => Err(Error::new(Code::BadArgument, "")),
     }

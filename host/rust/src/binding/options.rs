@@ -160,6 +160,9 @@ impl SinkSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct CopySettings {
     recursive: bool,
+    links: Option<crate::copy::Links>,
+    exclude: Vec<String>,
+    dry_run: bool,
     overwrite: bool,
     durable: bool,
     persist_every: Option<u64>,
@@ -172,8 +175,11 @@ impl CopySettings {
     pub fn build(self) -> crate::copy::CopyOptions {
         let mut options = crate::copy::CopyOptions::new()
             .recursive(self.recursive)
+            .dry_run(self.dry_run)
             .overwrite(self.overwrite)
             .durable(self.durable);
+        options.links = self.links;
+        options.exclude = self.exclude;
         if let Some(bytes) = self.persist_every {
             options = options.persist_every(bytes);
         }

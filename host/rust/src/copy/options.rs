@@ -4,8 +4,9 @@ use crate::Watch;
 use std::time::Duration;
 
 /// What a copy does with a symbolic link in a tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Links {
     /// Copies the link itself. In a bucket it is an object that holds the link's text

@@ -36,6 +36,7 @@ pub(crate) mod staleness;
 #[cfg(feature = "cli")]
 pub(crate) mod status;
 mod time;
+mod time_directory;
 
 pub use options::ShipOptions;
 pub use shipper::Shipped;

@@ -4,22 +4,18 @@ use super::ShipOptions;
 use super::options::{refuse_if, regex};
 use super::records::BOM;
 use super::records::csv::{self, Columns};
+use super::records::json::{self, Picked};
 use super::time::TimeReader;
-use crate::sink::{DEFAULT_PARTITION, check_partition, partition_name};
+use super::time_directory::TimeDirectory;
+use crate::sink::partition_name;
 use crate::{Code, Error, Result};
-use jiff::{Timestamp, fmt::strtime};
+use jiff::Timestamp;
 use regex_lite::{Captures, Regex};
-use serde_json::value::RawValue;
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 enum Level {
     Field(String),
-    /// It makes `depth` directories.
-    Time {
-        pattern: String,
-        depth: usize,
-    },
+    Time(TimeDirectory),
     /// `key=text`, in which `{name}` stands for a part of the path.
     Source {
         key: String,
@@ -43,55 +39,54 @@ pub struct Partitioner {
     /// The one that the levels are set for.
     source: Option<String>,
     time_field: Option<String>,
+    /// Those under which the fields of a JSON record may lie.
+    keys: Vec<String>,
     /// A time is looked for in the text of each record.
     reads_lines: bool,
     times: TimeReader,
     columns: Option<Columns>,
 }
 
-/// Values stay as they were written, so a long number keeps its digits.
-type Object<'a> = BTreeMap<Cow<'a, str>, &'a RawValue>;
-
 enum Fields<'a> {
-    Json(Object<'a>),
+    Json(Picked<'a>),
     Csv(&'a Columns, Vec<String>),
 }
 
-fn parse_level(text: &String) -> Result<Level> {
+fn parse_level(text: &str) -> Result<Level> {
     let bad = |cause: &str| Error::new(Code::BadArgument, text).with_cause(cause);
     if text.is_empty() || text.starts_with('=') {
         return Err(bad("--partition takes a field's name, a time pattern, or KEY=VALUE"));
     }
     if text.contains('%') {
-        let sample =
-            strtime::format(text, Timestamp::now()).map_err(|error| bad(&error.to_string()))?;
-        check_partition(&sample)?;
-        return Ok(Level::Time { pattern: text.clone(), depth: sample.split('/').count() });
+        return TimeDirectory::new(text).map(Level::Time);
     }
     Ok(match text.split_once('=') {
         Some((key, text)) => {
             Level::Source { key: key.into(), text: text.into(), directory: String::new() }
         }
-        None => Level::Field(text.clone()),
+        None => Level::Field(text.into()),
     })
 }
 
 impl Partitioner {
     pub fn new(options: &ShipOptions) -> Result<Self> {
         let mut partitioner = Self {
-            levels: options.partition.iter().map(parse_level).collect::<Result<_>>()?,
+            levels: options.partition.iter().map(|it| parse_level(it)).collect::<Result<_>>()?,
             path_pattern: options.path_pattern.as_deref().map(regex).transpose()?,
             placeholder: regex(r"\{(\w+)\}")?,
             source: None,
             time_field: options.time_field.clone(),
+            keys: Vec::new(),
             reads_lines: options.time_format.is_some() && options.time_field.is_none(),
             times: TimeReader::new(options)?,
             columns: None,
         };
+        let keys = partitioner.field_names().flat_map(|name| json::keys_of(name));
+        partitioner.keys = keys.map(String::from).collect();
+
         let reads_time = options.time_field.is_some() || options.time_format.is_some();
         refuse_if(
-            reads_time
-                && !partitioner.levels.iter().any(|level| matches!(level, Level::Time { .. })),
+            reads_time && !partitioner.levels.iter().any(|level| matches!(level, Level::Time(_))),
             "--time-field or --time-format needs a --partition with a time pattern, such as dt=%Y-%m-%d",
         )?;
         refuse_if(
@@ -168,35 +163,38 @@ impl Partitioner {
 
     /// Whether records that arrive together may go to different directories.
     pub fn reads_records(&self) -> bool {
-        self.reads_lines || self.field_names().next().is_some()
+        self.reads_lines || !self.keys.is_empty()
     }
 
     /// A record that lacks a value gets the default at that level. One that is no JSON object lacks all.
     pub fn choose(&self, record: &[u8], arrival: Timestamp) -> (String, Option<Flaw>) {
         let (record, mut flaw) = (record.strip_prefix(BOM).unwrap_or(record), None);
         let fields = match &self.columns {
-            _ if self.field_names().next().is_none() => Fields::Json(Object::new()),
+            _ if self.keys.is_empty() => Fields::Json(Picked::default()),
             Some(columns) => Fields::Csv(columns, csv::fields(record, columns.separator)),
-            None => Fields::Json(serde_json::from_slice(record).unwrap_or_else(|refusal| {
+            None => Fields::Json(Picked::parse(record, &self.keys).unwrap_or_else(|refusal| {
                 flaw = Some(Flaw::NotJson(refusal));
-                Object::new()
+                Picked::default()
             })),
         };
         let time = self.time(record, &fields, arrival);
-        let mut directory = |level: &Level| match level {
-            Level::Source { directory, .. } => directory.clone(),
-            Level::Field(name) => {
-                let value = fields.get(name).unwrap_or_default();
-                flaw = flaw.take().or(value.is_empty().then_some(Flaw::NoValue));
-                partition_name(name, &value)
+
+        let mut partition = String::with_capacity(64);
+        for (at, level) in self.levels.iter().enumerate() {
+            if at > 0 {
+                partition.push('/');
             }
-            Level::Time { pattern, .. } => (time.as_ref().ok())
-                .and_then(|time| strtime::format(pattern, *time).ok())
-                .filter(|directory| check_partition(directory).is_ok())
-                .unwrap_or_else(|| timeless(pattern)),
-        };
-        let directories: Vec<_> = self.levels.iter().map(&mut directory).collect();
-        (directories.join("/"), flaw.or(time.err()))
+            match level {
+                Level::Source { directory, .. } => partition += directory,
+                Level::Field(name) => {
+                    let value = fields.get(name).unwrap_or_default();
+                    flaw = flaw.or(value.is_empty().then_some(Flaw::NoValue));
+                    partition += &partition_name(name, &value);
+                }
+                Level::Time(directory) => directory.push(time.as_ref().ok(), &mut partition),
+            }
+        }
+        (partition, flaw.or(time.err()))
     }
 
     /// Whether a record went to `partition`, as far as that shows without its time of arrival. `stamp` is
@@ -214,15 +212,15 @@ impl Partitioner {
         }
         let mut parts = chosen.split('/').zip(partition.split('/'));
         self.levels.iter().all(|level| match level {
-            Level::Time { depth, .. } => parts.nth(depth - 1).is_some(),
+            Level::Time(directory) => parts.nth(directory.depth - 1).is_some(),
             _ => parts.next().is_some_and(|(chosen, given)| chosen == given),
         })
     }
 
-    fn time(
-        &self,
+    fn time<'a>(
+        &'a self,
         record: &[u8],
-        fields: &Fields<'_>,
+        fields: &'a Fields<'a>,
         arrival: Timestamp,
     ) -> Result<Timestamp, Flaw> {
         let unreadable = |text: &[u8]| {
@@ -243,31 +241,11 @@ impl Partitioner {
     }
 }
 
-impl Fields<'_> {
-    fn get(&self, name: &str) -> Option<String> {
+impl<'a> Fields<'a> {
+    fn get(&'a self, name: &'a str) -> Option<Cow<'a, str>> {
         match self {
-            Self::Json(object) => field(object, name),
-            Self::Csv(columns, values) => values.get(columns.place_of(name)?).cloned(),
+            Self::Json(picked) => picked.field(name),
+            Self::Csv(columns, values) => values.get(columns.place_of(name)?).map(Cow::from),
         }
     }
-}
-
-/// A field as text; `a.b` also names `b` inside `a`. `None` for null.
-fn field(object: &Object<'_>, name: &str) -> Option<String> {
-    let Some(value) = object.get(name) else {
-        let (outer, inner) = name.split_once('.')?;
-        return field(&serde_json::from_str(object.get(outer)?.get()).ok()?, inner);
-    };
-    serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().into()))
-}
-
-/// The pattern with the default for each value, so that all records lie at one depth.
-fn timeless(pattern: &str) -> String {
-    let part = |part: &str| match part.split_once('%') {
-        None => part.to_owned(),
-        Some((lead, _)) => {
-            format!("{}{DEFAULT_PARTITION}", &lead[..lead.find('=').map_or(0, |at| at + 1)])
-        }
-    };
-    pattern.split('/').map(part).collect::<Vec<_>>().join("/")
 }

@@ -19,6 +19,7 @@
 //! ```
 
 mod compression;
+mod framing;
 mod gather;
 mod options;
 mod whole;
@@ -33,22 +34,29 @@ pub use whole::WholeFile;
 use crate::runtime::CoreSink;
 use crate::stream::BLOCK;
 use crate::{Code, Error, Onceward, Result, limits, log};
+use framing::{Frame, Framing};
 use gather::{Arrival, Batch, Gathered};
 use onceward_core::sink::{Pace, Span};
-use std::fmt;
+use std::collections::VecDeque;
+use std::{fmt, io};
 use whole::Ended;
 
 /// The bytes of records in one compressed frame.
 pub(crate) const FRAME: usize = 1 << 20;
+
+/// Batches that are compressed at once.
+const FRAMING: usize = 2;
 
 fn now() -> u64 {
     options::milliseconds(crate::now())
 }
 
 pub(crate) fn frame(compression: Compression, bytes: &[u8]) -> Result<Vec<u8>> {
-    compression.frame(bytes).map_err(|error| {
-        Error::new(Code::StoreFailed, "").with_cause(&format!("compression failed: {error}"))
-    })
+    compression.frame(bytes).map_err(compression_failed)
+}
+
+fn compression_failed(error: io::Error) -> Error {
+    Error::new(Code::StoreFailed, "").with_cause(&format!("compression failed: {error}"))
 }
 
 impl Onceward {
@@ -87,6 +95,7 @@ impl Onceward {
             roll_size: settings.roll_size,
             pace: settings.pace(),
             gathered: Gathered::default(),
+            framing: VecDeque::new(),
             ended: Ended::default(),
             rolled: 0,
             has_unsaved: false,
@@ -147,6 +156,8 @@ pub struct Sink {
     roll_size: u64,
     pace: Pace,
     gathered: Gathered,
+    /// The batches that come before all that is gathered, oldest first.
+    framing: VecDeque<Framing>,
     ended: Ended,
     /// Files that wait for a checkpoint.
     rolled: u32,
@@ -192,7 +203,7 @@ impl Sink {
         check_record(record)?;
         match self.gathered.size_of(partition) {
             None => check_partition(partition)?,
-            Some(size) if size + record.len() > self.batch_size() => self.flush(partition)?,
+            Some(size) if size + record.len() > self.batch_size() => self.let_go(partition)?,
             Some(_) => {}
         }
         if !record.is_empty() {
@@ -398,29 +409,47 @@ impl Sink {
     fn flush_all(&mut self) -> Result<()> {
         self.check_sound()?;
         let batches = self.gathered.take_all();
-        batches.iter().try_for_each(|(partition, batch)| self.pass_on(partition, batch))
+        batches.into_iter().try_for_each(|(partition, batch)| self.pass_on(&partition, batch))?;
+        self.send_frames(0)
     }
 
+    /// Gives the core all of this partition's records.
     fn flush(&mut self, partition: &str) -> Result<()> {
+        self.let_go(partition)?;
+        self.send_frames(0)
+    }
+
+    /// Ends this partition's batch, which may then be compressed beside the work that follows.
+    fn let_go(&mut self, partition: &str) -> Result<()> {
         self.check_sound()?;
         let batch = self.gathered.take(partition);
-        if batch.bytes.is_empty() { Ok(()) } else { self.pass_on(partition, &batch) }
+        if batch.bytes.is_empty() { Ok(()) } else { self.pass_on(partition, batch) }
     }
 
-    fn pass_on(&mut self, partition: &str, batch: &Batch) -> Result<()> {
+    fn pass_on(&mut self, partition: &str, batch: Batch) -> Result<()> {
         if self.compression == Compression::None {
             return self.send(partition, batch.arrival, |core, now| {
                 core.write(partition, &batch.bytes, &batch.ends, &batch.spans, now)
             });
         }
-        let frame = frame(self.compression, &batch.bytes);
-        let frame = frame.inspect_err(|error| self.failure = Some(error.clone()))?;
-        let upto = frame.len() as u32;
-        let spans: Vec<_> = batch.spans.iter().map(|span| Span { upto, ..*span }).collect();
-        let records = batch.ends.len() as u32;
-        self.send(partition, batch.arrival, |core, now| {
-            core.write_frame(partition, &frame, records, &spans, now)
-        })
+        self.send_frames(FRAMING - 1)?;
+        self.framing.push_back(Framing::start(partition, batch, self.compression));
+        Ok(())
+    }
+
+    /// Gives the core the oldest frames, until so many are `left`.
+    fn send_frames(&mut self, left: usize) -> Result<()> {
+        while self.framing.len() > left
+            && let Some(oldest) = self.framing.pop_front()
+        {
+            let frame = oldest.finish().map_err(compression_failed);
+            let Frame { partition, bytes, records, spans, arrival } =
+                frame.inspect_err(|error| self.failure = Some(error.clone()))?;
+            self.send(&partition, arrival, |core, now| {
+                core.write_frame(&partition, &bytes, records, &spans, now)
+            })?;
+        }
+        Ok(())
     }
 
     fn send(

@@ -195,7 +195,8 @@ impl Core for Pool {
 
 impl CoreStream for Remote {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.call(|exports, host, this| stream(exports).call_write(host, this, bytes))
+        let crc32 = crc32fast::hash(bytes);
+        self.call(|exports, host, this| stream(exports).call_write_summed(host, this, bytes, crc32))
     }
 
     fn persist(&mut self) -> Result<Handle> {

@@ -3,6 +3,7 @@
 pub mod csv;
 pub mod header;
 pub mod joining;
+pub mod json;
 mod syntax;
 
 pub use syntax::Syntax;
