@@ -31,9 +31,7 @@ fn main() {
         ("recovery", streams::recovery),
         ("languages", streams::in_other_languages),
         ("s3", s3::run),
-        ("network", network::small_copies),
         ("partitions", partitions::run),
-        ("round-trips", network::round_trips),
         ("disk", disk::run),
         ("sink", sink::run),
         ("large", disk::large),
@@ -42,6 +40,9 @@ fn main() {
         ("following", following::run),
         ("checkpoints", checkpoints::run),
         ("audit", audit::run),
+        // The relay's threads make this process larger, and with it the peak of each later child.
+        ("network", network::small_copies),
+        ("round-trips", network::round_trips),
         ("plugin-disk", flink_job::to_disk),
         ("plugin-s3", flink_job::to_s3),
         ("plugin-memory", flink_job::memory),
@@ -56,10 +57,8 @@ fn main() {
         .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
     {
         run(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path());
-        // Those that follow compare sizes, or repeat what is shown.
-        if !["disk", "sink", "large", "following", "checkpoints", "audit"].contains(name)
-            && !name.starts_with("plugin")
-        {
+        // The others compare sizes, or repeat what is shown.
+        if ["flink", "files", "recovery", "languages", "s3", "partitions"].contains(name) {
             std::fs::write(&chart, onceward_benches::chart()).unwrap();
         }
     }

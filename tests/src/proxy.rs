@@ -54,6 +54,8 @@ pub enum Action {
     LoseReply,
     /// Answers with a status and an error code, and the server never sees it.
     Answer(u16, &'static str),
+    /// Denies it in MinIO's words.
+    DenyAsMinio,
     /// Hangs up in the middle of the request's body.
     Reset,
     /// Reads half the request's body, and then nothing.
@@ -246,6 +248,10 @@ fn serve(mut client: TcpStream, server: u16, shared: &Shared) -> io::Result<()> 
         Action::Redirect(region) => {
             let headers = format!("x-amz-bucket-region: {region}\r\nContent-Length: 0");
             return write!(client, "HTTP/1.1 301 Proxy\r\nConnection: close\r\n{headers}\r\n\r\n");
+        }
+        Action::DenyAsMinio => {
+            let error = "<Error><Code>AccessDenied</Code><Message>Access Denied.</Message></Error>";
+            return client.write_all(&reply(403, error));
         }
         Action::Answer(status, code) => {
             return client.write_all(&reply(

@@ -88,14 +88,12 @@ fn its_hosts_find_every_export_and_serve_only_the_imports_that_the_changelog_add
     let (released, current) =
         (read("tests/released/ec7cf22/onceward.wit"), read("wit/onceward.wit"));
     let (released, current) = (interfaces(&released), interfaces(&current));
-    let new = current["storage {"].iter().filter(|line| !released["storage {"].contains(line));
-    let added: Vec<_> = new.filter_map(|line| Some(line.split_once(": func")?.0)).collect();
+    let mut new = current["storage {"].clone();
+    new.retain(|line| !released["storage {"].contains(line));
+    let added: Vec<_> =
+        new.iter().filter_map(|line| Some(line.trim().split_once(": func")?.0)).collect();
     assert_eq!(added, ["answer", "at-once", "start"]);
-    assert!(
-        !current["storage {"]
-            .iter()
-            .any(|line| { line.starts_with("resource") && !released["storage {"].contains(line) })
-    );
+    assert!(!new.iter().any(|line| line.trim().starts_with("resource")));
     for (name, lines) in released {
         let mut rest = current[name].iter();
         for line in lines {

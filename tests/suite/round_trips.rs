@@ -76,14 +76,15 @@ fn no_rerun_of_a_copy_downloads_a_file_large_or_small() {
 #[test]
 fn no_more_requests_are_under_way_than_the_concurrency_that_is_given() {
     let remote = Remote::default();
-    for number in 0..9 {
+    for number in 0..30 {
         remote.site.source(&format!("tree/{number}/file"), b"bytes");
     }
     for command in ["cp -r tree $tree --concurrency 3", "status $tree --concurrency 3"] {
         let (trips, _) = remote.run(command);
         let rounds = trips.0.chunk_by(|a, b| a.0 == b.0);
         // The probe's last request goes beside the first files.
-        assert!((3..=4).contains(&rounds.map(<[_]>::len).max().unwrap()), "{command}");
+        let most = rounds.map(<[_]>::len).max().unwrap();
+        assert!((3..=4).contains(&most), "{most} in {command}");
     }
 }
 

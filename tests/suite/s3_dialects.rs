@@ -287,3 +287,20 @@ fn the_doctor_fails_where_a_commit_would() {
         site.assert_only(&[]);
     }
 }
+
+/// The real server does it only in a race that is too rare to wait for.
+#[test]
+fn a_write_that_minio_denies_by_mistake_is_sent_again_and_a_real_refusal_stands() {
+    let site = Site::minio();
+    let is_put = |request: &Request| request.method == "PUT";
+    site.proxy().spoil(3, Action::DenyAsMinio, is_put);
+    cp(&site, b"bytes", "file", "").exits(0);
+    site.proxy().spoil(3, Action::DenyAsMinio, is_put);
+    in_node(&site, "await publish('other', 3);").exits(0);
+    site.assert_only(&["file", "other"]);
+
+    site.proxy().spoil(usize::MAX, Action::DenyAsMinio, is_put);
+    cp(&site, b"bytes", "third", "").exits(4).says("denied");
+    let script = "await assert.rejects(publish('third', 3), { code: 'denied' });";
+    in_node(&site, script).exits(0);
+}

@@ -19,6 +19,10 @@ const AT_ONCE = 48;
 /** In milliseconds. The waits double, and come to about a minute. */
 const FIRST_WAIT = 30;
 const LAST_WAIT = 31_000;
+/** Other servers have no full stop. */
+const MINIOS_REFUSAL = "Access Denied.";
+/** How often a write is sent again after that. */
+const DOUBTS = 3;
 const BY_NAME: Record<string, Fault> = {
   NoSuchBucket: "invalid",
   InvalidPart: "changed",
@@ -458,8 +462,18 @@ export class S3Store implements Store {
     return this.#signed(request).catch((error) => Promise.reject(failure(error, false)));
   }
 
-  #write<T>(request: () => Promise<T>, expected?: string): Promise<T> {
-    return this.#signed(request).catch((error) => Promise.reject(failure(error, true, expected)));
+  /** MinIO may deny a write whose directory a deletion has just removed. */
+  async #write<T>(request: () => Promise<T>, expected?: string): Promise<T> {
+    for (let doubts = DOUBTS; ; doubts--) {
+      try {
+        return await this.#signed(request);
+      } catch (cause) {
+        const error = failure(cause, true, expected);
+        const isDoubtful = error.fault === "denied" && (cause as Error).message === MINIOS_REFUSAL;
+        if (!isDoubtful || doubts === 0) throw error;
+      }
+      await new Promise((resolve) => setTimeout(resolve, FIRST_WAIT));
+    }
   }
 
   async #remove(request: () => Promise<unknown>): Promise<void> {

@@ -1,7 +1,7 @@
 //! A shipper's sink: headers, partitions and rights on the way in, and events on the way out.
 
 use super::ShipOptions;
-use super::partition::{Flaw, Partitioner};
+use super::partition::{Choice, Flaw, Partitioner};
 use super::privacy::SourcePrivacy;
 use super::recipe::host_of;
 use super::records::{Charset, Group, Origin, Syntax};
@@ -14,6 +14,9 @@ use serde_json::{Value, json};
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::path::Path;
+
+/// A group with fewer records is not worth a second thread.
+const WORTH_A_THREAD: usize = 512;
 
 impl Origin<'_> {
     const fn span(self, bytes: &[u8]) -> Span {
@@ -160,12 +163,15 @@ impl<'a> Output<'a> {
         let arrival = Timestamp::now();
         let rewrites = self.syntax.is_cri || self.syntax.encoding.is_some() || self.host.is_some();
         let mut tally = Tally::default();
-        if rewrites || self.partitioner.reads_records() {
+        if rewrites {
             let mut origin = origin;
             for record in group.records() {
                 self.write_record(record, group.charset, origin, arrival, &mut tally)?;
                 origin.offset += record.len() as u64;
             }
+        } else if self.partitioner.reads_records() {
+            self.write_partitioned(group, origin, arrival)?;
+            tally.add(group.ends.len(), group.bytes);
         } else {
             let (partition, _) = self.partitioner.choose(b"", arrival);
             let span = origin.span(group.bytes);
@@ -178,6 +184,35 @@ impl<'a> Output<'a> {
             self.roll()?;
         }
         Ok((tally.records, tally.bytes))
+    }
+
+    /// For records that stay as they are. A second thread reads the later ones meanwhile.
+    fn write_partitioned(
+        &mut self,
+        group: &Group<'_>,
+        mut origin: Origin<'_>,
+        arrival: Timestamp,
+    ) -> Result<()> {
+        let records: Vec<_> = group.records().collect();
+        // This thread also writes them all, so it reads fewer.
+        let (earlier, later) = records.split_at(records.len() / 3);
+        let mut write_all = |output: &mut Self, records: &[&[u8]], chosen: Vec<Choice>| {
+            let mut chosen = chosen.into_iter();
+            records.iter().try_for_each(|record| {
+                let choose = || output.partitioner.choose(record, arrival);
+                let choice = chosen.next().unwrap_or_else(choose);
+                output.write_chosen(record, choice, origin, origin.span(record))?;
+                origin.offset += record.len() as u64;
+                Ok(())
+            })
+        };
+        std::thread::scope(|scope| {
+            let is_long = records.len() >= WORTH_A_THREAD;
+            let ahead = is_long.then(|| self.partitioner.choose_ahead(scope, later, arrival));
+            write_all(self, earlier, Vec::new())?;
+            let chosen = ahead.flatten().and_then(|thread| thread.join().ok());
+            write_all(self, later, chosen.unwrap_or_default())
+        })
     }
 
     fn write_record(
@@ -195,14 +230,23 @@ impl<'a> Output<'a> {
         }
         for message in shaping::messages(&text, self.syntax) {
             let written = message.stamp.map_or(arrival, |stamp| stamp.time);
-            let (partition, flaw) = self.partitioner.choose(&message.text, written);
-            flaw.into_iter().for_each(|flaw| self.warn_of_flaw(&flaw, origin, &partition));
-
+            let choice = self.partitioner.choose(&message.text, written);
             let bytes = shaping::bytes_of(message, origin, self.host.as_deref());
-            self.call(|sink| sink.write_record_from(&partition, &bytes, origin.span(record)))?;
+            self.write_chosen(&bytes, choice, origin, origin.span(record))?;
             tally.add(1, &bytes);
         }
         Ok(())
+    }
+
+    fn write_chosen(
+        &mut self,
+        bytes: &[u8],
+        (partition, flaw): Choice,
+        origin: Origin<'_>,
+        span: Span,
+    ) -> Result<()> {
+        flaw.into_iter().for_each(|flaw| self.warn_of_flaw(&flaw, origin, &partition));
+        self.call(|sink| sink.write_record_from(&partition, bytes, span))
     }
 
     fn warn_of_flaw(&mut self, flaw: &Flaw, origin: Origin<'_>, partition: &str) {

@@ -12,7 +12,9 @@ use crate::{Code, Error, Result};
 use jiff::Timestamp;
 use regex_lite::{Captures, Regex};
 use std::borrow::Cow;
+use std::thread::{Builder, Scope, ScopedJoinHandle};
 
+#[derive(Clone)]
 enum Level {
     Field(String),
     Time(TimeDirectory),
@@ -32,6 +34,10 @@ pub enum Flaw {
     UnreadableTime(String),
 }
 
+/// A record's directory.
+pub type Choice = (String, Option<Flaw>);
+
+#[derive(Clone)]
 pub struct Partitioner {
     levels: Vec<Level>,
     path_pattern: Option<Regex>,
@@ -167,7 +173,7 @@ impl Partitioner {
     }
 
     /// A record that lacks a value gets the default at that level. One that is no JSON object lacks all.
-    pub fn choose(&self, record: &[u8], arrival: Timestamp) -> (String, Option<Flaw>) {
+    pub fn choose(&self, record: &[u8], arrival: Timestamp) -> Choice {
         let (record, mut flaw) = (record.strip_prefix(BOM).unwrap_or(record), None);
         let fields = match &self.columns {
             _ if self.keys.is_empty() => Fields::Json(Picked::default()),
@@ -195,6 +201,18 @@ impl Partitioner {
             }
         }
         (partition, flaw.or(time.err()))
+    }
+
+    /// Starts to choose on another thread. Gives `None` if none is to be had.
+    pub fn choose_ahead<'scope>(
+        &self,
+        scope: &'scope Scope<'scope, '_>,
+        records: &'scope [&[u8]],
+        arrival: Timestamp,
+    ) -> Option<ScopedJoinHandle<'scope, Vec<Choice>>> {
+        let twin = self.clone();
+        let choose = move || records.iter().map(|record| twin.choose(record, arrival)).collect();
+        Builder::new().spawn_scoped(scope, choose).ok()
     }
 
     /// Whether a record went to `partition`, as far as that shows without its time of arrival. `stamp` is

@@ -16,6 +16,7 @@ const SEARCHED: usize = 256;
 
 const ISO: &str = r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?([Zz]|[+-]\d\d(:?\d\d)?| ([+-](0\d|1[0-4]):?[034][05]|[+-]0\d|(UTC|GMT)([+-][\d:]+)?)\b)?)?";
 
+#[derive(Clone)]
 enum Format {
     /// ISO 8601, or a count since 1970.
     Usual,
@@ -23,6 +24,7 @@ enum Format {
     Strptime(String),
 }
 
+#[derive(Clone)]
 pub struct TimeReader {
     format: Format,
     /// For a time that has no offset.

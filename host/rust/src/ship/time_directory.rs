@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::fmt::strtime;
 use std::cell::RefCell;
 
+#[derive(Clone)]
 pub struct TimeDirectory {
     pattern: String,
     /// How many directories it makes.

@@ -6,6 +6,8 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use std::error::Error;
 
 const REGION: &str = "x-amz-bucket-region";
+/// Other servers have no full stop. Unlike the `Server` header, the words pass any proxy.
+const MINIOS_REFUSAL: &str = "Access Denied.";
 
 /// One failed try.
 pub(super) enum Failure {
@@ -23,6 +25,8 @@ pub(super) enum Failure {
     Garbled(String),
     /// Another conditional write to the key is under way.
     Raced,
+    /// MinIO's refusal. It also gives that to a write whose directory a deletion has just removed.
+    MaybeDenied(StoreError),
     /// A read starts past the object's end.
     PastEnd,
 }
@@ -132,6 +136,9 @@ fn from_answer(error: &impl ProvideErrorMetadata, response: &HttpResponse) -> Fa
         | (_, 507) => Failure::of(Fault::NoSpace, &told),
         ("PreconditionFailed" | "InvalidPart", _) | (_, 412) => Failure::of(Fault::Changed, &told),
         ("NoSuchKey" | "NoSuchUpload" | "NoSuchVersion", _) => Failure::of(Fault::NotFound, &told),
+        ("AccessDenied", _) if words == MINIOS_REFUSAL => {
+            Failure::MaybeDenied(StoreError::new(Fault::Denied, &told))
+        }
         ("AccessDenied", _) | (_, 401 | 403) => Failure::of(Fault::Denied, &told),
         ("ConditionalRequestConflict" | "OperationAborted", _) => Failure::Raced,
         ("NotImplemented", _) | (_, 501) => Failure::of(Fault::Unsupported, &told),

@@ -17,6 +17,8 @@ const FIRST_CONTACT_WINDOW: Duration = Duration::from_secs(2);
 const FIRST_CONTACT_STALL: Duration = Duration::from_secs(8);
 const FIRST_WAIT: Duration = Duration::from_millis(25);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// How often a write is sent again after a refusal that may be a mistake.
+const DOUBTS: u32 = 3;
 const NO_CREDENTIALS: &str = "no credentials could be loaded; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or sign in again";
 
 /// What a request does.
@@ -65,6 +67,7 @@ impl Policy {
         let mut failing_since = None;
         let mut wait = FIRST_WAIT;
         let mut maybe_done = false;
+        let mut doubts = if effect == Effect::Read { 0 } else { DOUBTS };
         loop {
             let stall = match effect {
                 _ if self.is_wary() => self.stall.min(FIRST_CONTACT_STALL),
@@ -82,8 +85,13 @@ impl Policy {
             }
             let cause = match tried {
                 Ok(value) => return self.answered_with(&watched, Ok(value)),
+                Err(Failure::MaybeDenied(_)) if doubts > 0 => {
+                    doubts -= 1;
+                    tokio::time::sleep(FIRST_WAIT).await;
+                    continue;
+                }
                 // A refusal of this try says nothing about an earlier one, which may still land.
-                Err(Failure::Final(error))
+                Err(Failure::Final(error) | Failure::MaybeDenied(error))
                     if maybe_done && !matches!(error.fault(), Fault::Changed | Fault::NotFound) =>
                 {
                     return Err(StoreError::new(
@@ -91,7 +99,9 @@ impl Policy {
                         &format!("a try broke off, and the next was refused: {error}"),
                     ));
                 }
-                Err(Failure::Final(error)) => return self.answered_with(&watched, Err(error)),
+                Err(Failure::Final(error) | Failure::MaybeDenied(error)) => {
+                    return self.answered_with(&watched, Err(error));
+                }
                 Err(Failure::PastEnd) => {
                     return self.answered_with(
                         &watched,
