@@ -1,12 +1,12 @@
 //! A shipper's sink: headers, partitions and rights on the way in, and events on the way out.
 
 use super::ShipOptions;
-use super::partition::{Choice, Flaw, Partitioner};
+use super::partition::{Flaw, Partitioner};
 use super::privacy::SourcePrivacy;
 use super::recipe::host_of;
 use super::records::{Charset, Group, Origin, Syntax};
 use super::shaping;
-use crate::sink::{Progress, Sink};
+use crate::sink::{self, Progress, Sink};
 use crate::{Event, Level, Onceward, Result};
 use jiff::Timestamp;
 use onceward_core::sink::Span;
@@ -14,9 +14,6 @@ use serde_json::{Value, json};
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::path::Path;
-
-/// A group with fewer records is not worth a second thread.
-const WORTH_A_THREAD: usize = 512;
 
 impl Origin<'_> {
     const fn span(self, bytes: &[u8]) -> Span {
@@ -166,14 +163,15 @@ impl<'a> Output<'a> {
         if rewrites {
             let mut origin = origin;
             for record in group.records() {
-                self.write_record(record, group.charset, origin, arrival, &mut tally)?;
+                self.rewrite_record(record, group.charset, origin, arrival, &mut tally)?;
                 origin.offset += record.len() as u64;
             }
         } else if self.partitioner.reads_records() {
             self.write_partitioned(group, origin, arrival)?;
             tally.add(group.ends.len(), group.bytes);
         } else {
-            let (partition, _) = self.partitioner.choose(b"", arrival);
+            let mut partition = String::new();
+            self.partitioner.choose(b"", arrival, &mut partition);
             let span = origin.span(group.bytes);
             self.call(|sink| sink.write_from(&partition, group.bytes, group.ends, Some(span)))?;
             tally.add(group.ends.len(), group.bytes);
@@ -186,36 +184,26 @@ impl<'a> Output<'a> {
         Ok((tally.records, tally.bytes))
     }
 
-    /// For records that stay as they are. A second thread reads the later ones meanwhile.
+    /// For records that stay as they are.
     fn write_partitioned(
         &mut self,
         group: &Group<'_>,
         mut origin: Origin<'_>,
         arrival: Timestamp,
     ) -> Result<()> {
-        let records: Vec<_> = group.records().collect();
-        // This thread also writes them all, so it reads fewer.
-        let (earlier, later) = records.split_at(records.len() / 3);
-        let mut write_all = |output: &mut Self, records: &[&[u8]], chosen: Vec<Choice>| {
-            let mut chosen = chosen.into_iter();
-            records.iter().try_for_each(|record| {
-                let choose = || output.partitioner.choose(record, arrival);
-                let choice = chosen.next().unwrap_or_else(choose);
-                output.write_chosen(record, choice, origin, origin.span(record))?;
-                origin.offset += record.len() as u64;
-                Ok(())
-            })
-        };
-        std::thread::scope(|scope| {
-            let is_long = records.len() >= WORTH_A_THREAD;
-            let ahead = is_long.then(|| self.partitioner.choose_ahead(scope, later, arrival));
-            write_all(self, earlier, Vec::new())?;
-            let chosen = ahead.flatten().and_then(|thread| thread.join().ok());
-            write_all(self, later, chosen.unwrap_or_default())
-        })
+        let now = sink::now();
+        let mut partition = String::new();
+        for record in group.records() {
+            if let Some(flaw) = self.partitioner.choose(record, arrival, &mut partition) {
+                self.warn_of_flaw(&flaw, origin, &partition);
+            }
+            self.call(|sink| sink.gather(&partition, record, Some(origin.span(record)), now))?;
+            origin.offset += record.len() as u64;
+        }
+        Ok(())
     }
 
-    fn write_record(
+    fn rewrite_record(
         &mut self,
         record: &[u8],
         charset: Charset,
@@ -228,25 +216,18 @@ impl<'a> Output<'a> {
             let flaw = "has bytes that --encoding does not fit; each becomes U+FFFD";
             self.warn_of_record("undecodable", flaw, origin);
         }
+        let mut partition = String::new();
         for message in shaping::messages(&text, self.syntax) {
             let written = message.stamp.map_or(arrival, |stamp| stamp.time);
-            let choice = self.partitioner.choose(&message.text, written);
+            let flaw = self.partitioner.choose(&message.text, written, &mut partition);
+            flaw.into_iter().for_each(|flaw| self.warn_of_flaw(&flaw, origin, &partition));
+
             let bytes = shaping::bytes_of(message, origin, self.host.as_deref());
-            self.write_chosen(&bytes, choice, origin, origin.span(record))?;
+            let span = origin.span(record);
+            self.call(|sink| sink.gather(&partition, &bytes, Some(span), sink::now()))?;
             tally.add(1, &bytes);
         }
         Ok(())
-    }
-
-    fn write_chosen(
-        &mut self,
-        bytes: &[u8],
-        (partition, flaw): Choice,
-        origin: Origin<'_>,
-        span: Span,
-    ) -> Result<()> {
-        flaw.into_iter().for_each(|flaw| self.warn_of_flaw(&flaw, origin, &partition));
-        self.call(|sink| sink.write_record_from(&partition, bytes, span))
     }
 
     fn warn_of_flaw(&mut self, flaw: &Flaw, origin: Origin<'_>, partition: &str) {

@@ -12,9 +12,7 @@ use crate::{Code, Error, Result};
 use jiff::Timestamp;
 use regex_lite::{Captures, Regex};
 use std::borrow::Cow;
-use std::thread::{Builder, Scope, ScopedJoinHandle};
 
-#[derive(Clone)]
 enum Level {
     Field(String),
     Time(TimeDirectory),
@@ -34,10 +32,6 @@ pub enum Flaw {
     UnreadableTime(String),
 }
 
-/// A record's directory.
-pub type Choice = (String, Option<Flaw>);
-
-#[derive(Clone)]
 pub struct Partitioner {
     levels: Vec<Level>,
     path_pattern: Option<Regex>,
@@ -172,8 +166,14 @@ impl Partitioner {
         self.reads_lines || !self.keys.is_empty()
     }
 
-    /// A record that lacks a value gets the default at that level. One that is no JSON object lacks all.
-    pub fn choose(&self, record: &[u8], arrival: Timestamp) -> Choice {
+    /// Makes `partition` the record's. One that lacks a value gets the default at that level, and one that
+    /// is no JSON object lacks all.
+    pub fn choose(
+        &self,
+        record: &[u8],
+        arrival: Timestamp,
+        partition: &mut String,
+    ) -> Option<Flaw> {
         let (record, mut flaw) = (record.strip_prefix(BOM).unwrap_or(record), None);
         let fields = match &self.columns {
             _ if self.keys.is_empty() => Fields::Json(Picked::default()),
@@ -185,34 +185,22 @@ impl Partitioner {
         };
         let time = self.time(record, &fields, arrival);
 
-        let mut partition = String::with_capacity(64);
+        partition.clear();
         for (at, level) in self.levels.iter().enumerate() {
             if at > 0 {
                 partition.push('/');
             }
             match level {
-                Level::Source { directory, .. } => partition += directory,
+                Level::Source { directory, .. } => partition.push_str(directory),
                 Level::Field(name) => {
                     let value = fields.get(name).unwrap_or_default();
                     flaw = flaw.or(value.is_empty().then_some(Flaw::NoValue));
-                    partition += &partition_name(name, &value);
+                    partition.push_str(&partition_name(name, &value));
                 }
-                Level::Time(directory) => directory.push(time.as_ref().ok(), &mut partition),
+                Level::Time(directory) => directory.push(time.as_ref().ok(), partition),
             }
         }
-        (partition, flaw.or(time.err()))
-    }
-
-    /// Starts to choose on another thread. Gives `None` if none is to be had.
-    pub fn choose_ahead<'scope>(
-        &self,
-        scope: &'scope Scope<'scope, '_>,
-        records: &'scope [&[u8]],
-        arrival: Timestamp,
-    ) -> Option<ScopedJoinHandle<'scope, Vec<Choice>>> {
-        let twin = self.clone();
-        let choose = move || records.iter().map(|record| twin.choose(record, arrival)).collect();
-        Builder::new().spawn_scoped(scope, choose).ok()
+        flaw.or(time.err())
     }
 
     /// Whether a record went to `partition`, as far as that shows without its time of arrival. `stamp` is
@@ -224,7 +212,8 @@ impl Partitioner {
         around: Timestamp,
         partition: &str,
     ) -> bool {
-        let (chosen, _) = self.choose(record, stamp.unwrap_or(around));
+        let mut chosen = String::new();
+        self.choose(record, stamp.unwrap_or(around), &mut chosen);
         if stamp.is_some() || self.reads_lines || self.time_field.is_some() {
             return chosen == partition;
         }

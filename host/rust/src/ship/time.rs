@@ -16,7 +16,6 @@ const SEARCHED: usize = 256;
 
 const ISO: &str = r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?([Zz]|[+-]\d\d(:?\d\d)?| ([+-](0\d|1[0-4]):?[034][05]|[+-]0\d|(UTC|GMT)([+-][\d:]+)?)\b)?)?";
 
-#[derive(Clone)]
 enum Format {
     /// ISO 8601, or a count since 1970.
     Usual,
@@ -24,7 +23,6 @@ enum Format {
     Strptime(String),
 }
 
-#[derive(Clone)]
 pub struct TimeReader {
     format: Format,
     /// For a time that has no offset.
@@ -64,6 +62,8 @@ impl TimeReader {
     /// The time that a field holds.
     pub fn value(&self, text: &str, arrival: Timestamp) -> Option<Timestamp> {
         match &self.format {
+            // The most common spelling needs none of the looks at others.
+            Format::Usual | Format::Iso(_) if text.ends_with('Z') => text.parse().ok(),
             Format::Usual => self.digits(text, arrival).or_else(|| self.iso(text)),
             Format::Iso(_) => self.iso(text),
             Format::Strptime(format) => self.complete(strtime::parse(format, text).ok()?, arrival),

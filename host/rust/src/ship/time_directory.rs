@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use jiff::fmt::strtime;
 use std::cell::RefCell;
 
-#[derive(Clone)]
 pub struct TimeDirectory {
     pattern: String,
     /// How many directories it makes.

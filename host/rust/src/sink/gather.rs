@@ -20,6 +20,13 @@ pub(super) struct Batch {
 }
 
 impl Batch {
+    fn push(&mut self, record: &[u8], span: Option<Span>, now: u64) {
+        self.arrival.last = now;
+        self.bytes.extend_from_slice(record);
+        self.ends.push(self.bytes.len() as u32);
+        span.into_iter().for_each(|span| self.add_span(span, record.len()));
+    }
+
     /// Notes where its last record, of `length` bytes, came from.
     fn add_span(&mut self, span: Span, length: usize) {
         let begins = self.spans.iter().rev().nth(1).map_or(0, |before| before.upto);
@@ -50,18 +57,30 @@ impl Gathered {
         self.batches.get(partition).map(|batch| batch.bytes.len())
     }
 
-    pub fn push(&mut self, partition: &str, record: &[u8], span: Option<Span>, now: u64) {
-        let batch = match self.batches.get_mut(partition) {
-            Some(batch) => batch,
-            None => self.batches.entry(partition.into()).or_default(),
+    /// Adds a record to its partition's batch, if there is one that stays within `most` bytes. Says
+    /// whether it did.
+    pub fn extend(
+        &mut self,
+        partition: &str,
+        record: &[u8],
+        span: Option<Span>,
+        now: u64,
+        most: usize,
+    ) -> bool {
+        let batch = self.batches.get_mut(partition);
+        let Some(batch) = batch.filter(|batch| batch.bytes.len() + record.len() <= most) else {
+            return false;
         };
-        if batch.ends.is_empty() {
-            batch.arrival.first = now;
-        }
-        batch.arrival.last = now;
-        batch.bytes.extend_from_slice(record);
-        batch.ends.push(batch.bytes.len() as u32);
-        span.into_iter().for_each(|span| batch.add_span(span, record.len()));
+        batch.push(record, span, now);
+        self.bytes += record.len();
+        true
+    }
+
+    /// Starts a batch for a partition that has none.
+    pub fn begin(&mut self, partition: &str, record: &[u8], span: Option<Span>, now: u64) {
+        let mut batch = Batch { arrival: Arrival { first: now, last: now }, ..Batch::default() };
+        batch.push(record, span, now);
+        self.batches.insert(partition.into(), batch);
         self.bytes += record.len();
     }
 

@@ -47,7 +47,7 @@ pub(crate) const FRAME: usize = 1 << 20;
 /// Batches that are compressed at once.
 const FRAMING: usize = 2;
 
-fn now() -> u64 {
+pub(crate) fn now() -> u64 {
     options::milliseconds(crate::now())
 }
 
@@ -182,17 +182,8 @@ impl Sink {
         self.gather(partition, record, None, now())
     }
 
-    #[cfg(feature = "ship")]
-    pub(crate) fn write_record_from(
-        &mut self,
-        partition: &str,
-        record: &[u8],
-        span: Span,
-    ) -> Result<()> {
-        self.gather(partition, record, Some(span), now())
-    }
-
-    fn gather(
+    /// `span` says where in a source the record is.
+    pub(crate) fn gather(
         &mut self,
         partition: &str,
         record: &[u8],
@@ -201,15 +192,15 @@ impl Sink {
     ) -> Result<()> {
         self.check_sound()?;
         check_record(record)?;
-        match self.gathered.size_of(partition) {
-            None => check_partition(partition)?,
-            Some(size) if size + record.len() > self.batch_size() => self.let_go(partition)?,
-            Some(_) => {}
+        if record.is_empty() {
+            return check_partition(partition);
         }
-        if !record.is_empty() {
-            self.gathered.push(partition, record, span, now);
-            self.has_unsaved = true;
+        if !self.gathered.extend(partition, record, span, now, self.batch_size()) {
+            check_partition(partition)?;
+            self.let_go(partition)?;
+            self.gathered.begin(partition, record, span, now);
         }
+        self.has_unsaved = true;
         if self.gathered.has_room(0, self.pace) { Ok(()) } else { self.flush_all() }
     }
 

@@ -40,7 +40,6 @@ pub fn fields(record: &[u8], separator: u8) -> Vec<String> {
 }
 
 /// The names in a header.
-#[derive(Clone)]
 pub struct Columns {
     pub separator: u8,
     pub names: Vec<String>,
