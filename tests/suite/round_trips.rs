@@ -95,3 +95,12 @@ fn reports_on_many_directories() {
         remote.report(report, 200).assert_at_most(20);
     }
 }
+
+#[test]
+fn a_small_write_that_can_be_resumed_is_published_through_a_carrier() {
+    let remote = Remote::default();
+    remote.site.source("three", b"abc");
+    let (trips, _) = remote.run("write $file --resume-at 0 -- cat three");
+    remote.site.assert_holds("file", b"abc");
+    assert!(trips.0.iter().any(|(_, line)| line.starts_with("PUT") && line.contains(".intent")));
+}

@@ -297,7 +297,8 @@ fn a_write_that_minio_denies_by_mistake_is_sent_again_and_a_real_refusal_stands(
     cp(&site, b"bytes", "file", "").exits(0);
     site.proxy().spoil(3, Action::DenyAsMinio, is_put);
     in_node(&site, "await publish('other', 3);").exits(0);
-    site.assert_only(&["file", "other"]);
+    site.assert_holds("file", b"bytes");
+    site.assert_holds("other", &[1; 3]);
 
     site.proxy().spoil(usize::MAX, Action::DenyAsMinio, is_put);
     cp(&site, b"bytes", "third", "").exits(4).says("denied");

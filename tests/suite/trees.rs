@@ -16,6 +16,8 @@ on_sites!([component, minio, seaweedfs]:
     globs_leave_files_and_directories_out,
     a_dry_run_lists_and_writes_nothing,
     nothing_is_written_through_a_link_at_the_destination,
+    a_file_that_has_become_a_directory_is_named,
+    no_source_is_overwritten_from_within,
 );
 
 /// `$AT` is the site.
@@ -131,6 +133,73 @@ fn a_file_that_was_made_private_is_named_until_its_backup_is() {
         stat -c '%n %a' one one/key two";
     let ran = bash(site, script).exits(0).says("one 700\none/key 600\ntwo 755\n");
     assert!(!ran.stderr.contains("more open"), "{}", ran.stderr);
+}
+
+fn a_file_that_has_become_a_directory_is_named(site: &Site) {
+    let nightly = "onceward cp -r tree $AT/out --overwrite";
+    bash(site, &format!("mkdir tree; : >tree/name; {nightly}")).exits(0);
+    let ran =
+        bash(site, &format!("rm tree/name; mkdir tree/name; echo new >tree/name/file; {nightly}"));
+    assert!(!ran.says("out/name").says("a file has this name").status.success());
+}
+
+fn no_source_is_overwritten_from_within(site: &Site) {
+    let script = "mkdir -p tree/in/in; echo outer >tree/in/file; echo inner >tree/in/in/file
+        onceward cp -r tree $AT/tree; onceward cp -r $AT/tree/in $AT/tree --overwrite";
+    bash(site, script).exits(2).says("onto the source itself");
+    site.assert_holds("tree/in/file", b"outer\n");
+    bash(site, "onceward cp -r $AT/tree/in/in $AT/tree").exits(0);
+}
+
+#[test]
+fn nothing_comes_back_more_open_than_it_is() {
+    let site = &Site::minio();
+    let script = "mkdir -p tree/{team,empty}; echo s >tree/team/file; echo w >tree/wide; chmod 666 tree/wide
+        chgrp -R 7000 tree/team; chmod 750 tree/team; chmod 640 tree/team/file; onceward cp -r tree $AT/out
+        mkdir shared; chgrp 7001 shared; chmod 2755 shared; setfacl -d -m u:7002:rwx shared
+        onceward cp -r $AT/out shared/back; stat -c '%a %g' shared/back/team/file
+        test -z \"$(getfacl -s shared/back/team/file)\"";
+    bash(site, script).exits(0).says("640 7000");
+
+    // A directory's marker is narrowed with no flag, and a file is named.
+    let script = "chmod 700 tree/empty; chmod 644 tree/wide; chgrp 7001 tree/team/file
+        onceward cp -r tree $AT/out; onceward cp -r $AT/out two; stat -c '%n %a' two/empty";
+    let ran = bash(site, script).exits(0).says("two/empty 700");
+    assert_eq!(ran.stderr.matches("would come back more open").count(), 2, "{}", ran.stderr);
+
+    // A mask stays shut, and another name of a file gets neither its mode nor its time.
+    let script = "chmod 600 two/team/file; setfacl -n -m u:7002:r,m::- two/team/file
+        chmod 600 two/wide; touch -d 2001-01-01 two/wide; ln two/wide outside
+        onceward cp -r $AT/out two --overwrite; stat -c '%n %a' two/team/file outside; date -r outside +%F";
+    bash(site, script).exits(0).says("two/team/file 600\noutside 600\n2001-01-01");
+}
+
+#[test]
+fn an_overwrite_shuts_out_a_group_that_the_source_has_left() {
+    let script = "mkdir tree; echo old >tree/file; chgrp 7000 tree/file; chmod 640 tree/file
+        onceward cp -r tree out; chgrp 7001 tree/file; echo secret >tree/file
+        onceward cp -r tree out --overwrite; stat -c %a out/file";
+    bash(&Site::component(), script).exits(0).says("600");
+}
+
+#[test]
+fn a_directory_that_is_no_longer_read_only_is_opened_by_an_overwrite() {
+    let script =
+        "mkdir -p tree/fixed; chmod 555 tree/fixed; onceward cp -r tree out; chmod 755 tree/fixed
+        onceward cp -r tree out --overwrite; stat -c %a out/fixed";
+    bash(&Site::component(), script).exits(0).says("755");
+}
+
+#[test]
+fn the_top_of_a_bucket_comes_back_private() {
+    let site = &Site::minio();
+    let bucket = format!("top{:08x}", fastrand::u32(..));
+    block_on(site.bucket().client.create_bucket().bucket(&bucket).send()).unwrap();
+    let script = format!(
+        "mkdir -m 700 home; echo s >home/file; onceward cp -r home s3://{bucket}
+        onceward cp -r s3://{bucket} back; stat -c '%n %a' back back/file"
+    );
+    bash(site, &script).exits(0).says("back 700\nback/file 644");
 }
 
 #[test]

@@ -117,6 +117,17 @@ fn is_old(query: &Query, objects: &[StagedObject]) -> bool {
     query.abandoned_before.zip(last_written).is_some_and(|(cutoff, written)| written <= cutoff)
 }
 
+/// On an object store the walk lists far ahead, and the stream may have been resumed since.
+fn is_still_old(store: &dyn Store, query: &Query, objects: &[StagedObject]) -> Result<bool> {
+    match objects.first().filter(|_| is_old(query, objects)) {
+        Some(first) if store.as_multipart().is_some() && !query.dry_run => {
+            let now = listed::list(store, first.directory(), &first.name.prefix())?;
+            Ok(now.is_empty() || is_old(query, &now))
+        }
+        first => Ok(first.is_some()),
+    }
+}
+
 fn collect_receipt(
     store: &dyn Store,
     query: &Query,
@@ -184,7 +195,7 @@ fn judge(
     let latest = match latest {
         // A later release may keep its stream alive in ways that this one cannot see.
         Err(error) if error.code() == Code::LaterVersion => return Err(error),
-        _ if is_old(query, objects) => return Ok(OLD),
+        _ if is_still_old(store, query, objects)? => return Ok(OLD),
         latest => latest?,
     };
     if let Some(receipt) = objects.iter().find(|object| object.name.role.is_receipt()) {

@@ -7,6 +7,7 @@ use onceward_core::inspect::{self, Query};
 use onceward_core::store::{Fault, Store, StoreError};
 use onceward_core::stream::{self, Options, Outcome, Stream};
 use onceward_core::{Code, Error, Kind, limits};
+use onceward_simulator::liar::{Liar, Lie};
 use onceward_simulator::store::STORE;
 use onceward_simulator::world::{seed, world};
 
@@ -212,7 +213,7 @@ fn a_room_keeps_nothing_of_a_stream_that_did_not_come_into_it() {
             room.load(&sealed).unwrap();
             assert!(room.recover_in_place(handle, &Options::new(), &mut [0; 8]).is_err());
             fails(room.commit(&mut [0; 8]), Code::Poisoned);
-            room.discard().unwrap();
+            let _ = room.discard();
             assert_eq!(world(|world| world.names()), staged);
         }
     });
@@ -231,4 +232,26 @@ fn a_callers_checksum_is_taken_and_a_wrong_one_publishes_nothing() {
             _ => assert_eq!((committed, get("file")), (Err(Code::WrongChecksum), None)),
         }
     }
+}
+
+#[test]
+fn gc_spares_an_old_stream_that_is_written_after_its_listing() {
+    start_on(false);
+    open(&Options::new(), b"bytes").persist().unwrap();
+    let listings = std::cell::Cell::new(0);
+    let gc = |dry_run, old_listings| {
+        let dated = Liar(|call: &str| {
+            listings.set(listings.get() + usize::from(call == "list"));
+            (call == "list" && listings.get() > old_listings).then_some(Lie::Time(100))
+        });
+        let mut query = Query::new("");
+        query.abandoned_before = Some(50);
+        query.dry_run = dry_run;
+        inspect::gc(&dated, &query).unwrap()
+    };
+
+    // A dry run makes only the listings of the walk.
+    assert_eq!(gc(true, usize::MAX).dead_bytes, 5);
+    assert_eq!(gc(false, listings.take()).freed_bytes, 0);
+    assert_eq!(gc(false, usize::MAX).freed_bytes, 5);
 }

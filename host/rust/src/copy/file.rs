@@ -5,7 +5,7 @@ use super::fingerprint::Fingerprint;
 use super::pump::Pump;
 use super::source::Source;
 use super::{CopyOptions, modes};
-use crate::location::privacy::rights_for;
+use crate::location::privacy::{as_shared_at, rights_for};
 use crate::location::{Location, Place};
 use crate::quantity::bytes;
 use crate::report::Finding;
@@ -18,6 +18,7 @@ use std::sync::Arc;
 #[cfg(feature = "s3")]
 use {
     super::bucket::{self, compare, labels},
+    super::kept::Kept,
     crate::store::Metadata,
     std::cell::Cell,
 };
@@ -30,6 +31,7 @@ struct FileCopy<'a> {
     options: &'a CopyOptions,
     source: &'a Source<'a>,
     target: &'a Location,
+    #[cfg(feature = "s3")]
     is_in_tree: bool,
     place: Place,
     plan: Plan<'a>,
@@ -45,9 +47,12 @@ pub fn copy(copier: &Copier<'_>, source: &Source<'_>, pair: &Pair) -> Result<Out
     let options = copier.options;
     target.check_file()?;
     let is_restore = *is_in_tree && matches!(source.location, Location::S3 { .. });
-    let rights =
-        source.kept.map(|kept| if is_restore { kept.exact_rights() } else { kept.rights() });
-    let rights = rights_for(target, rights.unwrap_or_default());
+    let rights = match (source.kept, target) {
+        (Some(kept), Location::Local(_)) if is_restore => kept.exact_rights(),
+        (Some(kept), Location::Local(path)) => as_shared_at(path, kept.rights()),
+        _ => Default::default(),
+    };
+    let rights = rights_for(target, rights);
     let place = copier.stores.place_with(target, &Arc::new(rights.into()))?;
 
     let limits = place.once.store().as_multipart().map(Multipart::limits);
@@ -67,6 +72,7 @@ pub fn copy(copier: &Copier<'_>, source: &Source<'_>, pair: &Pair) -> Result<Out
         options,
         source,
         target,
+        #[cfg(feature = "s3")]
         is_in_tree: *is_in_tree,
         place,
         plan,
@@ -85,15 +91,11 @@ pub fn copy(copier: &Copier<'_>, source: &Source<'_>, pair: &Pair) -> Result<Out
     let io = |error| target.io_error(&error);
     let replaces = options.overwrite && path.exists();
     if replaces {
-        modes::narrow(path, kept).map_err(io)?;
+        modes::narrow(path, kept, rights.group).map_err(io)?;
     }
     let outcome = copy::copy(&host, plan)?;
     // A run that dies here leaves this to the next one.
-    let mut finished = kept.set_time(path);
-    if replaces && is_restore {
-        finished = finished.and_then(|()| modes::restore(path, kept));
-    }
-    match finished {
+    match modes::finish(path, kept, replaces && is_restore) {
         // A consumer may have taken it.
         Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(io(error)),
         _ => Ok(outcome),
@@ -152,17 +154,19 @@ impl FileCopy<'_> {
         if self.plan.overwrite && (self.plan.is_small || self.plan.direct) {
             return !labels::has_all(&object.labels, &self.source.labels());
         }
-        // A file with no mode comes back as the umask has it.
-        let stored = published.kept.map_or(0o666, |kept| kept.mode & 0o777);
-        if let Some(kept) = self.source.kept.filter(|kept| modes::for_strangers(stored, *kept) != 0)
-        {
+        let would_open = |kept: &Kept| match published.kept {
+            Some(stored) => stored.is_more_open_than(*kept),
+            // It comes back as the umask has it.
+            None => modes::for_strangers(0o666, *kept) != 0,
+        };
+        if let Some(kept) = self.source.kept.filter(would_open) {
             let next = if self.plan.overwrite {
                 "delete it, and copy it again"
             } else {
                 "--overwrite stores that"
             };
             let message = format!(
-                "{:?} is not stored with the mode {:o} of {:?}, and would come back more open; {next}",
+                "{:?} is not stored with the mode {:o} and the group of {:?}, and would come back more open; {next}",
                 self.target,
                 kept.permissions(),
                 self.source.location

@@ -40,6 +40,14 @@ impl Kept {
         self.mode & (STICKY | 0o777)
     }
 
+    /// Whether it gives anyone but the owner a right that `other` does not.
+    #[cfg(feature = "s3")]
+    pub fn is_more_open_than(self, other: Self) -> bool {
+        let is_other_group = self.group.is_some() && self.group != other.group;
+        let allowed = if is_other_group { without_group(other.mode) } else { other.mode };
+        self.mode & !allowed & 0o077 != 0
+    }
+
     /// For a new file, as `cp` makes it: less the umask.
     pub fn rights(self) -> Rights {
         match self.group {

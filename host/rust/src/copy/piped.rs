@@ -93,7 +93,8 @@ impl Piped<'_> {
         let resumed = self.choose(place)?;
         let overwrite = self.may_overwrite(place, resumed.as_ref())?;
         let options = place.staged(Options::new())?.overwrite(overwrite).record(&[]);
-        let options = options.stage_late(true);
+        // Whoever resumes needs a record that says that the file was published.
+        let options = options.stage_late(self.resume_at.is_none());
 
         let may_replace = overwrite || resumed.as_ref().is_some_and(Handle::replaces);
         let may_use_pipe = !may_replace || self.is_vouched_for();

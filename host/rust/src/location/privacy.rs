@@ -124,7 +124,6 @@ pub fn as_shared_at(path: &Path, rights: Rights) -> Rights {
 /// open than a file that is there.
 pub fn rights_for(target: &Location, rights: Rights) -> Rights {
     let Location::Local(path) = target else { return rights };
-    let rights = as_shared_at(path, rights);
     match path.metadata().and_then(|found| rights::plain_mode(path, &found)) {
         Ok(mode) => Rights { mode: rights.mode & (without_group(mode) | 0o700), ..rights },
         Err(_) => rights,

@@ -40,11 +40,8 @@ pub fn run(input: &[u8]) {
     }
     let partition = ["d=%F/%H", "a.b", "c"].map(String::from).into();
     let options = ShipOptions { partition, time_field: Some("t".into()), ..ShipOptions::new() };
-    let (partition, _) = Partitioner::new(&options).unwrap().choose(
-        input,
-        jiff::Timestamp::UNIX_EPOCH,
-        &mut String::new(),
-    );
+    let mut partition = String::new();
+    Partitioner::new(&options).unwrap().choose(input, jiff::Timestamp::UNIX_EPOCH, &mut partition);
     assert!(
         crate::sink::check_partition(&partition).is_ok() && partition.split('/').count() == 4,
         "{partition:?}"

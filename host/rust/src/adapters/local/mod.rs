@@ -1,6 +1,6 @@
 //! A directory on a local filesystem.
 
-mod acl;
+pub(crate) mod acl;
 mod append;
 mod moving;
 mod privacy;

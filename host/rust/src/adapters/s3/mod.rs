@@ -205,7 +205,10 @@ impl S3Store {
                 let early = Box::pin(request(bucket.clone(), key.clone()));
                 let ((), answer) =
                     tokio::try_join!(bucket.require_checked(), async { Ok(early.await) })?;
-                if bucket.redirected.get().is_none() {
+                // Before the check has passed, a garbled reply is not tried again.
+                let is_garbled =
+                    answer.as_ref().is_err_and(|error| error.fault() == Fault::Invalid);
+                if bucket.redirected.get().is_none() && !is_garbled {
                     return answer;
                 }
             }

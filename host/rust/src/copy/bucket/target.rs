@@ -74,12 +74,29 @@ impl<'a> Target<'a> {
         Ok(*known.insert(proof))
     }
 
-    /// For a directory. It makes a marker only if one `is_needed`, and brings one that is there up to
-    /// date only when overwriting.
+    /// For a directory: whether a file has its name. MinIO lists nothing below such a key.
+    pub fn is_a_file(&self) -> Result<bool> {
+        let name = self.key.trim_end_matches('/');
+        if name.is_empty() {
+            return Ok(false);
+        }
+        match self.bucket.store.describe(name)() {
+            // A policy for what is below a prefix does not cover its own name.
+            Err(error) if matches!(error.fault(), Fault::NotFound | Fault::Denied) => Ok(false),
+            Err(error) => self.bucket.once.locate(Err(error.at(name))),
+            // SeaweedFS answers for a directory too.
+            Ok((found, labels)) => {
+                Ok(found.size > 0 || !found.token().is_empty() || labels::kept(&labels).is_some())
+            }
+        }
+    }
+
+    /// For a directory. It makes a marker only if one `is_needed`. It brings one that is there up to
+    /// date when overwriting, or if that is more open.
     pub fn mark(&self, labels: Labels, is_needed: bool) -> Result<()> {
         let overwrite = self.copier.options.overwrite;
         let directory = self.key.trim_end_matches('/');
-        if directory.is_empty() || !is_needed && !overwrite {
+        if directory.is_empty() {
             return Ok(());
         }
         let marker = &format!("{directory}/");
@@ -91,6 +108,7 @@ impl<'a> Target<'a> {
                 Ok((found, _)) if found.size > 0 => false,
                 Ok((_, had)) => {
                     match (labels::kept_by_marker(&had), labels::kept_by_marker(&labels)) {
+                        (Some(had), Some(wanted)) if had.is_more_open_than(wanted) => true,
                         (had @ Some(_), wanted) => overwrite && had != wanted,
                         // SeaweedFS answers for any directory, with a marker or without.
                         (None, wanted) => is_needed && wanted.is_some(),

@@ -180,7 +180,7 @@ impl<'a> Walk<'a, '_, '_> {
         let marker = marker.map(|wait| prefix.labels(name, wait)).transpose()?.flatten();
         let has_marker = marker.is_some();
         let origin = Origin::Bucket { location: from, marker, is_backup: prefix.is_backup };
-        let directory = Directory::make(self.copier, origin, to, parent)?;
+        let directory = self.make_directory(origin, to, parent)?;
         if has_marker {
             self.leave(directory.clone(), false);
         }

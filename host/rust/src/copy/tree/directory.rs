@@ -7,7 +7,7 @@ use crate::adapters::local::system;
 use crate::copy::copier::Copier;
 use crate::copy::kept::{Kept, STICKY};
 use crate::location::privacy::as_shared_at;
-use crate::{Code, Level, Location, RECEIPTS_DIRECTORY, Result, STAGING_DIRECTORY};
+use crate::{Code, Error, Level, Location, RECEIPTS_DIRECTORY, Result, STAGING_DIRECTORY};
 use serde_json::json;
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
@@ -42,13 +42,16 @@ pub(super) enum Origin {
 }
 
 impl Origin {
-    /// With the rights for a copy on a disk.
-    fn kept(&self) -> Option<(Kept, Rights)> {
+    /// With the rights for a copy at `path`.
+    fn kept(&self, path: &Path) -> Option<(Kept, Rights)> {
         match self {
-            Self::Disk { kept, .. } => Some((*kept, kept.rights())),
+            Self::Disk { kept, .. } => Some((*kept, as_shared_at(path, kept.rights()))),
             #[cfg(feature = "s3")]
-            Self::Bucket { marker, is_backup, .. } => {
-                let usual = is_backup.then_some(Kept { mode: USUAL, group: None, modified: None });
+            Self::Bucket { location, marker, is_backup } => {
+                // The top of a bucket can have no marker, and may have been private.
+                let is_top = matches!(location, Location::S3 { key, .. } if key.is_empty());
+                let mode = if is_top { USUAL & !0o077 } else { USUAL };
+                let usual = is_backup.then_some(Kept { mode, group: None, modified: None });
                 let kept = marker.as_ref().and_then(labels::kept_by_marker).or(usual)?;
                 Some((kept, kept.exact_rights()))
             }
@@ -76,7 +79,7 @@ pub(super) struct Directory<'a> {
 
 impl<'a> Directory<'a> {
     /// With no parent it is the destination itself, which the user may reach by a link.
-    pub fn make(
+    fn make(
         copier: &'a Copier<'a>,
         origin: Origin,
         location: Location,
@@ -87,6 +90,9 @@ impl<'a> Directory<'a> {
             let path =
                 resolved(path, parent.is_none()).map_err(|error| location.io_error(&error))?;
             refuse_link(&path)?;
+            if path.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+                return Err(taken_by_file(&location));
+            }
             refuse_link(&path.join(STAGING_DIRECTORY))?;
             refuse_link(&path.join(RECEIPTS_DIRECTORY))?;
             if !copier.options.dry_run {
@@ -99,7 +105,7 @@ impl<'a> Directory<'a> {
 
     fn finish(&self, path: &Path) -> io::Result<()> {
         let path = &resolved(path, self.parent.is_none())?;
-        if let Some((kept, _)) = self.origin.kept() {
+        if let Some((kept, _)) = self.origin.kept(path) {
             kept.set_time(path)?;
         }
         self.last_mode
@@ -119,6 +125,33 @@ impl Drop for Directory<'_> {
 }
 
 impl<'a> Walk<'a, '_, '_> {
+    /// Makes a directory at the destination. In a bucket, a worker looks whether its name is free.
+    pub(super) fn make_directory(
+        &self,
+        origin: Origin,
+        location: Location,
+        parent: Option<Arc<Directory<'a>>>,
+    ) -> Result<Arc<Directory<'a>>> {
+        let copier = self.copier;
+        #[cfg(feature = "s3")]
+        if matches!(location, Location::S3 { .. }) {
+            let location = location.clone();
+            self.hand_over(0, move || {
+                let is_a_file =
+                    |target: Option<Target<'_>>| target.map_or(Ok(false), |it| it.is_a_file());
+                if copier.is_stopped() {
+                    return;
+                }
+                match Target::at(&location, copier).and_then(is_a_file) {
+                    Ok(false) => {}
+                    Ok(true) => copier.fail(taken_by_file(&location)),
+                    Err(error) => copier.fail(error),
+                }
+            });
+        }
+        Directory::make(copier, origin, location, parent)
+    }
+
     /// Once it is known whether the directory has entries: gives it a marker, if it is in a bucket and needs one.
     #[cfg_attr(not(feature = "s3"), expect(unused_variables))]
     pub(super) fn leave(&self, directory: Arc<Directory<'a>>, has_entries: bool) {
@@ -153,6 +186,11 @@ fn resolved(path: &Path, is_top: bool) -> io::Result<PathBuf> {
     }
 }
 
+fn taken_by_file(directory: &Location) -> Error {
+    let cause = "its source is a directory, and a file has this name; delete that file or move it away, and run this again";
+    directory.error(Code::BadArgument, cause)
+}
+
 /// Writing through a link could leave the destination.
 fn refuse_link(path: &Path) -> Result<()> {
     if !path.is_symlink() {
@@ -165,11 +203,12 @@ fn refuse_link(path: &Path) -> Result<()> {
 /// Gives the mode that it is to have at the end, if that is another. One that is there is not ours to
 /// open or close to others.
 fn make_on_disk(copier: &Copier<'_>, origin: &Origin, path: &Path) -> io::Result<Option<u32>> {
-    let Some((kept, rights)) = origin.kept() else {
+    let Some((kept, rights)) = origin.kept(path) else {
         return create(path, Rights { mode: 0o777, ..Rights::default() }).map(|_| None);
     };
-    let is_new = create(path, as_shared_at(path, rights))?;
-    let mode = path.metadata()?.mode() & 0o7777;
+    let is_new = create(path, rights)?;
+    let found = path.metadata()?;
+    let mode = found.mode() & 0o7777;
     let opened = mode & !kept.mode;
     if opened & 0o011 != 0 {
         let message = format!(
@@ -185,11 +224,13 @@ fn make_on_disk(copier: &Copier<'_>, origin: &Origin, path: &Path) -> io::Result
     // An earlier run may have made it, and may have closed it or not.
     let may_be_ours = is_new || opened & 0o077 == 0;
     let withheld = !kept.mode & 0o700;
-    if withheld == 0 || !may_be_ours {
+    let was_closed =
+        copier.options.overwrite && mode & 0o700 != 0o700 && found.uid() == system::user();
+    if withheld == 0 && !was_closed || !may_be_ours {
         return Ok(None);
     }
     fs::set_permissions(path, Permissions::from_mode(mode | 0o700))?;
-    Ok(Some(mode & !withheld))
+    Ok(Some((mode | 0o700) & !withheld))
 }
 
 /// Makes it, or finishes it, with all rights for its owner. Says whether it did either.

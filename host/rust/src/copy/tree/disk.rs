@@ -90,7 +90,7 @@ impl<'a> Walk<'a, '_, '_> {
         let kept = Kept::of(&from, found).map_err(|error| unread(&from, &error))?;
         let origin = Origin::Disk { path: from.clone(), kept };
         Ok(Frame {
-            to: Directory::make(self.copier, origin, to, parent)?,
+            to: self.make_directory(origin, to, parent)?,
             from,
             name,
             identity: identity(found),

@@ -84,12 +84,36 @@ impl<'a> Walk<'a, '_, '_> {
             let cause = "it lies inside the directory that is to be copied";
             return Err(destination.error(Code::BadArgument, cause));
         }
+        if let Some(below) = source.name_below(destination)?
+            && self.has_directory(source, &below)?
+        {
+            let cause = format!(
+                "its {below:?} would be copied onto the source itself; choose another destination"
+            );
+            return Err(source.error(Code::BadArgument, &cause));
+        }
         match source {
             Location::Local(path) => self.copy_from_disk(path, destination),
             #[cfg(feature = "s3")]
             Location::S3 { bucket, key } => self.copy_from_bucket(bucket, key, destination),
             #[cfg(not(feature = "s3"))]
             Location::S3 { .. } => Err(self.copier.stores.no_s3(source)),
+        }
+    }
+
+    /// Whether the tree has a directory with this `name` from its top.
+    fn has_directory(&self, tree: &Location, name: &str) -> Result<bool> {
+        match tree {
+            Location::Local(path) => Ok(path.join(name).is_dir()),
+            #[cfg(feature = "s3")]
+            Location::S3 { bucket, key } => {
+                let store = self.copier.stores.bucket(bucket, "")?.store;
+                let page =
+                    store.page_of_tree(&format!("{}/{name}", key.trim_end_matches('/')), None);
+                Ok(!page().map_err(|error| error.at(&tree.to_string()))?.0.is_empty())
+            }
+            #[cfg(not(feature = "s3"))]
+            Location::S3 { .. } => Err(self.copier.stores.no_s3(tree)),
         }
     }
 
