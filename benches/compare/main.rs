@@ -25,6 +25,8 @@ fn main() {
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let all: &[(&str, Benchmark)] = &[
+        // A child's peak memory starts from the size of this process, which grows as it goes.
+        ("trees", trees::run),
         ("flink", streams::beside_flink),
         ("files", streams::many_files),
         ("faults", faults::run),
@@ -36,11 +38,9 @@ fn main() {
         ("sink", sink::run),
         ("large", disk::large),
         ("large", sink::large),
-        ("trees", trees::run),
         ("following", following::run),
         ("checkpoints", checkpoints::run),
         ("audit", audit::run),
-        // The relay's threads make this process larger, and with it the peak of each later child.
         ("network", network::small_copies),
         ("round-trips", network::round_trips),
         ("plugin-disk", flink_job::to_disk),

@@ -27,7 +27,7 @@ pub fn run(scratch: &Path) {
         let copy = |from: &Path, to: &Path| {
             let mut command = onceward(&["cp", "-r"]);
             let sample = process(command.envs(servers::environment(server.port)).args([from, to]));
-            format!("{:.0} MiB, {:.0} s", sample.peak_mib, sample.seconds)
+            format!("{:.0} MiB", sample.peak_mib)
         };
         let cells =
             [copy(&tree, url.as_ref()), copy(&tree, url.as_ref()), copy(url.as_ref(), &back)];
