@@ -23,6 +23,7 @@ on_sites!([minio, seaweedfs]:
     a_stream_outgrows_the_part_limit,
     listings_are_read_past_their_first_page,
     gc_aborts_our_uploads_and_no_others,
+    cleanup_does_not_race_itself_for_an_upload,
     an_upload_that_a_rival_aborts_late_does_not_pass_for_published,
 );
 
@@ -318,6 +319,24 @@ fn gc_aborts_our_uploads_and_no_others(site: &Site) {
     let (first, _second) = (direct(site, "shared", b""), direct(site, "shared", b""));
     first.discard().unwrap();
     assert_eq!(site.open_uploads().len(), 2);
+}
+
+/// MinIO keeps an upload for good if a part, such as an abort notice, meets its abort.
+fn cleanup_does_not_race_itself_for_an_upload(site: &Site) {
+    let handle = site.sealed("file", b"rows");
+    let once = site.with_options(|options| options.retry_for = Some(std::time::Duration::ZERO));
+    // Each try leaves an upload whose id is lost, and a marker that leads to all of them.
+    site.proxy().spoil(3, Action::LoseReply, |request| {
+        request.is_begin() && request.path.ends_with("/file")
+    });
+    for _ in 0..3 {
+        once.commit(&handle).unwrap_err();
+    }
+    assert_eq!((site.names_ending(".upload").len(), site.open_uploads().len()), (3, 3));
+
+    site.once.discard(&handle).unwrap();
+    let is_notice = |request: &Request| request.parameter("partNumber") == Some("10000");
+    assert_eq!((site.proxy().count(is_notice), site.open_uploads()), (3, vec![]));
 }
 
 fn an_upload_that_a_rival_aborts_late_does_not_pass_for_published(site: &Site) {

@@ -34,9 +34,12 @@ pub(crate) fn delete_listed(store: &dyn Store, objects: &[StagedObject]) -> Vec<
                 None => due.push(at),
             }
         }
-        let aborted = together::each(store, &due, |store, at| abort_uploads(store, &objects[*at]));
-        for (at, result) in due.iter().zip(aborted) {
-            results[*at] = result;
+        for wave in waves_of_aborts(objects, &due) {
+            let aborted =
+                together::each(store, &wave, |store, at| abort_uploads(store, &objects[*at]));
+            for (at, result) in wave.into_iter().zip(aborted) {
+                results[at] = result;
+            }
         }
         due.retain(|at| results[*at].is_ok());
 
@@ -53,6 +56,27 @@ pub(crate) fn delete_listed(store: &dyn Store, objects: &[StagedObject]) -> Vec<
         }
     }
     results
+}
+
+/// Two markers for one target may lead to the same upload, so they take turns. MinIO can never drop an
+/// upload whose abort has met an abort notice.
+fn waves_of_aborts(objects: &[StagedObject], due: &[usize]) -> Vec<Vec<usize>> {
+    let mut waves = vec![Vec::new()];
+    let mut markers = BTreeMap::<u64, usize>::new();
+    for &at in due {
+        let name = &objects[at].name;
+        if !matches!(name.role, Role::Upload(_)) {
+            waves[0].push(at);
+            continue;
+        }
+        let earlier = markers.entry(name.hash).or_default();
+        if *earlier == waves.len() {
+            waves.push(Vec::new());
+        }
+        waves[*earlier].push(at);
+        *earlier += 1;
+    }
+    waves
 }
 
 fn abort_uploads(store: &dyn Store, object: &StagedObject) -> Result<()> {
