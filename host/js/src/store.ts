@@ -59,8 +59,9 @@ export interface Store {
   read(name: string, offset: number, length: number): Awaitable<Uint8Array>;
   /** Describes a name, without following a link. "not-found" if it is free. */
   stat(name: string): Awaitable<Metadata>;
-  /** The own names directly in a directory that start with `prefix`. A missing directory is empty. */
-  list(directory: string, prefix: string): Awaitable<[string, Metadata][]>;
+  /** The own names directly in a directory that start with `prefix`. A missing directory is empty.
+   * It may stop early once it has more than `most`, since the caller then uses none of them. */
+  list(directory: string, prefix: string, most?: number): Awaitable<[string, Metadata][]>;
   /** Deletes one object. A name that is free already is a success. */
   delete(name: string): Awaitable<void>;
 }

@@ -34,11 +34,9 @@ export function onceward(args, { exits = 0, ...options } = {}) {
   return ran.stdout;
 }
 
-export function s3Store(bucket = "plain") {
+export function s3Store(bucket = "plain", client = new S3Client({ forcePathStyle: true })) {
   assert.match(process.env.AWS_ENDPOINT_URL, /^http:\/\/127\.0\.0\.1:/);
-  return new S3Store(new S3Client({ forcePathStyle: true }), bucket, `js-${randomUUID()}`, {
-    partSize: 5 << 20,
-  });
+  return new S3Store(client, bucket, `js-${randomUUID()}`, { partSize: 5 << 20 });
 }
 
 /** The same store, answering each call in a later turn of the event loop. */

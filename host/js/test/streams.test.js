@@ -6,6 +6,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { test } from "node:test";
 import { createGzip, gunzipSync } from "node:zlib";
+import { S3Client } from "@aws-sdk/client-s3";
 import {
   Client,
   ConflictError,
@@ -240,6 +241,16 @@ test("a store whose put replaces fails the conformance suite by that rule", asyn
     }
   }
   await assert.rejects(connect(t, slowed(new Replacing())).conformance(), /is broken.*The rule:/);
+});
+
+test("a listing of S3 stops at the page that takes it past `most`", async () => {
+  const client = new S3Client({ forcePathStyle: true });
+  const inSmallPages = (next) => (args) => next({ ...args, input: { MaxKeys: 2, ...args.input } });
+  client.middlewareStack.add(inSmallPages, { step: "initialize" });
+  const store = s3Store("plain", client);
+  for (const name of "abcdefg") await store.put(`many/${name}`, new Uint8Array(1));
+  assert.equal((await store.list("many", "", 2)).length, 4);
+  assert.equal((await store.list("many", "")).length, 7);
 });
 
 test("a missing bucket is named as such", async (t) => {

@@ -177,7 +177,7 @@ export class S3Store implements Store {
     });
   }
 
-  list(directory: string, prefix: string): Promise<[string, Metadata][]> {
+  list(directory: string, prefix: string, most = Infinity): Promise<[string, Metadata][]> {
     return this.#read(async () => {
       const lead = this.#prefix + (directory && `${directory}/`);
       const entries: [string, Metadata][] = [];
@@ -200,7 +200,7 @@ export class S3Store implements Store {
         for (const { Prefix } of page.CommonPrefixes ?? [])
           entries.push([own(Prefix).slice(0, -1), { kind: "directory", size: 0 }]);
         marker = nextPage(page.IsTruncated, marker, page.NextContinuationToken);
-      } while (marker);
+      } while (marker && entries.length <= most);
       return entries;
     });
   }

@@ -322,7 +322,7 @@ class Multipart extends Part {
       case "list": {
         const page = (entries: [string, Metadata][]): Wit.Answer =>
           entries.length > PAGE ? { tag: "too-many" } : { tag: "entries", val: asEntries(entries) };
-        return this.#start(page, "list", ...val);
+        return this.#start(page, "list", ...val, PAGE);
       }
       case "delete":
         return this.#start(done, "delete", val);
