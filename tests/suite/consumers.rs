@@ -7,7 +7,7 @@ use onceward::store::Fault;
 use onceward::{Code, Options, Outcome, limits};
 use onceward_tests::cli::{self, Run};
 use onceward_tests::parts::{Consumer, lines};
-use onceward_tests::proxy::Action;
+use onceward_tests::proxy::{Action, Request};
 use onceward_tests::site::Site;
 use onceward_tests::{fails, on_sites, wait_until};
 use std::process::Child;
@@ -34,6 +34,8 @@ mod in_a_bucket {
         a_crash_after_the_publishing_request_repeats_nothing,
         a_replaced_writers_late_request_repeats_nothing,
         a_lost_reply_is_settled_although_the_file_is_taken,
+        a_small_write_whose_reply_is_lost_appears_once,
+        a_small_write_is_sent_again_if_it_cannot_have_landed,
         an_upload_that_expired_in_its_commit_is_not_guessed_at,
     );
 }
@@ -219,6 +221,57 @@ fn a_lost_reply_is_settled_although_the_file_is_taken(site: &Site) {
         assert_eq!(commit.join().unwrap().unwrap(), Outcome::Published);
     });
     site.assert_only_with_receipts(&[]);
+}
+
+fn a_small_write_whose_reply_is_lost_appears_once(site: &Site) {
+    let write = |name| site.cli(&["write", &site.url(name), "--", "printf", "rows"]);
+    site.proxy().spoil(1, Action::LoseReply, Request::publishes);
+    write("stays").run().exits(0);
+    site.assert_holds("stays", b"rows");
+
+    // The consumer comes before whatever request follows the put.
+    let mut actions = vec![Action::Hold, Action::LoseReply];
+    site.proxy().set(move |request| {
+        let is_due =
+            request.path.ends_with("/taken") && (request.publishes() || actions.len() == 1);
+        if is_due { actions.pop().unwrap_or(Action::Pass) } else { Action::Pass }
+    });
+    let writer = write("taken").start();
+    wait_until("it looks", || site.proxy().held() == 1);
+    site.assert_holds("taken", b"rows");
+    site.remove("taken");
+    site.proxy().release(1);
+    cli::finish(writer).exits(8).says("unconfirmed").says("if a consumer has the file, it is");
+    assert_eq!(site.read("taken"), None);
+
+    // A put that never arrived looks the same, and its bytes are kept.
+    site.proxy().spoil(1, Action::Answer(504, "GatewayTimeout"), Request::publishes);
+    let offer = write("unsent").run().exits(8).offer("if no consumer has the file");
+    assert_eq!(site.read("unsent"), None);
+    site.paste(&offer).exits(0);
+    site.assert_holds("unsent", b"rows");
+}
+
+fn a_small_write_is_sent_again_if_it_cannot_have_landed(site: &Site) {
+    let refusals = [(503, "SlowDown"), (500, "InternalError"), (400, "RequestTimeout")];
+    for (status, code) in refusals {
+        site.proxy().spoil(2, Action::Answer(status, code), Request::publishes);
+        site.cli(&["write", &site.url(code), "--", "printf", "rows"]).run().exits(0);
+        site.assert_holds(code, b"rows");
+    }
+
+    // The limit keeps the end of the body from being sent before the connection breaks.
+    let bytes = onceward_tests::data::bytes(1, 1 << 20);
+    let source = site.source("source", &bytes);
+    site.proxy().spoil(1, Action::Reset, Request::publishes);
+    let write = ["write", &site.url("cut"), "--bwlimit", "1MiB", "--", "cat", &source];
+    site.cli(&write).run().exits(0);
+    site.assert_holds("cut", &bytes);
+
+    site.proxy().spoil(1, Action::Reset, Request::publishes);
+    site.cli(&["write", &site.url("cut"), "--overwrite", "--", "printf", "new"]).run().exits(0);
+    site.assert_holds("cut", b"new");
+    assert_eq!(site.staged(), Vec::<String>::new());
 }
 
 fn an_upload_that_expired_in_its_commit_is_not_guessed_at(site: &Site) {

@@ -13,6 +13,7 @@ on_sites!([minio, seaweedfs]:
     a_lost_reply_is_settled_by_reading_back,
     each_request_can_fail_once_in_any_way,
     an_error_behind_a_200_is_tried_again,
+    a_garbled_first_look_is_tried_again,
     a_stall_is_given_up_on_and_a_slow_link_is_not,
     an_outage_is_unavailable_and_loses_nothing,
     a_failed_recovery_deletes_nothing,
@@ -89,6 +90,17 @@ fn an_error_behind_a_200_is_tried_again(site: &Site) {
         site.assert_holds("file", &data::bytes(1, 5 * MIB));
         site.remove("file");
     }
+}
+
+/// It goes beside the check of the bucket, before anything has shown that the server is S3.
+fn a_garbled_first_look_is_tried_again(site: &Site) {
+    site.write("in/file", b"bytes");
+    let is_look =
+        |request: &Request| request.method == "GET" && !request.query.contains("max-keys=1&");
+    site.proxy().spoil(1, Action::WebPage, is_look);
+    let copy = site.scratch("copy");
+    site.cli(&["cp", "-r", &site.url("in/"), copy.to_str().unwrap()]).run().exits(0);
+    assert_eq!(std::fs::read(copy.join("file")).unwrap(), b"bytes");
 }
 
 fn a_stall_is_given_up_on_and_a_slow_link_is_not(site: &Site) {

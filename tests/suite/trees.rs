@@ -1,5 +1,6 @@
 //! `cp -r` as a backup: links, modes, times and empty directories, on a disk and through S3.
 
+use aws_sdk_s3::primitives::DateTime;
 use onceward_tests::cli::{self, Ran, Run};
 use onceward_tests::data::{self, MIB};
 use onceward_tests::proxy::Action;
@@ -302,25 +303,40 @@ fn no_key_leads_out_of_the_destination() {
 fn content_type_and_metadata_are_kept_from_s3_to_s3() {
     let site = &Site::minio();
     let bucket = site.bucket();
-    for (name, size) in [("small", 10), ("large", 9 * MIB)] {
-        let put =
-            bucket.client.put_object().bucket(&bucket.name).key(site.key(&format!("in/{name}")));
-        let put = put.content_type("text/csv").content_encoding("gzip").cache_control("no-cache");
-        block_on(put.metadata("owner", "sales").body(data::bytes(1, size).into()).send()).unwrap();
-    }
-    let script = "onceward cp -r $AT/in $AT/direct; onceward cp -r $AT/in $AT/durable --durable
-        onceward cp $AT/in/{small,large} $AT/typed --content-type text/plain";
-    bash(site, script).exits(0);
-    for (copy, kind) in [("direct", "text/csv"), ("durable", "text/csv"), ("typed", "text/plain")] {
+    let expires = DateTime::from_secs(1_900_000_000);
+    let store = |caching: &str| {
+        for (name, size) in [("small", 10), ("large", 9 * MIB)] {
+            let key = site.key(&format!("in/{name}"));
+            let put = bucket.client.put_object().bucket(&bucket.name).key(key).expires(expires);
+            let put = put.content_type("text/csv").content_encoding("gzip").cache_control(caching);
+            let put = put.metadata("owner", "sales").body(data::bytes(1, size).into());
+            block_on(put.send()).unwrap();
+        }
+    };
+    let assert_kept = |copy: &str, kind: &str, caching: &str| {
         for name in ["small", "large"] {
             let key = site.key(&format!("{copy}/{name}"));
             let head =
                 block_on(bucket.client.head_object().bucket(&bucket.name).key(key).send()).unwrap();
             let headers = [head.content_type(), head.content_encoding(), head.cache_control()];
-            assert_eq!(headers, [kind, "gzip", "no-cache"].map(Some), "{copy}/{name}");
+            assert_eq!(headers, [kind, "gzip", caching].map(Some), "{copy}/{name}");
+            assert_eq!(head.expires_string(), Some("Sun, 17 Mar 2030 17:46:40 GMT"));
             assert_eq!(head.metadata().unwrap()["owner"], "sales");
         }
-    }
+    };
+    store("no-cache");
+    let script = "onceward cp -r $AT/in $AT/direct; onceward cp -r $AT/in $AT/durable --durable
+        onceward cp $AT/in/{small,large} $AT/typed --content-type text/plain";
+    bash(site, script).exits(0);
+    assert_kept("direct", "text/csv", "no-cache");
+    assert_kept("durable", "text/csv", "no-cache");
+    assert_kept("typed", "text/plain", "no-cache");
+
+    let again = "onceward cp -r $AT/in $AT/typed --content-type text/plain --overwrite";
+    bash(site, again).exits(0).says("0 published, 2 already published");
+    store("no-store");
+    bash(site, again).exits(0).says("2 published");
+    assert_kept("typed", "text/plain", "no-store");
 }
 
 #[test]

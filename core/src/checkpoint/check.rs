@@ -12,7 +12,6 @@ use crate::store::{At, EntryKind, Metadata, Store};
 use crate::{Code, Error, Kind, Result, Side, limits, together};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{string::String, vec, vec::Vec};
-use core::cell::RefCell;
 
 /// Checks each blob once, however many checkpoints share it.
 pub(super) struct Checker<'a> {
@@ -129,10 +128,14 @@ impl<'a> Checker<'a> {
         new.retain(|it| !self.sound.contains(&identity(it)) && !self.damaged.contains_key(&it.key));
 
         if !new.is_empty() {
-            let buffer = RefCell::new(self.buffer());
-            let checked = together::each(directory.store, &new, |store, reference| {
-                check_blob(store, &Blob::of(directory, reference), &mut buffer.borrow_mut())
-            });
+            let checked = together::each_buffered(
+                directory.store,
+                &new,
+                self.buffer(),
+                |store, reference, buffer| {
+                    check_blob(store, &Blob::of(directory, reference), buffer)
+                },
+            );
             for (reference, checked) in new.into_iter().zip(checked) {
                 if let Err(error) = checked {
                     self.damaged.insert(reference.key, error);
@@ -204,10 +207,10 @@ impl<'a> Checker<'a> {
             return Ok(Vec::new());
         };
 
-        let buffer = RefCell::new(self.buffer());
-        let examined = together::each(store, &cases, |store, case| {
-            case.examine(store, &mut buffer.borrow_mut())
-        });
+        let examined =
+            together::each_buffered(store, &cases, self.buffer(), |store, case, buffer| {
+                case.examine(store, buffer)
+            });
         let mut findings = Vec::new();
         for (case, examined) in cases.iter().zip(examined) {
             let judged =

@@ -56,6 +56,7 @@ impl Case<'_> {
                 let is_published = self.is_published_later || self.is_published(store, buffer)?;
                 has_left_no_trace =
                     !is_published && self.is_file && query::is_gone(store, handle, buffer)?;
+                // The job may have published it between those two looks.
                 is_published
                     || has_left_no_trace
                     || self.is_file && self.is_published(store, buffer)?

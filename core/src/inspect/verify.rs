@@ -12,7 +12,6 @@ use crate::stream::{commit, evidence, query, records};
 use crate::{Code, Error, Kind, Result, limits, together};
 use alloc::collections::BTreeSet;
 use alloc::{string::String, vec, vec::Vec};
-use core::cell::RefCell;
 
 /// Where the sinks at a location keep their state.
 pub(crate) struct States<'a> {
@@ -207,11 +206,12 @@ impl Verification {
         recorded: &mut Vec<(StagedObject, Handle)>,
         buffer: &mut [u8],
     ) -> Result<()> {
-        let buffer = RefCell::new(buffer);
-        let all = together::each(store, &core::mem::take(recorded), |store, (object, handle)| {
-            let has_moved_on = || has_moved_on(store, object, handle);
-            Ok(Checked::of(store, query, handle, &has_moved_on, &mut buffer.borrow_mut()))
-        });
+        let recorded = core::mem::take(recorded);
+        let all =
+            together::each_buffered(store, &recorded, buffer, |store, (object, handle), buffer| {
+                let has_moved_on = || has_moved_on(store, object, handle);
+                Ok(Checked::of(store, query, handle, &has_moved_on, buffer))
+            });
         for checked in all {
             let added = self.add(checked?);
             self.note(added)?;

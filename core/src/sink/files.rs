@@ -11,7 +11,6 @@ use crate::stream::occupant::{self, Occupant};
 use crate::stream::{Look, Options, StoreRef, Stream, Ticket, waves};
 use crate::{Code, Error, Result, Seed, Side, limits, together};
 use alloc::{collections::BTreeMap, string::String, vec, vec::Vec};
-use core::cell::RefCell;
 use core::ops::Range;
 
 struct OpenFile<S: StoreRef> {
@@ -158,11 +157,12 @@ impl<S: StoreRef + Clone> Files<S> {
             waves::probe_ahead(self.store.store(), &first.handle, &mut self.seed);
         }
 
-        let buffer = RefCell::new(&mut self.buffer[..]);
-        let streams = together::each(self.store.store(), &files, |store, file| {
-            let stream = file.recover(store, rewound, &mut buffer.borrow_mut())?;
-            Ok(stream.map(|stream| stream.moved_to(self.store.clone())))
-        });
+        let store = self.store.store();
+        let streams =
+            together::each_buffered(store, &files, &mut self.buffer, |store, file, buffer| {
+                let stream = file.recover(store, rewound, buffer)?;
+                Ok(stream.map(|stream| stream.moved_to(self.store.clone())))
+            });
         for (Resumed { handle, times, .. }, stream) in files.into_iter().zip(streams) {
             let Some(stream) = stream? else {
                 self.job.release(handle.lineage());

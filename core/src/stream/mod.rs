@@ -405,7 +405,13 @@ impl<S: StoreRef> Stream<S> {
         let mut handle = self.handle.clone();
         handle.head.end = self.written;
         let _litter = probe::require_for_put(store, &handle, handle.replaces(), seed)?;
-        objects::commit_unstaged(store, &handle, bytes, seed)
+        objects::commit_unstaged(store, &handle, bytes, seed).map_err(|error| match error.code() {
+            // No intent tells a put that never landed from one whose file a consumer has taken.
+            Code::OutcomeUnknown if self.is_late => {
+                Error::new(Code::Unconfirmed, &handle.target).with_cause(error.cause())
+            }
+            _ => error,
+        })
     }
 
     #[cfg(feature = "alloc")]

@@ -118,7 +118,8 @@ impl Options {
     }
 
     /// Open, on an object store: neither probes nor writes until bytes must be staged. A small file that
-    /// is committed before that takes one put, and no resume record.
+    /// is committed before that takes one put, and no resume record. If the outcome of that put stays unknown,
+    /// the commit is `unconfirmed`.
     #[cfg(feature = "alloc")]
     #[must_use]
     #[doc(hidden)]

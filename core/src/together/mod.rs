@@ -20,6 +20,7 @@ pub(crate) use calls::{Beside, ROOM, at_once, start};
 use crate::store::Store;
 use crate::{Code, Error, Kind, Result};
 use alloc::vec::Vec;
+use core::cell::RefCell;
 
 /// Runs `job` for each item, with one result for each. After a failure that the others would meet too,
 /// those that have not begun fail the same way.
@@ -29,6 +30,17 @@ pub(crate) fn each<I, T>(
     job: impl Fn(&dyn Store, &I) -> Result<T>,
 ) -> Vec<Result<T>> {
     each_with(store, store, items, |store, _, item| job(store, item))
+}
+
+/// As [`each`], for jobs that read through a buffer. They run one at a time, so all have the same.
+pub(crate) fn each_buffered<I, T>(
+    store: &dyn Store,
+    items: &[I],
+    buffer: &mut [u8],
+    job: impl Fn(&dyn Store, &I, &mut [u8]) -> Result<T>,
+) -> Vec<Result<T>> {
+    let buffer = RefCell::new(buffer);
+    each(store, items, |store, item| job(store, item, &mut buffer.borrow_mut()))
 }
 
 /// As [`each`], for jobs that also make the five basic calls on a second store.
@@ -60,6 +72,7 @@ pub(crate) fn both<A, B>(
     (of_first.unwrap_or_else(|| Err(stop.clone())), of_second.unwrap_or(Err(stop)))
 }
 
+/// Whether the other jobs would meet it too.
 fn is_general(error: &Error) -> bool {
     matches!(error.kind(), Kind::Unavailable | Kind::Fenced) && error.code() != Code::Contended
 }

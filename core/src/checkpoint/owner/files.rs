@@ -130,8 +130,10 @@ impl<S: StoreRef> Owner<S> {
                 if self.blobs_dirty {
                     areas.push(layout::BLOBS);
                 }
-                // Blobs are staged with the checkpoints, wherever the streams are.
-                if self.staged_dirty && !is_apart || self.blobs_dirty && index.apart {
+                let has_dead_streams = self.staged_dirty && !is_apart;
+                // Blobs are staged with the checkpoints, even if the streams are not.
+                let has_dead_blobs = self.blobs_dirty && index.apart;
+                if has_dead_streams || has_dead_blobs {
                     areas.push(layout::STAGED);
                 }
                 sweep_areas(self.directory(), &areas, &reach, &mut report);

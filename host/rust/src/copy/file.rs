@@ -2,9 +2,9 @@
 
 use super::copier::{Copier, Pair};
 use super::fingerprint::Fingerprint;
+use super::modes;
 use super::pump::Pump;
 use super::source::Source;
-use super::{CopyOptions, modes};
 use crate::location::privacy::{as_shared_at, rights_for};
 use crate::location::{Location, Place};
 use crate::quantity::bytes;
@@ -28,7 +28,6 @@ const SENT_ON_A_GUESS: u64 = 256 << 10;
 
 struct FileCopy<'a> {
     copier: &'a Copier<'a>,
-    options: &'a CopyOptions,
     source: &'a Source<'a>,
     target: &'a Location,
     #[cfg(feature = "s3")]
@@ -69,7 +68,6 @@ pub fn copy(copier: &Copier<'_>, source: &Source<'_>, pair: &Pair) -> Result<Out
     };
     let host = FileCopy {
         copier,
-        options,
         source,
         target,
         #[cfg(feature = "s3")]
@@ -120,7 +118,7 @@ impl FileCopy<'_> {
 
     /// `None` if nothing is there.
     fn open_target(&self) -> Result<Option<Source<'_>>> {
-        match Source::open(self.target, self.copier.stores, &self.options.watch.cancel) {
+        match Source::open(self.target, self.copier.stores, &self.copier.options.watch.cancel) {
             Err(error) if error.code() == Code::NotFound => Ok(None),
             opened => opened.map(Some),
         }
@@ -152,7 +150,8 @@ impl FileCopy<'_> {
     fn is_due_for_labels(&self, published: &Source<'_>) -> bool {
         let Some(object) = published.object().filter(|_| self.is_in_tree) else { return false };
         if self.plan.overwrite && (self.plan.is_small || self.plan.direct) {
-            return !labels::has_all(&object.labels, &self.source.labels());
+            let wanted = object.store.labels_for(self.source.labels());
+            return !labels::has_all(&object.labels, &wanted);
         }
         let would_open = |kept: &Kept| match published.kept {
             Some(stored) => stored.is_more_open_than(*kept),
@@ -171,7 +170,7 @@ impl FileCopy<'_> {
                 kept.permissions(),
                 self.source.location
             );
-            self.options.watch.notice(
+            self.copier.options.watch.notice(
                 Level::Warning,
                 "more-open",
                 &message,
@@ -192,7 +191,8 @@ impl FileCopy<'_> {
 
     fn send_rest(&self, stream: Stream, fingerprint: Fingerprint) -> Result<Outcome> {
         let rest = stream.position()..self.source.size;
-        let mut pump = Pump::new(stream, &self.place, self.target, self.options, Some(rest.end));
+        let mut pump =
+            Pump::new(stream, &self.place, self.target, self.copier.options, Some(rest.end));
         pump.fingerprint = Some(fingerprint);
 
         if let Err(error) = self.source.each_block(rest, |_, block| pump.feed(block).map(|()| true))
@@ -259,7 +259,7 @@ impl Host for FileCopy<'_> {
             once.recover(&handle, &options.record(&fingerprint.note()).resume_at(durable))?;
         let message = format!("resuming {:?} at {}", self.target, bytes(durable));
         let fields = json!({ "file": self.plan.target, "bytes": durable });
-        self.options.watch.notice(Level::Info, "resuming", &message, fields);
+        self.copier.options.watch.notice(Level::Info, "resuming", &message, fields);
         self.send_rest(stream, fingerprint)
     }
 
@@ -291,6 +291,6 @@ impl Host for FileCopy<'_> {
             ),
         };
         let fields = json!({ "file": self.plan.target });
-        self.options.watch.notice(Level::Warning, "starting-over", &message, fields);
+        self.copier.options.watch.notice(Level::Warning, "starting-over", &message, fields);
     }
 }

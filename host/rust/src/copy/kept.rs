@@ -1,6 +1,6 @@
 //! What a copy keeps of a file beside its bytes: its kind, its mode and its time.
 
-use crate::adapters::local::rights::{self, Rights, without_group};
+use crate::adapters::local::rights::{self, Rights, STICKY, without_group};
 use crate::location::privacy::for_group;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT};
 use std::fs::Metadata;
@@ -10,7 +10,6 @@ use std::path::Path;
 
 const KIND: u32 = 0o170_000;
 const LINK: u32 = 0o120_000;
-pub const STICKY: u32 = 0o1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kept {
@@ -48,23 +47,23 @@ impl Kept {
         self.mode & !allowed & 0o077 != 0
     }
 
+    /// With no group to give them to, the middle bits allow no more than the last.
+    const fn mode_of_copy(self) -> u32 {
+        match self.group {
+            Some(_) => self.permissions(),
+            None => without_group(self.permissions()),
+        }
+    }
+
     /// For a new file, as `cp` makes it: less the umask.
     pub fn rights(self) -> Rights {
-        match self.group {
-            Some(group) => for_group(self.permissions(), group),
-            None => for_group(without_group(self.permissions()), 0),
-        }
+        for_group(self.mode_of_copy(), self.group.unwrap_or_default())
     }
 
     /// For one that comes back from a backup, whatever the umask is.
     pub fn exact_rights(self) -> Rights {
-        let mode = if self.group.is_some() {
-            self.permissions()
-        } else {
-            without_group(self.permissions())
-        };
         Rights {
-            mode,
+            mode: self.mode_of_copy(),
             is_exact: true,
             group: self.group,
             drops_acl: true,

@@ -77,7 +77,8 @@ impl CopyOptions {
         Self { dry_run, ..self }
     }
 
-    /// Replaces a target that has other bytes. In a tree, it also brings modes and times up to date.
+    /// Replaces a target that has other bytes. In a tree that goes to a bucket or comes from one, it also
+    /// brings modes, times and headers up to date.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
     }

@@ -8,7 +8,7 @@ use crate::location::{Location, Place, Stores};
 use crate::quantity::bytes;
 use crate::report::StreamStatus;
 use crate::store::{EntryKind, Fault};
-use crate::{Code, Error, Event, Handle, Kind, Level, Options, Outcome, Result};
+use crate::{Code, Error, Event, Handle, Kind, Level, Options, Outcome, Result, Stream};
 use serde_json::json;
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -36,8 +36,7 @@ impl Piped<'_> {
     /// Gives the other streams to the target, which earlier runs have left.
     pub fn publish(&self, stores: &Stores) -> Result<Vec<StreamStatus>> {
         self.target.check_file()?;
-        let rights = rights_for(self.target, Default::default());
-        let place = stores.place_with(self.target, &Arc::new(rights.into()))?;
+        let place = self.place(stores)?;
 
         let file = self.target.to_string();
         let event = match self.write(&place)? {
@@ -57,6 +56,18 @@ impl Piped<'_> {
             !stream.flink && stream.target.as_ref().is_none_or(|it| *it == place.name)
         });
         Ok(left)
+    }
+
+    fn place(&self, stores: &Stores) -> Result<Place> {
+        let rights = rights_for(self.target, Default::default());
+        let place = stores.place_with(self.target, &Arc::new(rights.into()))?;
+        #[cfg(feature = "s3")]
+        if let Location::S3 { bucket, .. } = self.target {
+            let store = stores.bucket(bucket, "")?.store.publishing_once();
+            let once = crate::Onceward::with_runtime(Arc::new(store), &Default::default());
+            return Ok(Place { once, ..place });
+        }
+        Ok(place)
     }
 
     /// Whether something other than its end says that the input is whole.
@@ -123,18 +134,32 @@ impl Piped<'_> {
         }
         let size = pump.stream.position();
         let committed = pump.commit();
-        if committed.as_ref().is_err_and(|error| error.kind() == Kind::Conflict)
-            && let Ok(sealed) = pump.stream.seal()
-        {
-            let lineage = sealed.handle().lineage();
-            let doubt = if self.is_bare_pipe() { "only if their producer finished, " } else { "" };
-            let advice = format!(
-                "{doubt}to replace the file with them, run: {} --lineage {lineage:016x} --resume-at {size} --overwrite </dev/null",
-                self.bare_command
-            );
-            self.tell_kept(Level::Warning, size, &advice);
+        if let Err(error) = &committed {
+            self.offer_sealed(pump.stream, error, &place.once.location_of(&place.name));
         }
         Ok((committed?, size))
+    }
+
+    /// After a commit that the user must decide on: gives the command that publishes the stream.
+    fn offer_sealed(&self, stream: Stream, error: &Error, target: &str) {
+        let (purpose, flag) = match error.code() {
+            code if code.kind() == Kind::Conflict => {
+                ("to replace the file with them", " --overwrite")
+            }
+            Code::Unconfirmed if error.object() == target => {
+                ("to publish them if no consumer has the file", "")
+            }
+            _ => return,
+        };
+        let size = stream.position();
+        let Ok(sealed) = stream.seal() else { return };
+        let lineage = sealed.handle().lineage();
+        let doubt = if self.is_bare_pipe() { "only if their producer finished, " } else { "" };
+        let advice = format!(
+            "{doubt}{purpose}, run: {} --lineage {lineage:016x} --resume-at {size}{flag} </dev/null",
+            self.bare_command
+        );
+        self.tell_kept(Level::Warning, size, &advice);
     }
 
     /// After a failure: keeps the bytes that a later run can go on from.

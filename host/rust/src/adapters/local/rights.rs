@@ -9,7 +9,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, fchown};
 use std::path::Path;
 
-const STICKY: u32 = 0o1000;
+pub const STICKY: u32 = 0o1000;
 const SET_GROUP: u32 = 0o2000;
 
 /// Who may use a new file.

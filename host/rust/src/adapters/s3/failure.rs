@@ -17,7 +17,7 @@ pub(super) enum Failure {
     Unreached(String),
     /// The request may or may not have been carried out.
     Broken(String),
-    /// The same, but it is S3 that says so.
+    /// S3 itself says that it has failed, and that another try may succeed.
     Busy(String),
     /// No credentials could be loaded, so nothing was sent.
     Unsigned,
@@ -143,8 +143,10 @@ fn from_answer(error: &impl ProvideErrorMetadata, response: &HttpResponse) -> Fa
         ("ConditionalRequestConflict" | "OperationAborted", _) => Failure::Raced,
         ("NotImplemented", _) | (_, 501) => Failure::of(Fault::Unsupported, &told),
         ("SlowDown" | "InternalError", _) | (_, 429 | 503) => Failure::Busy(told),
-        ("RequestTimeout" | "IncompleteBody" | "BadDigest" | "XAmzContentChecksumMismatch", _)
-        | (_, 408 | 500..) => Failure::Broken(told),
+        ("RequestTimeout" | "IncompleteBody" | "BadDigest" | "XAmzContentChecksumMismatch", _) => {
+            Failure::Busy(told)
+        }
+        (_, 408 | 500..) => Failure::Broken(told),
         ("", 200..=299) => Failure::Garbled(told),
         // A copy or a completion can fail after its status line was sent.
         (_, 200..=299) => Failure::Broken(told),

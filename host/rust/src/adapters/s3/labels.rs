@@ -1,5 +1,6 @@
 //! What an object is stored with, beside its bytes.
 
+use aws_sdk_s3::primitives::DateTime;
 use std::collections::HashMap;
 
 /// The headers that describe an object's content, and its user metadata.
@@ -11,6 +12,7 @@ pub(crate) struct Labels {
     pub content_language: Option<String>,
     pub content_disposition: Option<String>,
     pub cache_control: Option<String>,
+    pub expires: Option<DateTime>,
 }
 
 /// Sets [`Attributes`](super::objects::Attributes) on a put, or on the beginning of an upload. The SDK's
@@ -26,6 +28,7 @@ macro_rules! with_attributes {
             .set_content_language(labels.content_language)
             .set_content_disposition(labels.content_disposition)
             .set_cache_control(labels.cache_control)
+            .set_expires(labels.expires)
             .set_storage_class(attributes.storage_class)
             .set_server_side_encryption(attributes.encryption)
             .set_ssekms_key_id(attributes.kms_key)

@@ -50,6 +50,8 @@ pub struct S3Store {
     directory: String,
     /// What the files that it publishes are stored with.
     labels: Option<Arc<Labels>>,
+    /// See [`publishing_once`](Self::publishing_once).
+    publishes_once: bool,
 }
 
 /// What every request needs.
@@ -68,7 +70,7 @@ struct Bucket {
     throttle: Arc<pace::Throttle>,
     checked: tokio::sync::OnceCell<()>,
     at_once: u32,
-    /// One permit for each call that the core may have started and not waited for.
+    /// One permit for each of the core's started calls that may be under way together.
     turns: tokio::sync::Semaphore,
 }
 
@@ -138,6 +140,7 @@ impl S3Store {
             proven: Arc::default(),
             directory: String::new(),
             labels: None,
+            publishes_once: false,
         })
     }
 
@@ -162,7 +165,15 @@ impl S3Store {
             proven: self.proven.clone(),
             directory: self.directory.clone(),
             labels: labels.map(Arc::new),
+            publishes_once: self.publishes_once,
         }
+    }
+
+    /// The same store, which does not repeat a publishing put that got no answer. A consumer may have
+    /// taken the file by then, and it would appear again.
+    #[cfg(feature = "cli")]
+    pub(crate) fn publishing_once(&self) -> Self {
+        Self { publishes_once: true, ..self.with_labels(None) }
     }
 
     pub(crate) fn link(&self) -> outage::Link {

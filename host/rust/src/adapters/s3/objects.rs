@@ -7,7 +7,7 @@ use super::pace::{PacedBody, Progress};
 use super::retry::Effect;
 use crate::store::{Condition, EntryKind, Fault, Metadata, StoreError, StoreResult};
 use aws_sdk_s3::operation::get_object::{GetObjectOutput, builders::GetObjectFluentBuilder};
-use aws_sdk_s3::primitives::DateTime;
+use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
 use aws_sdk_s3::types::{
     ChecksumMode, Delete, ObjectIdentifier, ServerSideEncryption, StorageClass,
 };
@@ -44,11 +44,13 @@ pub(super) fn describe(
     found
 }
 
-/// A condition, as headers.
+/// What keeps a write from doing harm: its condition, as headers.
 #[derive(Clone, Default)]
 pub(super) struct Guard {
     pub if_none_match: Option<String>,
     pub if_match: Option<String>,
+    /// Whether a put whose reply is lost is left at that.
+    pub is_sent_once: bool,
 }
 
 impl Guard {
@@ -96,11 +98,13 @@ impl Bucket {
     pub fn guard(&self, condition: Option<Condition<'_>>) -> Guard {
         match condition.filter(|_| !self.options.single_writer) {
             None => Guard::default(),
-            Some(Condition::Absent) => Guard { if_none_match: Some("*".into()), if_match: None },
+            Some(Condition::Absent) => {
+                Guard { if_none_match: Some("*".into()), ..Guard::default() }
+            }
             Some(Condition::Version(tag)) => {
                 let is_bare = self.wants_bare_tags.get() == Some(&true);
                 let tag = if is_bare { tag.into() } else { quoted(tag) };
-                Guard { if_none_match: None, if_match: Some(tag) }
+                Guard { if_match: Some(tag), ..Guard::default() }
             }
         }
     }
@@ -139,7 +143,7 @@ impl Bucket {
         attributes: Attributes,
         guard: Guard,
     ) -> StoreResult<()> {
-        let put = self.put_once(key, &bytes, crc32, &attributes, &guard).await;
+        let put = self.put_as_guarded(key, &bytes, crc32, &attributes, &guard).await;
         let Some(tag) = guard.if_match.filter(|_| self.wants_bare_tags.get().is_none()) else {
             return put;
         };
@@ -150,8 +154,8 @@ impl Bucket {
         let is_misread =
             put.as_ref().is_err_and(is_unmet) && self.require_version(key, bare).await.is_ok();
         if is_misread {
-            let guard = Guard { if_none_match: None, if_match: Some(bare.into()) };
-            self.put_once(key, &bytes, crc32, &attributes, &guard).await?;
+            let guard = Guard { if_match: Some(bare.into()), ..Guard::default() };
+            self.put_as_guarded(key, &bytes, crc32, &attributes, &guard).await?;
         } else {
             put?;
         }
@@ -167,7 +171,7 @@ impl Bucket {
         }
     }
 
-    async fn put_once(
+    async fn put_as_guarded(
         &self,
         key: &str,
         bytes: &Bytes,
@@ -175,7 +179,8 @@ impl Bucket {
         attributes: &Attributes,
         guard: &Guard,
     ) -> StoreResult<()> {
-        let put = self.policy.run(Effect::Write, async |progress: Progress| {
+        let effect = if guard.is_sent_once { Effect::Once } else { Effect::Write };
+        let put = self.policy.run(effect, async |progress: Progress| {
             let request = self.client().put_object().bucket(&self.name).key(key);
             let request = with_attributes!(request, attributes)
                 .content_length(bytes.len() as i64)
@@ -228,6 +233,8 @@ impl Bucket {
             content_language: head.content_language,
             content_disposition: head.content_disposition,
             cache_control: head.cache_control,
+            expires: (head.expires_string)
+                .and_then(|date| DateTime::from_str(&date, DateTimeFormat::HttpDate).ok()),
         };
         Ok((found, labels))
     }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use std::convert::Infallible;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -19,13 +20,24 @@ const FRAME: u64 = 16 << 10;
 pub(super) struct Progress {
     /// When it last moved bytes, or will next be allowed to.
     moved: Arc<Mutex<Instant>>,
+    /// Whether the connection has yet to take the end of the request's body.
+    is_body_left: Arc<AtomicBool>,
     /// For a request with a body to take as its interceptor.
     pub connection: Connection,
 }
 
 impl Progress {
     pub fn new() -> Self {
-        Self { moved: Arc::new(Mutex::new(Instant::now())), connection: Connection::default() }
+        Self {
+            moved: Arc::new(Mutex::new(Instant::now())),
+            is_body_left: Arc::default(),
+            connection: Connection::default(),
+        }
+    }
+
+    /// Whether the server may have got all of the request.
+    pub fn may_be_whole(&self) -> bool {
+        !self.is_body_left.load(Relaxed)
     }
 
     /// Resolves once nothing has moved for `patience`.
@@ -94,6 +106,7 @@ impl PacedBody {
         throttle: &Arc<Throttle>,
         progress: &Progress,
     ) -> aws_sdk_s3::primitives::ByteStream {
+        progress.is_body_left.store(!bytes.is_empty(), Relaxed);
         aws_sdk_s3::primitives::ByteStream::from_body_1_x(Self {
             rest: bytes.clone(),
             throttle: throttle.clone(),
@@ -122,6 +135,7 @@ impl Body for PacedBody {
             ready!(wait.as_mut().poll(context));
         }
         self.wait = None;
+        self.progress.is_body_left.store(count < self.rest.len(), Relaxed);
         Poll::Ready(Some(Ok(Frame::data(self.rest.split_to(count)))))
     }
 

@@ -26,6 +26,8 @@ const NO_CREDENTIALS: &str = "no credentials could be loaded; set AWS_ACCESS_KEY
 pub(super) enum Effect {
     Read,
     Write,
+    /// A write that is not sent again while an earlier try may have been carried out unheard.
+    Once,
     /// A write that the server works on in silence.
     SlowWrite,
 }
@@ -127,6 +129,12 @@ impl Policy {
                     return Err(StoreError::new(Fault::Denied, NO_CREDENTIALS));
                 }
                 Err(Failure::Unsigned) => "the credentials could not be refreshed".into(),
+                Err(Failure::Broken(cause) | Failure::Garbled(cause))
+                    if effect == Effect::Once && progress.may_be_whole() =>
+                {
+                    let cause = format!("{}: {cause}", self.server);
+                    return Err(StoreError::new(Fault::OutcomeUnknown, &cause));
+                }
                 Err(Failure::Broken(cause) | Failure::Busy(cause) | Failure::Garbled(cause)) => {
                     maybe_done |= effect != Effect::Read;
                     format!("{}: {cause}", self.server)

@@ -28,6 +28,13 @@ impl S3Store {
         self.start_read(name, async |bucket, key| bucket.head(&key).await)
     }
 
+    /// Those that a file gets if it is `given` these. The store's own content type comes first.
+    #[cfg(feature = "copy")]
+    pub(crate) fn labels_for(&self, given: Labels) -> Labels {
+        let content_type = self.bucket.options.content_type.clone().or(given.content_type);
+        Labels { content_type, ..given }
+    }
+
     /// Stores the empty object whose key is a directory's name and a slash.
     #[cfg(feature = "copy")]
     pub(crate) fn put_marker(&self, marker: &str, labels: Labels) -> StoreResult<()> {
@@ -150,7 +157,10 @@ impl Multipart for S3Store {
         condition: Option<Condition<'_>>,
     ) -> Pending<()> {
         let (bytes, crc32) = (Bytes::copy_from_slice(payload.bytes), payload.crc32);
-        let (attributes, guard) = (self.attributes(name, token), self.bucket.guard(condition));
+        let attributes = self.attributes(name, token);
+        let mut guard = self.bucket.guard(condition);
+        // A put that names the version which it replaces cannot land twice.
+        guard.is_sent_once = self.publishes_once && token.is_some() && guard.if_match.is_none();
         self.start(name, async move |bucket, key| {
             bucket.put(&key, bytes, crc32, attributes, guard).await
         })

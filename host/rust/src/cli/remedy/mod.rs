@@ -208,6 +208,14 @@ impl Adviser {
 
     fn for_doubt(&self, code: Code, object: &str) -> Vec<Offer> {
         let commands = &self.commands;
+        // Its one put got no answer. It has named the bytes that it keeps, and the command for them.
+        if commands.task == Task::Write && code == Code::Unconfirmed && !object.ends_with(".intent")
+        {
+            return vec![
+                Offer::in_words("if a consumer has the file, it is published"),
+                Offer::in_words("if none has, publish the bytes that are kept, or write it again"),
+            ];
+        }
         if !matches!(commands.task, Task::Sink | Task::Save) {
             return Vec::new();
         }

@@ -68,9 +68,18 @@ pub fn passed_on(mut labels: Labels) -> Labels {
     labels
 }
 
-/// Whether `found` has all the user metadata that is `wanted`.
+/// Whether `found` has all the user metadata and headers that are `wanted`. A server may add others.
 pub fn has_all(found: &Labels, wanted: &Labels) -> bool {
+    fn has<T: PartialEq>(found: &Option<T>, wanted: &Option<T>) -> bool {
+        wanted.is_none() || found == wanted
+    }
     wanted.metadata.iter().all(|(name, value)| found.metadata.get(name) == Some(value))
+        && has(&found.content_type, &wanted.content_type)
+        && has(&found.content_encoding, &wanted.content_encoding)
+        && has(&found.content_language, &wanted.content_language)
+        && has(&found.content_disposition, &wanted.content_disposition)
+        && has(&found.cache_control, &wanted.cache_control)
+        && has(&found.expires, &wanted.expires)
 }
 
 pub fn hash(value: u128) -> String {

@@ -2,10 +2,10 @@
 //! thing has.
 
 use super::Walk;
-use crate::adapters::local::rights::Rights;
+use crate::adapters::local::rights::{Rights, STICKY};
 use crate::adapters::local::system;
 use crate::copy::copier::Copier;
-use crate::copy::kept::{Kept, STICKY};
+use crate::copy::kept::Kept;
 use crate::location::privacy::as_shared_at;
 use crate::{Code, Error, Level, Location, RECEIPTS_DIRECTORY, Result, STAGING_DIRECTORY};
 use serde_json::json;
@@ -42,18 +42,16 @@ pub(super) enum Origin {
 }
 
 impl Origin {
-    /// With the rights for a copy at `path`.
-    fn kept(&self, path: &Path) -> Option<(Kept, Rights)> {
+    fn kept(&self) -> Option<Kept> {
         match self {
-            Self::Disk { kept, .. } => Some((*kept, as_shared_at(path, kept.rights()))),
+            Self::Disk { kept, .. } => Some(*kept),
             #[cfg(feature = "s3")]
             Self::Bucket { location, marker, is_backup } => {
                 // The top of a bucket can have no marker, and may have been private.
                 let is_top = matches!(location, Location::S3 { key, .. } if key.is_empty());
                 let mode = if is_top { USUAL & !0o077 } else { USUAL };
                 let usual = is_backup.then_some(Kept { mode, group: None, modified: None });
-                let kept = marker.as_ref().and_then(labels::kept_by_marker).or(usual)?;
-                Some((kept, kept.exact_rights()))
+                marker.as_ref().and_then(labels::kept_by_marker).or(usual)
             }
         }
     }
@@ -105,7 +103,7 @@ impl<'a> Directory<'a> {
 
     fn finish(&self, path: &Path) -> io::Result<()> {
         let path = &resolved(path, self.parent.is_none())?;
-        if let Some((kept, _)) = self.origin.kept(path) {
+        if let Some(kept) = self.origin.kept() {
             kept.set_time(path)?;
         }
         self.last_mode
@@ -132,24 +130,14 @@ impl<'a> Walk<'a, '_, '_> {
         location: Location,
         parent: Option<Arc<Directory<'a>>>,
     ) -> Result<Arc<Directory<'a>>> {
-        let copier = self.copier;
         #[cfg(feature = "s3")]
         if matches!(location, Location::S3 { .. }) {
-            let location = location.clone();
-            self.hand_over(0, move || {
-                let is_a_file =
-                    |target: Option<Target<'_>>| target.map_or(Ok(false), |it| it.is_a_file());
-                if copier.is_stopped() {
-                    return;
-                }
-                match Target::at(&location, copier).and_then(is_a_file) {
-                    Ok(false) => {}
-                    Ok(true) => copier.fail(taken_by_file(&location)),
-                    Err(error) => copier.fail(error),
-                }
+            self.hand_over_key(location.clone(), |location, target| match target.is_a_file()? {
+                true => Err(taken_by_file(location)),
+                false => Ok(()),
             });
         }
-        Directory::make(copier, origin, location, parent)
+        Directory::make(self.copier, origin, location, parent)
     }
 
     /// Once it is known whether the directory has entries: gives it a marker, if it is in a bucket and needs one.
@@ -163,18 +151,31 @@ impl<'a> Walk<'a, '_, '_> {
                 }
                 Origin::Bucket { marker, .. } => (marker.clone().unwrap_or_default(), true),
             };
-            let copier = self.copier;
-            self.hand_over(0, move || {
-                let mark = |target: Option<Target<'_>>| {
-                    target.map_or(Ok(()), |it| it.mark(labels, is_needed))
-                };
-                if !copier.is_stopped()
-                    && let Err(error) = Target::at(&directory.location, copier).and_then(mark)
-                {
-                    copier.fail(error);
-                }
-            });
+            let location = directory.location.clone();
+            self.hand_over_key(location, move |_, target| target.mark(labels, is_needed));
         }
+    }
+
+    /// Has a worker do `job` for a directory in a bucket.
+    #[cfg(feature = "s3")]
+    fn hand_over_key(
+        &self,
+        location: Location,
+        job: impl FnOnce(&Location, &Target<'_>) -> Result<()> + Send + 'a,
+    ) {
+        let copier = self.copier;
+        self.hand_over(0, move || {
+            if copier.is_stopped() {
+                return;
+            }
+            let done = match Target::at(&location, copier) {
+                Ok(Some(target)) => job(&location, &target),
+                other => other.map(drop),
+            };
+            if let Err(error) = done {
+                copier.fail(error);
+            }
+        });
     }
 }
 
@@ -203,8 +204,13 @@ fn refuse_link(path: &Path) -> Result<()> {
 /// Gives the mode that it is to have at the end, if that is another. One that is there is not ours to
 /// open or close to others.
 fn make_on_disk(copier: &Copier<'_>, origin: &Origin, path: &Path) -> io::Result<Option<u32>> {
-    let Some((kept, rights)) = origin.kept(path) else {
+    let Some(kept) = origin.kept() else {
         return create(path, Rights { mode: 0o777, ..Rights::default() }).map(|_| None);
+    };
+    let rights = match origin {
+        Origin::Disk { .. } => as_shared_at(path, kept.rights()),
+        #[cfg(feature = "s3")]
+        Origin::Bucket { .. } => kept.exact_rights(),
     };
     let is_new = create(path, rights)?;
     let found = path.metadata()?;

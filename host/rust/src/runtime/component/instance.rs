@@ -128,7 +128,11 @@ impl Pool {
         let idle = lock(&self.idle).pop();
         let start =
             || self.start(LINKED.as_ref().map_err(Clone::clone)?).map_err(|error| trapped(&error));
-        Ok(Lease { instance: Some(idle.map_or_else(start, Ok)?), idle: self.idle.clone() })
+        Ok(Lease {
+            instance: Some(idle.map_or_else(start, Ok)?),
+            idle: self.idle.clone(),
+            can_append: self.store.as_append().is_some(),
+        })
     }
 
     fn start(&self, linked: &OncewardPre<State>) -> wasmtime::Result<Instance> {
@@ -154,6 +158,8 @@ pub(super) fn new_client(
 pub(super) struct Lease {
     instance: Option<Instance>,
     idle: Arc<Mutex<Vec<Instance>>>,
+    /// Whether its store can.
+    pub can_append: bool,
 }
 
 /// The outer error is a trap; the inner one is the component's answer.

@@ -195,6 +195,10 @@ impl Core for Pool {
 
 impl CoreStream for Remote {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        // For an object store, the core sums each chunk itself.
+        if !self.lease.can_append {
+            return self.call(|exports, host, this| stream(exports).call_write(host, this, bytes));
+        }
         let crc32 = crc32fast::hash(bytes);
         self.call(|exports, host, this| stream(exports).call_write_summed(host, this, bytes, crc32))
     }
