@@ -8,7 +8,7 @@ use super::staging::staged::check_store;
 use crate::format::{Handle, name};
 use crate::store::Store;
 use crate::{Result, Seed, limits, together};
-use alloc::{collections::BTreeMap, vec::Vec};
+use alloc::vec::Vec;
 
 /// How the owner of the files sees that it is not fenced.
 #[derive(Clone, Copy)]
@@ -21,18 +21,8 @@ pub(crate) struct Fence<'a> {
 /// Parts the handles, by their places in the list, into waves that may be committed together. Two to
 /// one target keep their order. With `in_order`, so do two to one directory.
 pub(crate) fn split(handles: &[Handle], in_order: bool) -> Vec<Vec<usize>> {
-    let mut waves = Vec::<Vec<usize>>::new();
-    let mut earlier = BTreeMap::<&str, usize>::new();
-    for (at, handle) in handles.iter().enumerate() {
-        let rivals = if in_order { name::split(handle.target()).0 } else { handle.target() };
-        let wave = earlier.entry(rivals).or_default();
-        if *wave == waves.len() {
-            waves.push(Vec::new());
-        }
-        waves[*wave].push(at);
-        *wave += 1;
-    }
-    waves
+    let rivalry = |target| if in_order { name::split(target).0 } else { target };
+    together::waves(handles.iter().map(Handle::target).map(rivalry).enumerate())
 }
 
 /// One probe for all the jobs that follow. After a failure, each that needs one reports its own.

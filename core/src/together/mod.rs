@@ -19,7 +19,7 @@ pub(crate) use calls::{Beside, ROOM, at_once, start};
 
 use crate::store::Store;
 use crate::{Code, Error, Kind, Result};
-use alloc::vec::Vec;
+use alloc::{collections::BTreeMap, vec::Vec};
 use core::cell::RefCell;
 
 /// Runs `job` for each item, with one result for each. After a failure that the others would meet too,
@@ -70,6 +70,21 @@ pub(crate) fn both<A, B>(
         _ => of_second.insert(second(store)).as_ref().err().cloned(),
     });
     (of_first.unwrap_or_else(|| Err(stop.clone())), of_second.unwrap_or(Err(stop)))
+}
+
+/// Parts items into waves that can run together. Two with the same key are in separate waves, in their order.
+pub(crate) fn waves<I, K: Ord>(keyed: impl Iterator<Item = (I, K)>) -> Vec<Vec<I>> {
+    let mut waves = Vec::<Vec<I>>::new();
+    let mut earlier = BTreeMap::<K, usize>::new();
+    for (item, key) in keyed {
+        let wave = earlier.entry(key).or_default();
+        if *wave == waves.len() {
+            waves.push(Vec::new());
+        }
+        waves[*wave].push(item);
+        *wave += 1;
+    }
+    waves
 }
 
 /// Whether the other jobs would meet it too.

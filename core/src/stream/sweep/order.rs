@@ -61,22 +61,12 @@ pub(crate) fn delete_listed(store: &dyn Store, objects: &[StagedObject]) -> Vec<
 /// Two markers for one target may lead to the same upload, so they take turns. MinIO can never drop an
 /// upload whose abort has met an abort notice.
 fn waves_of_aborts(objects: &[StagedObject], due: &[usize]) -> Vec<Vec<usize>> {
-    let mut waves = vec![Vec::new()];
-    let mut markers = BTreeMap::<u64, usize>::new();
-    for &at in due {
+    let rivalry = |at: usize| {
         let name = &objects[at].name;
-        if !matches!(name.role, Role::Upload(_)) {
-            waves[0].push(at);
-            continue;
-        }
-        let earlier = markers.entry(name.hash).or_default();
-        if *earlier == waves.len() {
-            waves.push(Vec::new());
-        }
-        waves[*earlier].push(at);
-        *earlier += 1;
-    }
-    waves
+        let is_marker = matches!(name.role, Role::Upload(_));
+        (name.hash, if is_marker { None } else { Some(at) })
+    };
+    together::waves(due.iter().map(|at| (*at, rivalry(*at))))
 }
 
 fn abort_uploads(store: &dyn Store, object: &StagedObject) -> Result<()> {
