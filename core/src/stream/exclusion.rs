@@ -25,7 +25,7 @@ impl Intent<'_> {
             match other.revoke()? {
                 Fate::Spent => Err(Error::new(Code::Published, self.area.place.target)),
                 #[cfg(feature = "alloc")]
-                Fate::Unknown => Err(fate::unconfirmed(&other)),
+                Fate::Unknown => self.settle_doubt(&other, holder),
                 _ => Ok(()),
             }
         })?;
@@ -34,6 +34,19 @@ impl Intent<'_> {
             return Err(Error::new(Code::Published, self.area.place.target));
         }
         holder.check()
+    }
+
+    /// For another intent whose uploads are gone. The sweep after a commit may have aborted them. That keeps
+    /// the receipt until their marker is deleted, so one of these two looks shows it.
+    #[cfg(feature = "alloc")]
+    fn settle_doubt(&self, other: &Intent<'_>, holder: Holder<'_>) -> Result<()> {
+        if receipt::stored(self.area, self.extent, holder)?.is_some() {
+            return Err(Error::new(Code::Published, self.area.place.target));
+        }
+        match other.fate()? {
+            Fate::Void => Ok(()),
+            _ => Err(fate::unconfirmed(other)),
+        }
     }
 
     /// It writes nothing.

@@ -103,6 +103,7 @@ fn seeds_that_found_a_fault_stay_sound() {
         (11, 150_642),
         (11, 37_971),
         (11, 823_990),
+        (1, 308_335),
     ] {
         campaign::run_seed_in(SETTINGS[setting], seed);
     }
