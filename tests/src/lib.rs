@@ -1,6 +1,7 @@
 //! What the tests and benchmarks stand on: real servers, a fault proxy, and stores that fail on cue.
 
 pub mod breaker;
+pub mod c;
 pub mod cli;
 pub mod cluster;
 pub mod data;

@@ -2,6 +2,7 @@
 
 mod advice;
 mod asynchronous;
+mod c_library;
 mod checkpoint_cleanup;
 mod checkpoint_command;
 mod checkpoint_histories;

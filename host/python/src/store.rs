@@ -2,6 +2,7 @@
 
 use crate::buffer::with_bytes;
 use crate::call::{is_interrupted, note_raised};
+use onceward::binding::{done, expected_version};
 use onceward::store::{
     Append, Condition, EntryKind, Exclusion, Fault, FileId, Metadata, Multipart, OpenUpload, Part,
     PartLimits, Payload, Pending, Source, Store, StoreError, StoreResult, Upload, Visit,
@@ -129,18 +130,6 @@ fn milliseconds(seconds: Option<f64>) -> Option<u64> {
     seconds.map(|seconds| (seconds * 1e3) as u64)
 }
 
-/// The version that a name must have, which is empty if it must be free.
-const fn expected(condition: Condition<'_>) -> &str {
-    match condition {
-        Condition::Absent => "",
-        Condition::Version(version) => version,
-    }
-}
-
-fn done<T: Send + 'static>(answer: StoreResult<T>) -> Pending<T> {
-    Box::new(|| answer)
-}
-
 impl Store for PythonStore {
     fn put(&self, name: &str, bytes: &[u8]) -> StoreResult<()> {
         self.call("put", (name, bytes))
@@ -219,7 +208,7 @@ impl Append for PythonStore {
     }
 
     fn rename(&self, from: &str, to: &str, condition: Condition<'_>) -> StoreResult<()> {
-        self.call("rename", (from, to, expected(condition)))
+        self.call("rename", (from, to, expected_version(condition)))
     }
 
     fn remove_empty_directory(&self, directory: &str) {
@@ -249,7 +238,7 @@ impl Multipart for PythonStore {
     ) -> Pending<()> {
         done(self.call(
             "send",
-            (name, payload.bytes, token.unwrap_or_default(), condition.map(expected)),
+            (name, payload.bytes, token.unwrap_or_default(), condition.map(expected_version)),
         ))
     }
 
@@ -282,7 +271,7 @@ impl Multipart for PythonStore {
         tags: &[String],
         condition: Option<Condition<'_>>,
     ) -> StoreResult<()> {
-        self.call("complete", (name, id, tags, condition.map(expected)))
+        self.call("complete", (name, id, tags, condition.map(expected_version)))
     }
 
     fn abort(&self, Upload { name, id }: &Upload) -> StoreResult<()> {

@@ -3,8 +3,9 @@
 use jni::objects::{JClass, JThrowable};
 use jni::sys::jclass;
 use jni::{Env, EnvUnowned, JValue, JavaVM, jni_sig, jni_str};
+use onceward::binding::panicked;
 use onceward::report::Finding;
-use onceward::{Code, Error, Event, Level};
+use onceward::{Error, Event, Level};
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -86,12 +87,6 @@ pub fn enter<'local, T: Default>(
         }
     });
     outcome.resolve::<jni::errors::ThrowRuntimeExAndDefault>()
-}
-
-fn panicked(panic: &(dyn std::any::Any + Send)) -> Error {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-    Error::new(Code::Trapped, "").with_cause(&format!("the native library panicked: {text}"))
 }
 
 fn throw(

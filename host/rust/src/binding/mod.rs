@@ -3,6 +3,7 @@
 mod log;
 mod options;
 mod roots;
+mod store;
 mod stream;
 
 pub use log::forward_log;
@@ -10,8 +11,9 @@ pub use log::forward_log;
 pub use options::CopySettings;
 #[cfg(feature = "ship")]
 pub use options::ShipSettings;
-pub use options::{BatchSettings, QuerySettings, SinkSettings, StreamSettings, parse};
+pub use options::{BatchSettings, JobSettings, QuerySettings, SinkSettings, StreamSettings, parse};
 pub use roots::{Purpose, client, locate};
+pub use store::{done, expected_version};
 pub use stream::StreamState;
 
 use crate::sink::Sink;
@@ -20,6 +22,13 @@ use crate::{Code, Error, Onceward};
 /// The error for a call that cannot be carried out as given.
 pub fn invalid(cause: &str) -> Error {
     Error::new(Code::BadArgument, "").with_cause(cause)
+}
+
+/// The error for a panic that was caught at the boundary.
+pub fn panicked(panic: &(dyn std::any::Any + Send)) -> Error {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+    Error::new(Code::Trapped, "").with_cause(&format!("the native library panicked: {text}"))
 }
 
 /// The error inside one of this crate's `io::Error`s.

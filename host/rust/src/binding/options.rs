@@ -2,6 +2,7 @@
 
 use super::invalid;
 use crate::batch::Batch;
+use crate::checkpoint::JobOptions;
 use crate::report::{Query, parse_lineage};
 use crate::sink::{Compression, SinkOptions};
 use crate::{Options, Result, quantity};
@@ -11,8 +12,9 @@ use std::time::Duration;
 
 /// Reads any of the settings here.
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    // Read as a value first, so that the message has no line or column.
-    let parsed = serde_json::from_str(json).and_then(serde_json::from_value);
+    // Read as an object first, so that the message has no line or column, and a list is refused.
+    let object = serde_json::from_str(json).map(serde_json::Value::Object);
+    let parsed = object.and_then(serde_json::from_value);
     parsed.map_err(|error| invalid(&format!("an option is wrong: {error}")))
 }
 
@@ -83,6 +85,23 @@ impl QuerySettings {
     }
 }
 
+/// For a takeover.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct JobSettings {
+    retain: Option<u32>,
+    assume_published: bool,
+}
+
+impl JobSettings {
+    /// The host's options.
+    pub fn build(self) -> JobOptions {
+        let mut options = JobOptions::new().assume_published(self.assume_published);
+        options.retain = self.retain;
+        options
+    }
+}
+
 /// For the commit of a batch.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -110,6 +129,7 @@ impl BatchSettings {
 pub struct SinkSettings {
     name: String,
     suffix: String,
+    header: String,
     compression: Option<String>,
     roll_size: Option<u64>,
     roll_age: Option<Seconds>,
@@ -133,6 +153,7 @@ impl SinkSettings {
         let mut options = SinkOptions::new()
             .name(&self.name)
             .suffix(&self.suffix)
+            .header(self.header.as_bytes())
             .compression(compression)
             .assume_published(self.assume_published);
         if let Some(bytes) = self.roll_size {

@@ -1,7 +1,7 @@
 //! A stream whose state is a value, for a language whose objects cannot change their type.
 
 use super::invalid;
-use crate::sink::WholeFile;
+use crate::sink::{Sink, WholeFile};
 use crate::{Handle, Outcome, Result, Sealed, Stream};
 
 /// A stream in any of its states.
@@ -63,6 +63,26 @@ impl StreamState {
             other => other,
         };
         Ok(())
+    }
+
+    /// Seals it, and gives the handle. A sink's file is refused, since the sink seals that.
+    pub fn seal_for_handle(&mut self) -> Result<Handle> {
+        if let Self::InSink(_) = self {
+            return Err(invalid("a sink's file is not sealed, but added to the sink"));
+        }
+        self.seal()?;
+        self.persist()
+    }
+
+    /// Gives a sink's file to that sink. Any other stream is refused, and stays as it is.
+    pub fn add_to(&mut self, sink: &mut Sink) -> Result<()> {
+        match self.take() {
+            Self::InSink(file) if sink.has_begun(&file) => sink.add_file(file),
+            other => {
+                *self = other;
+                Err(invalid("the stream is no open file of this sink"))
+            }
+        }
     }
 
     /// After a failure it can be called again.

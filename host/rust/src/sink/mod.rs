@@ -314,6 +314,12 @@ impl Sink {
         self.save(|core| core.checkpoint(position, now())).inspect(log_progress)
     }
 
+    /// Fails with [`Fenced`](Code::Fenced) if another writer has opened the sink. It also works after a
+    /// failure, so ask it before you open the sink again, which would fence that writer.
+    pub fn check(&mut self) -> Result<()> {
+        self.places.locate(self.core.check())
+    }
+
     /// Rolls and publishes every file. The state stays, so that a later run goes on from `position`.
     pub fn finish(mut self, position: &[u8]) -> Result<Progress> {
         self.has_unsaved = false;

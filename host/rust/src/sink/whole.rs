@@ -64,6 +64,10 @@ impl Sink {
         })
     }
 
+    pub(crate) fn has_begun(&self, file: &WholeFile) -> bool {
+        Arc::ptr_eq(&self.ended, &file.notice.ended)
+    }
+
     /// Takes a finished file. The next checkpoint publishes it.
     pub fn add_file(&mut self, file: WholeFile) -> Result<()> {
         let sealed =
@@ -77,13 +81,13 @@ impl Sink {
     pub fn drop_file(&mut self, file: WholeFile) -> Result<()> {
         // What cannot be deleted now, a later checkpoint's cleanup finds.
         let _ = file.stream.discard();
-        self.places
-            .locate(self.core.drop_file(file.notice.lineage).and_then(|()| self.core.check()))
+        self.places.locate(self.core.drop_file(file.notice.lineage))?;
+        self.check()
     }
 
     fn give_up(&mut self, lineage: u64, error: Error) -> Error {
         let _ = self.core.drop_file(lineage);
-        onceward_core::checkpoint::explain(error, || self.places.locate(self.core.check()))
+        onceward_core::checkpoint::explain(error, || self.check())
     }
 
     /// Lets the watermark pass the files that were dropped. For one that was added it changes nothing.

@@ -276,6 +276,17 @@ struct Threads(Option<Runtime>);
 
 struct AbortOnDrop(Option<tokio::task::JoinHandle<()>>);
 
+/// A server that hangs up must not end a program that has left SIGPIPE as it is, as one in C does.
+fn block_broken_pipes() {
+    let mut signals = std::mem::MaybeUninit::uninit();
+    // SAFETY: the first call fills the set, and the last changes only this thread's mask.
+    unsafe {
+        libc::sigemptyset(signals.as_mut_ptr());
+        libc::sigaddset(signals.as_mut_ptr(), libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), std::ptr::null_mut());
+    }
+}
+
 impl Threads {
     fn start() -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -283,6 +294,7 @@ impl Threads {
             // They look up the name of each new connection.
             .max_blocking_threads(8)
             .thread_name("onceward-s3")
+            .on_thread_start(block_broken_pipes)
             .enable_all()
             .build();
         runtime.map(|runtime| Self(Some(runtime))).map_err(|error| crate::no_thread(&error))

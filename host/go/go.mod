@@ -1,0 +1,3 @@
+module onceward
+
+go 1.24
