@@ -2,6 +2,7 @@
 
 mod audit;
 mod checkpoints;
+mod collector;
 mod disk;
 mod faults;
 mod flink_job;
@@ -43,6 +44,9 @@ fn main() {
         ("audit", audit::run),
         ("network", network::small_copies),
         ("round-trips", network::round_trips),
+        ("embedded", streams::in_c_and_go),
+        ("collector", collector::speed),
+        ("collector-faults", collector::faults),
         ("plugin-disk", flink_job::to_disk),
         ("plugin-s3", flink_job::to_s3),
         ("plugin-memory", flink_job::memory),

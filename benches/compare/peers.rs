@@ -1,9 +1,10 @@
 //! Programs that stay running between rounds, so that no start-up is timed and a JIT is warm.
 
 use onceward_benches::{Sample, watch};
-use onceward_tests::cli::repository;
+use onceward_tests::cli::{profile_directory, repository};
 use onceward_tests::servers::TOOLS;
 use onceward_tests::site::Site;
+use onceward_tests::{c, go};
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
@@ -28,6 +29,16 @@ impl Peer {
 
     pub fn node(site: &Site) -> Self {
         Self::start(site.node(&[repository().join("host/js/bench.js").to_str().unwrap()]))
+    }
+
+    pub fn c() -> Self {
+        let program = profile_directory().join("c-peer");
+        c::build(&[repository().join("benches/peers/peer.c")], "onceward", &["-O2"], &program);
+        Self::start(Command::new(program))
+    }
+
+    pub fn go() -> Self {
+        Self::start(Command::new(go::build("host/go", "./internal/benchpeer")))
     }
 
     pub fn ask(&self, words: &[&str]) -> Result<String, String> {

@@ -186,3 +186,21 @@ pub fn in_other_languages(scratch: &Path) {
         compare(title, rounds(), contenders, || work.check_and_empty(out));
     }
 }
+
+pub fn in_c_and_go(scratch: &Path) {
+    let out = &scratch.join("out");
+    let [component, _] = clients(out);
+    let c = Peer::c();
+    let go = Peer::go();
+    for (title, work) in [
+        ("C and Go: 1 GiB in 1 MiB writes, a persist each 64 MiB", BULK),
+        ("C and Go: 1 GiB in 100-byte writes, a persist each 64 MiB", RECORDS),
+    ] {
+        let contenders = &mut [
+            ("Rust host", &mut (|| time(|| work.ours(&component))) as _),
+            ("C", &mut (|| work.by(&c, "stream", out)) as _),
+            ("Go", &mut (|| work.by(&go, "stream", out)) as _),
+        ];
+        compare(title, rounds(), contenders, || work.check_and_empty(out));
+    }
+}

@@ -86,8 +86,12 @@ impl Volume {
     const SIZE: u64 = 320 << 20;
 
     pub fn new(filesystem: Filesystem, root: &Path) -> Self {
+        Self::with_size(filesystem, root, Self::SIZE)
+    }
+
+    pub fn with_size(filesystem: Filesystem, root: &Path, size: u64) -> Self {
         let image = root.with_extension("image");
-        File::create(&image).unwrap().set_len(Self::SIZE).unwrap();
+        File::create(&image).unwrap().set_len(size).unwrap();
         as_root(filesystem.maker(), &[&image]).run().exits(0);
 
         let mount = Some(Mount::new("mount -o loop", &image, root));
