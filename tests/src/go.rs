@@ -14,7 +14,7 @@ pub fn equip(mut command: Command) -> Command {
     };
     let path = format!("{}:{}", std::env::var("PATH").unwrap(), TOOLS.display());
     command.env("PATH", path).env("PKG_CONFIG_PATH", c::pkg_config_path());
-    command.env("GOFLAGS", flags).env("CGO_ENABLED", "1");
+    command.env("GOFLAGS", flags).env("CGO_ENABLED", "1").env("CC", "cc");
     // Go does not see that pkg-config now names another build.
     command.env("CGO_CPPFLAGS", format!("-I{}", c::PREFIX.join("include").display()));
     command
