@@ -28,13 +28,13 @@ fn file(site: &Site, more: Value) -> Value {
 }
 
 /// It finds the server by the standard variables, as ours does.
-fn awss3(site: &Site, queue: Value) -> Value {
+fn awss3(site: &Site, compression: &str, queue: Value) -> Value {
     let bucket = site.bucket();
     let uploader = json!({
         "s3_bucket": bucket.name,
         "s3_prefix": bucket.prefix,
         "s3_force_path_style": true,
-        "compression": "zstd",
+        "compression": compression,
     });
     json!({ "awss3": { "s3uploader": uploader, "sending_queue": queue } })
 }
@@ -129,9 +129,9 @@ pub fn speed(_: &Path) {
         &format!("{load}, to S3 at 30 ms"),
         Site::minio,
         &[
-            ("`awss3`, queue in memory", |site| awss3(site, json!({ "block_on_overflow": true }))),
-            ("`awss3`, no queue", |site| awss3(site, no_queue())),
-            ("`awss3`, persistent queue", |site| awss3(site, persistent_queue())),
+            ("`awss3`", |site| awss3(site, "none", json!({ "block_on_overflow": true }))),
+            ("`awss3`, zstd", |site| awss3(site, "zstd", json!({ "block_on_overflow": true }))),
+            ("`awss3`, zstd, persistent queue", |site| awss3(site, "zstd", persistent_queue())),
             ("onceward", |site| onceward(site, no_queue())),
             ("onceward, persistent queue", |site| onceward(site, persistent_queue())),
         ],
@@ -186,6 +186,10 @@ pub fn faults(_: &Path) {
         ("`file`, `append`", |site| file(site, json!({ "append": true }))),
         SENDERS / 2,
     );
-    survive(Site::minio, ("`awss3`", |site| awss3(site, json!({}))), SENDERS / 2);
-    survive(Site::minio, ("`awss3`, no queue", |site| awss3(site, no_queue())), SENDERS / 2);
+    survive(Site::minio, ("`awss3`", |site| awss3(site, "none", json!({}))), SENDERS / 2);
+    survive(
+        Site::minio,
+        ("`awss3`, no queue", |site| awss3(site, "none", no_queue())),
+        SENDERS / 2,
+    );
 }
