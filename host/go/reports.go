@@ -31,10 +31,24 @@ type Status struct {
 	// PublishedBytes is the size of the file there, or nil if there is none.
 	PublishedBytes *int64 `json:"published_bytes"`
 	// DurableBytes is how far a stream to it has been persisted, or nil if that is not on record.
-	DurableBytes *int64    `json:"durable_bytes"`
-	Findings     []Finding `json:"findings"`
+	DurableBytes *int64       `json:"durable_bytes"`
+	Sinks        []SinkStatus `json:"sinks"`
+	Findings     []Finding    `json:"findings"`
 	// JSON is the whole report, as from "onceward status --json".
 	JSON json.RawMessage `json:"-"`
+}
+
+// SinkStatus is a sink, as of its latest checkpoint.
+type SinkStatus struct {
+	// State is the directory of its state.
+	State string `json:"state"`
+	Name  string `json:"name"`
+	// Position is that of its source, in hexadecimal.
+	Position string `json:"position"`
+	// Watermark says that every file with this number or a lower one has been published.
+	Watermark uint64 `json:"watermark"`
+	// Open are the files that are being filled, with their durable sizes.
+	Open []FileSummary `json:"open"`
 }
 
 // Verification is what a check of a location has found. All is sound if it has no findings.

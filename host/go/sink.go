@@ -128,7 +128,8 @@ func (s *Sink) Checkpoint(ctx context.Context, position []byte) (Progress, error
 	})
 }
 
-// Finish is Checkpoint, but it publishes every file, and ends the sink. A later run goes on from position.
+// Finish is Checkpoint, but it publishes every file. A later run goes on from position. It ends the sink, also if
+// the position is refused.
 func (s *Sink) Finish(ctx context.Context, position []byte) (Progress, error) {
 	return report[Progress](ctx, s.call, func(sink *C.onceward_sink, given result) failure {
 		defer s.object.closeLocked()

@@ -604,7 +604,7 @@ onceward_error *onceward_sink_checkpoint(const onceward_sink *sink,
                                          size_t size,
                                          onceward_bytes *report);
 
-// As onceward_sink_checkpoint, but it publishes every file, and ends the sink.
+// As onceward_sink_checkpoint, but it publishes every file. It ends the sink, also if its position is refused.
 onceward_error *onceward_sink_finish(const onceward_sink *sink,
                                      const void *position,
                                      size_t size,

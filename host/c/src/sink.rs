@@ -145,7 +145,7 @@ extern "C" fn onceward_sink_checkpoint(
     })
 }
 
-/// As onceward_sink_checkpoint, but it publishes every file, and ends the sink.
+/// As onceward_sink_checkpoint, but it publishes every file. It ends the sink, also if its position is refused.
 #[unsafe(no_mangle)]
 extern "C" fn onceward_sink_finish(
     sink: Option<&Sink>,

@@ -51,6 +51,14 @@ func (c *clock) note(reading pcommon.Timestamp) {
 
 func (c *clock) isTelling() bool { return len(c.readings) == tellingReadings }
 
+func allResources(data batch) []int {
+	all := make([]int, data.resources())
+	for index := range all {
+		all[index] = index
+	}
+	return all
+}
+
 // filter copies the items whose index keep takes.
 func filter(data batch, keep func(index int) bool) batch {
 	index := -1

@@ -28,6 +28,8 @@ type Config struct {
 	PartitionTimezone string `mapstructure:"partition_timezone"`
 	// Timeout is how long a sender on the network waits before it is told to try again. With 0 it has no end.
 	Timeout time.Duration `mapstructure:"timeout"`
+	// AssumePublished settles the errors gone and unconfirmed: a consumer has the file. It is for one run.
+	AssumePublished bool `mapstructure:"assume_published"`
 
 	Rotation      Rotation                                                 `mapstructure:"rotation"`
 	GroupBy       GroupBy                                                  `mapstructure:"group_by"`
@@ -207,8 +209,9 @@ func (c *Config) sinkOptions() *onceward.SinkOptions {
 		RollSize:    c.Rotation.MaxMegabytes << 20,
 		RollAge:     c.Rotation.MaxAge,
 		// A slow source must not get a file for each batch.
-		RollIdle: c.Rotation.MaxAge,
-		MaxOpen:  c.GroupBy.MaxOpenFiles,
+		RollIdle:        c.Rotation.MaxAge,
+		MaxOpen:         c.GroupBy.MaxOpenFiles,
+		AssumePublished: c.AssumePublished,
 	}
 }
 

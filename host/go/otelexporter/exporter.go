@@ -121,7 +121,7 @@ func (e *signalExporter) push(ctx context.Context, data batch) error {
 	}
 	if tooLarge > 0 {
 		return consumererror.NewPermanent(fmt.Errorf(
-			"%d of the batch's %d items are each over 16 MiB as JSON, and only the others are stored; cut long values before they are exported",
+			"%d of the batch's %d items fit no line of 16 MiB with their resource and scope, and only the others are stored; cut long values before they are exported",
 			tooLarge, data.items()))
 	}
 	return nil
@@ -139,11 +139,7 @@ func (e *signalExporter) piecesOf(data batch) iter.Seq[piece] {
 			yield(piece{data, 0})
 			return
 		}
-		all := make([]int, data.resources())
-		for index := range all {
-			all[index] = index
-		}
-		for indices := range slices.Chunk(all, pieceResources) {
+		for indices := range slices.Chunk(allResources(data), pieceResources) {
 			if !yield(piece{data.withResources(indices), indices[0]}) {
 				return
 			}

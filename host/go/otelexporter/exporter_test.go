@@ -128,11 +128,24 @@ func TestALargeBatchIsHalvedAndOnlyAnItemThatFitsNoLineIsRefused(t *testing.T) {
 	config := onDisk(t)
 	exporter := start(t, config)
 	half := strings.Repeat("x", onceward.MaxRecord/2)
-	err := exporter.ConsumeLogs(t.Context(), logsOf(half, half, half+half, "small"))
+	data := logsOf(half, half, "1:cut", "2:small")
+	data.ResourceLogs().At(0).ScopeLogs().At(0).LogRecords().At(2).Attributes().PutStr("long", half+half)
+	err := exporter.ConsumeLogs(t.Context(), data)
 	require.True(t, consumererror.IsPermanent(err))
 	require.ErrorContains(t, err, "1 of the batch's 4 items")
+	exporter.send(t, logsOf("1:cut", "2:small"))
 	exporter.stop()
-	require.True(t, slices.Equal([]string{"small", half, half}, bodies(t, config)))
+	require.True(t, slices.Equal([]string{"cut", "small", half, half}, bodies(t, config)))
+}
+
+func TestAResourceThatFitsNoLineCostsNoOtherItsRecords(t *testing.T) {
+	data := logsOf(slices.Repeat([]string{"x"}, 100)...)
+	data.ResourceLogs().At(0).Resource().Attributes().PutStr("long", strings.Repeat("x", onceward.MaxRecord))
+	logsOf("small").ResourceLogs().MoveAndAppendTo(data.ResourceLogs())
+	result := must(encode(logs{data}, must(newPartitioner(onDisk(t))), ""))
+	require.Equal(t, 100, result.tooLarge)
+	require.Len(t, result.lines, 1)
+	require.Contains(t, string(result.lines[0].text), "small")
 }
 
 func TestMetricsOfEveryTypeComeBackAndCanBeHalved(t *testing.T) {
@@ -203,6 +216,41 @@ func TestAnExporterThatWasCutOffDoesNotFenceItsSuccessor(t *testing.T) {
 	second.send(t, logsOf("kept"))
 	second.stop()
 	require.Equal(t, []string{"kept"}, bodies(t, config))
+}
+
+func TestAnExporterWhoseReopeningFailsTellsItsOwnTakeoverFromASuccessors(t *testing.T) {
+	for _, hasSuccessor := range []bool{false, true} {
+		config, proxy := onS3(t)
+		first := start(t, config)
+		var takeovers atomic.Int32
+		proxy.Store(new(func(w http.ResponseWriter, r *http.Request, pass func(http.ResponseWriter)) {
+			if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".epoch") {
+				defer takeovers.Add(1)
+			}
+			// With a successor, no later try of the first may fence that either.
+			if isManifest(r) || (hasSuccessor && r.Method == http.MethodPut && takeovers.Load() > 0) {
+				deny(w, http.StatusForbidden, "InvalidAccessKeyId")
+			} else {
+				pass(w)
+			}
+		}))
+		ctx, leave := context.WithCancel(t.Context())
+		go first.ConsumeLogs(ctx, logsOf("lost"))
+		eventually(t, func() bool { return takeovers.Load() > 0 })
+		leave()
+
+		last := first
+		if hasSuccessor {
+			direct := *config
+			direct.S3Uploader.Endpoint = ""
+			last = start(t, &direct)
+			<-first.writer().ended
+		}
+		proxy.Store(nil)
+		eventually(t, func() bool { return last.ConsumeLogs(t.Context(), logsOf("kept")) == nil })
+		last.stop()
+		require.Equal(t, []string{"kept"}, bodies(t, config))
+	}
 }
 
 func TestInAnOutageASenderIsToldToRetryAndAShutdownEnds(t *testing.T) {

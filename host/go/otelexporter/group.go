@@ -1,6 +1,9 @@
 package otelexporter
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A checkpoint holds 20,000 files, and each line may end two.
 const groupLines = 4096
@@ -16,6 +19,19 @@ type member struct {
 	known []identifiedRecord
 	// How many of its items were stored before.
 	repeated int
+	// Its sender has left, and a later member is the retry.
+	isRetried bool
+}
+
+// recognise says whether a batch is the retry of a member whose sender has left.
+func (g *group) recognise(batch evidence) bool {
+	index := slices.IndexFunc(g.members, func(each member) bool {
+		return each.evidence == batch && each.known == nil && !each.isRetried && each.ctx.Err() != nil
+	})
+	if index >= 0 {
+		g.members[index].isRetried = true
+	}
+	return index >= 0
 }
 
 // gather writes deliveries to the sink for as long as they come at once, or are expected to.
@@ -59,7 +75,7 @@ func (w *writer) take(batch *delivery) error {
 	w.noteDisowned()
 
 	joined := member{delivery: batch, repeated: batch.items}
-	if !w.memory.recognise(batch.evidence) {
+	if !w.memory.recognise(batch.evidence) && !w.group.recognise(batch.evidence) {
 		joined.known = w.memory.knownAmong(batch.records)
 		joined.repeated = len(joined.known)
 	}
@@ -71,10 +87,10 @@ func (w *writer) take(batch *delivery) error {
 		return nil
 	}
 
+	// One that was left out may come again in a smaller form.
 	stored := batch.records
 	if batch.tooLarge > 0 {
-		// One that was left out may come again in a smaller form.
-		stored = nil
+		stored = slices.DeleteFunc(slices.Clone(stored), func(record identifiedRecord) bool { return batch.leftOut[record.key] })
 	}
 	w.memory.remember(batch.evidence, stored)
 	if joined.repeated > 0 {
@@ -95,7 +111,7 @@ func (w *writer) acknowledge() {
 	for _, each := range w.group.members {
 		w.telemetry.duplicates(each.repeated)
 		isStored := each.known == nil
-		if !each.reply(answer{known: each.known}) && isStored {
+		if !each.reply(answer{known: each.known}) && isStored && !each.isRetried {
 			w.memory.noteUnanswered(each.evidence)
 		}
 	}

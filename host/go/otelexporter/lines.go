@@ -3,14 +3,19 @@ package otelexporter
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"unicode/utf8"
 
 	"onceward"
 )
 
-// Halving a batch down to each item that is too large costs no more than this many times its size, unless what is too
-// large is a resource or a scope, which every half has again.
-const halvingEffort = 40
+const (
+	// Halving a resource's data down to each item that is too large costs no more than this many times its size, unless
+	// the bulk is in the resource or a scope, which every half has again.
+	halvingEffort = 40
+	// A line that is kept counts so many times, since it stays in memory.
+	keepingEffort = 10
+)
 
 // line is OTLP JSON, with its newline, and the directory that it goes to.
 type line struct {
@@ -21,8 +26,9 @@ type line struct {
 // encoded is a batch as it is stored.
 type encoded struct {
 	lines []line
-	// Items that fit no line.
+	// How many items fit no line, and the keys of those that have one.
 	tooLarge int
+	leftOut  map[key]bool
 }
 
 // encode gives one line for each directory, or more if that would be too long.
@@ -53,14 +59,15 @@ func encode(data batch, partitioner *partitioner, timeDirectory string) (encoded
 	return result, nil
 }
 
-// add has an effort, the bytes that it may still encode, once it has begun to halve.
+// add halves what is too long for a line: by its resources, and one resource by its items. For that it has an effort,
+// the bytes that it may still encode.
 func (e *encoded) add(directory string, data batch, effort *int) error {
 	items := data.items()
 	if items == 0 {
 		return nil
 	}
 	if effort != nil && *effort < 0 {
-		e.tooLarge += items
+		e.leaveOut(data)
 		return nil
 	}
 
@@ -72,23 +79,41 @@ func (e *encoded) add(directory string, data batch, effort *int) error {
 	if !utf8.Valid(text) {
 		text = bytes.ToValidUTF8(text, []byte(string(utf8.RuneError)))
 	}
-	if len(text) < onceward.MaxRecord {
-		e.lines = append(e.lines, line{directory, append(text, '\n')})
-		return nil
-	}
-	if items == 1 {
-		e.tooLarge++
-		return nil
-	}
 
-	if effort == nil {
-		effort = new(halvingEffort * len(text))
+	var halves [2]batch
+	switch {
+	case len(text) < onceward.MaxRecord:
+		e.lines = append(e.lines, line{directory, append(text, '\n')})
+		if effort != nil {
+			*effort -= keepingEffort * len(text)
+		}
+		return nil
+	case items == 1:
+		e.leaveOut(data)
+		return nil
+	case data.resources() > 1:
+		all := allResources(data)
+		halves[0] = data.withResources(all[:len(all)/2])
+		halves[1] = data.withResources(all[len(all)/2:])
+	default:
+		if effort == nil {
+			effort = new(halvingEffort * len(text))
+		}
+		*effort -= len(text)
+		halves[0] = filter(data, func(index int) bool { return index < items/2 })
+		halves[1] = filter(data, func(index int) bool { return index >= items/2 })
 	}
-	*effort -= len(text)
-	if err := e.add(directory, filter(data, func(index int) bool { return index < items/2 }), effort); err != nil {
-		return err
+	return errors.Join(e.add(directory, halves[0], effort), e.add(directory, halves[1], effort))
+}
+
+func (e *encoded) leaveOut(data batch) {
+	e.tooLarge += data.items()
+	if e.leftOut == nil {
+		e.leftOut = map[key]bool{}
 	}
-	return e.add(directory, filter(data, func(index int) bool { return index >= items/2 }), effort)
+	for _, record := range data.identify().records {
+		e.leftOut[record.key] = true
+	}
 }
 
 // content is the same for equal batches, whenever they come.

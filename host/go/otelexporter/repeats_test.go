@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component"
@@ -22,6 +23,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+
+	"onceward"
 )
 
 func TestEqualBatchesAreBothStored(t *testing.T) {
@@ -168,6 +171,41 @@ func TestABatchWhoseSenderLeftStandsForOneRetry(t *testing.T) {
 	}
 }
 
+func TestARetryInTheGroupOfItsFirstCopyIsStoredOnce(t *testing.T) {
+	config := onDisk(t)
+	exporter := start(t, config)
+	// The first copy's group then waits for a second member.
+	writer := exporter.writer()
+	writer.expected = 2
+	writer.lingerUntil = time.Now().Add(time.Hour)
+
+	whole := must(encode(logs{logsOf("a")}, must(newPartitioner(config)), ""))
+	ctx, leave := context.WithCancel(t.Context())
+	first := &delivery{ctx: ctx, encoded: whole, items: 1, evidence: evidence{whole.content(), plainContent}}
+	taken := make(chan struct{})
+	first.ctx = leavesOnceAsked{ctx, sync.OnceFunc(func() {
+		leave()
+		close(taken)
+	})}
+	require.NoError(t, writer.handOver(first))
+	<-taken
+	exporter.send(t, logsOf("a"))
+	exporter.stop()
+	require.Empty(t, writer.memory.unanswered)
+	require.Equal(t, []string{"a"}, bodies(t, config))
+}
+
+// leavesOnceAsked ends right after the writer has seen that it is waiting.
+type leavesOnceAsked struct {
+	context.Context
+	leave func()
+}
+
+func (c leavesOnceAsked) Err() error {
+	defer c.leave()
+	return c.Context.Err()
+}
+
 func TestACheckpointThatFailsIsAnsweredByWhatItSaved(t *testing.T) {
 	for _, isSaved := range []bool{true, false} {
 		config, proxy := onS3(t)
@@ -299,6 +337,7 @@ func TestTheMemoryIsBounded(t *testing.T) {
 func TestWhatVersion1StoredIsStillKnown(t *testing.T) {
 	config := onDisk(t)
 	config.PartitionFormat = ""
+	config.Rotation.MaxAge = onceward.Forever
 	require.NoError(t, os.CopyFS(config.Path, os.DirFS("../../../tests/golden/otel-v1")))
 	exporter := start(t, config)
 	exporter.send(t, logsOf("1:identified", "2:new"), logsOf("unanswered"), observedAt(1234, logsOf("a", "b", "c", "d")))

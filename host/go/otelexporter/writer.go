@@ -58,6 +58,10 @@ type writer struct {
 	memory *memory
 	stamp  stamp
 	group  group
+	// The run whose checkpoint the sink was opened at.
+	predecessor [16]byte
+	// Whether an opening has failed since, which may have fenced the sink.
+	hasTriedToReopen bool
 	// How many deliveries the next group waits for, and until when.
 	expected    int
 	lingerUntil time.Time
@@ -184,46 +188,6 @@ func (w *writer) refuseFor(duration time.Duration, err error) bool {
 
 func (w *writer) beginWaiting() {
 	w.waitingSince.CompareAndSwap(nil, new(time.Now()))
-}
-
-// open takes the sink over, and settles a group whose checkpoint failed.
-func (w *writer) open() error {
-	w.beginWaiting()
-	if w.sink != nil {
-		// Opening it again would fence a successor.
-		if err := w.sink.Check(w.ctx); errors.Is(err, onceward.ErrFenced) || errors.Is(err, onceward.ErrUnavailable) {
-			return err
-		}
-		w.closeSink()
-	}
-
-	sink, position, err := w.client.Sink(w.ctx, w.directory, w.config.sinkOptions())
-	if err != nil {
-		return err
-	}
-	w.sink = sink
-	entries, err := sink.Entries(w.ctx)
-	if err != nil {
-		return err
-	}
-	memory, saved, err := loadMemory(position, entries, w.config.Deduplication, w.stamp.Run)
-	if err != nil {
-		return fmt.Errorf("%s/%s: %w", w.config.url(), w.directory, err)
-	}
-
-	before := w.memory
-	w.memory = memory
-	if saved == w.stamp {
-		w.acknowledge()
-		return nil
-	}
-	w.refuse(errors.New("the store failed before the batch was durable; send it again"))
-	if before != nil {
-		for _, each := range before.newlyUnanswered {
-			memory.noteUnanswered(each)
-		}
-	}
-	return nil
 }
 
 // serve returns only with an error, which is errShutDown after a clean end.
