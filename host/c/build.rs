@@ -4,7 +4,5 @@ fn main() {
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libonceward.so.0");
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-        // One dependency has a C interface of its own.
-        println!("cargo::rustc-cdylib-link-arg=-Wl,--exclude-libs,ALL");
     }
 }

@@ -6,12 +6,15 @@ use crate::servers::TOOLS;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// Without inlining and debug information, a Collector compiles sooner.
+pub const COMPILER_FLAGS: &str = if cfg!(debug_assertions) { "all=-l -dwarf=false" } else { "" };
+
 /// Gives a command all that Go needs. Every test has the same flags, so that they share what is compiled.
 pub fn equip(mut command: Command) -> Command {
-    let flags = match cfg!(debug_assertions) {
-        true => "-buildvcs=false -trimpath -race -tags=onceward_shared",
-        false => "-buildvcs=false -trimpath -tags=onceward_shared",
-    };
+    let race = cfg!(debug_assertions);
+    let flags = format!(
+        "-buildvcs=false -trimpath -tags=onceward_shared -race={race} '-gcflags={COMPILER_FLAGS}'"
+    );
     let path = format!("{}:{}", std::env::var("PATH").unwrap(), TOOLS.display());
     command.env("PATH", path).env("PKG_CONFIG_PATH", c::pkg_config_path());
     command.env("GOFLAGS", flags).env("CGO_ENABLED", "1").env("CC", "cc");

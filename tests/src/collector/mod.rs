@@ -36,6 +36,7 @@ fn build(name: &str, more_exporters: &[&str]) -> PathBuf {
 
     let builder = format!("go.opentelemetry.io/collector/cmd/builder@{VERSION}");
     let mut run = go::go("", &["run", &builder, "--config", "builder.yaml"]);
+    run.arg(format!("--gcflags={}", go::COMPILER_FLAGS));
     run.current_dir(&directory).run().exits(0);
     directory.join("collector/otelcol")
 }
