@@ -6,7 +6,7 @@ use onceward_tests::collector::trial::{SENDERS, Trial};
 use onceward_tests::collector::{Collector, Items, Ports, Tally, WITH_PEERS, published, tally};
 use onceward_tests::network::Network;
 use onceward_tests::site::{Site, files_below};
-use onceward_tests::{go, servers};
+use onceward_tests::{go, servers, wait_until};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -17,6 +17,8 @@ static LOAD: LazyLock<PathBuf> = LazyLock::new(|| go::build("tests/senders", "./
 const BATCHES: usize = 2000;
 /// As from an SDK.
 const BATCH: usize = 512;
+
+type NewSite = fn() -> Site;
 
 /// An exporter's name, and its settings on a site.
 type Setup = (&'static str, fn(&Site) -> Value);
@@ -83,7 +85,7 @@ fn run_load(site: &Site, exporters: &Value) -> Sample {
     let sample = watch(collector.id(), || {
         load.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
         cli::finish(load).exits(0);
-        while sent_records(site, own_metrics) < BATCHES * BATCH {
+        while metric(site, own_metrics, "otelcol_exporter_sent_log_records") < BATCHES * BATCH {
             std::thread::sleep(std::time::Duration::from_millis(20));
         }
     });
@@ -91,15 +93,16 @@ fn run_load(site: &Site, exporters: &Value) -> Sample {
     sample
 }
 
-fn sent_records(site: &Site, port: u16) -> usize {
+/// The sum of one of a Collector's own metrics.
+fn metric(site: &Site, port: u16, name: &str) -> usize {
     let url = format!("http://127.0.0.1:{port}/metrics");
     let page = site.command("curl", &["--silent", &url]).run().exits(0).stdout;
     let page = String::from_utf8(page).unwrap();
-    let line = page.lines().find(|line| line.starts_with("otelcol_exporter_sent_log_records"));
-    line.map_or(0.0, |line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()) as usize
+    let lines = page.lines().filter(|line| line.starts_with(name));
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap() as usize).sum()
 }
 
-fn race(title: &str, new_site: fn() -> Site, setups: &[Setup]) {
+fn race(title: &str, new_site: NewSite, setups: &[Setup]) {
     let run_of = |(_, settings): &Setup| {
         let settings = *settings;
         move || {
@@ -138,17 +141,19 @@ pub fn speed(_: &Path) {
     );
 }
 
-fn survive(new_site: fn() -> Site, (name, settings): Setup, senders_with_uids: usize) {
+fn survive(new_site: NewSite, (name, settings): Setup, senders_with_uids: usize) {
     let site = new_site();
     let ports = Ports::free();
     let mut trial = Trial::long(&site);
     let exporters = settings(&site);
     let mut collector = collector(&site, ports, &exporters);
+    let own_metrics = servers::free_port();
+    collector.serve_metrics(own_metrics);
     trial.feed(&mut collector, ports, senders_with_uids);
     // A persistent queue is not emptied at a shutdown.
-    if !exporters["onceward"]["sending_queue"]["storage"].is_null() {
-        std::thread::sleep(std::time::Duration::from_secs(20));
-    }
+    wait_until("the queue is empty", || {
+        metric(&site, own_metrics, "otelcol_exporter_queue_size") == 0
+    });
     collector.stop();
 
     let directory = published(&site);
@@ -168,28 +173,27 @@ fn survive(new_site: fn() -> Site, (name, settings): Setup, senders_with_uids: u
 }
 
 pub fn faults(_: &Path) {
+    let ours: Setup = ("onceward", |site| onceward(site, no_queue()));
+    let queued: Setup = ("onceward, persistent queue", |site| onceward(site, persistent_queue()));
+    let half = SENDERS / 2;
+    let trials: [(NewSite, Setup, usize); _] = [
+        (Site::component, ours, half),
+        (Site::component, ("`file`", |site| file(site, json!({}))), half),
+        (Site::component, ("`file`, `append`", |site| file(site, json!({ "append": true }))), half),
+        (Site::minio, ours, half),
+        (Site::minio, queued, SENDERS),
+        (Site::minio, ("`awss3`", |site| awss3(site, "none", json!({}))), half),
+        (Site::minio, ("`awss3`, no queue", |site| awss3(site, "none", no_queue())), half),
+    ];
+
     println!(
         "\n| store | exporter | records lost | repeated | spans lost | repeated | unreadable lines | files |"
     );
     println!("|---|---|---|---|---|---|---|---|");
-    let ours: Setup = ("onceward", |site| onceward(site, no_queue()));
-    survive(Site::component, ours, SENDERS / 2);
-    survive(Site::minio, ours, SENDERS / 2);
-    survive(
-        Site::minio,
-        ("onceward, persistent queue", |site| onceward(site, persistent_queue())),
-        SENDERS,
-    );
-    survive(Site::component, ("`file`", |site| file(site, json!({}))), SENDERS / 2);
-    survive(
-        Site::component,
-        ("`file`, `append`", |site| file(site, json!({ "append": true }))),
-        SENDERS / 2,
-    );
-    survive(Site::minio, ("`awss3`", |site| awss3(site, "none", json!({}))), SENDERS / 2);
-    survive(
-        Site::minio,
-        ("`awss3`, no queue", |site| awss3(site, "none", no_queue())),
-        SENDERS / 2,
-    );
+    // They time nothing, and mostly wait.
+    std::thread::scope(|scope| {
+        for (new_site, setup, senders_with_uids) in trials {
+            scope.spawn(move || survive(new_site, setup, senders_with_uids));
+        }
+    });
 }
