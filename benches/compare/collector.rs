@@ -145,6 +145,7 @@ fn survive(new_site: NewSite, (name, settings): Setup, senders_with_uids: usize)
     let site = new_site();
     let ports = Ports::free();
     let mut trial = Trial::long(&site);
+    trial.may_restart = !name.starts_with("onceward");
     let exporters = settings(&site);
     let mut collector = collector(&site, ports, &exporters);
     let own_metrics = servers::free_port();
@@ -168,8 +169,9 @@ fn survive(new_site: NewSite, (name, settings): Setup, senders_with_uids: usize)
     };
     let (logs, unreadable) = outcome(Items::Logs, trial.records);
     let (spans, _) = outcome(Items::Spans, trial.records / 10);
+    let after = if trial.was_restarted { "needs a restart" } else { "goes on" };
     let store = if site.is_disk() { "disk" } else { "MinIO" };
-    println!("| {store} | {name} | {logs} | {spans} | {unreadable} | {files} |");
+    println!("| {store} | {name} | {logs} | {spans} | {unreadable} | {files} | {after} |");
 }
 
 pub fn faults(_: &Path) {
@@ -187,9 +189,9 @@ pub fn faults(_: &Path) {
     ];
 
     println!(
-        "\n| store | exporter | records lost | repeated | spans lost | repeated | unreadable lines | files |"
+        "\n| store | exporter | records lost | repeated | spans lost | repeated | unreadable lines | files | after the outage |"
     );
-    println!("|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|");
     // They time nothing, and mostly wait.
     std::thread::scope(|scope| {
         for (new_site, setup, senders_with_uids) in trials {

@@ -59,7 +59,7 @@ fn each_line_of_a_file_is_there_once(site: &Site) {
         written = count;
         wait_until("the exporter is at work", || site.names() != before);
     };
-    trial.torment(&mut collector, &mut write_up_to);
+    trial.torment(&mut collector, &mut write_up_to, || 0);
     write_up_to(trial.records);
 
     wait_until("all is published", || {

@@ -24,6 +24,10 @@ pub struct Trial<'a> {
     pub records: u64,
     kills: u64,
     outage: Duration,
+    /// For a peer that may not get over an outage by itself.
+    pub may_restart: bool,
+    /// Whether it was restarted, since it had acknowledged nothing for half a minute after the outage.
+    pub was_restarted: bool,
 }
 
 impl<'a> Trial<'a> {
@@ -41,7 +45,8 @@ impl<'a> Trial<'a> {
             &site.scratch("store"),
             (64 << 20) + records * 1000,
         );
-        Self { site, volume, records, kills, outage: Duration::from_secs(outage_seconds) }
+        let outage = Duration::from_secs(outage_seconds);
+        Self { site, volume, records, kills, outage, may_restart: false, was_restarted: false }
     }
 
     /// Returns once every record and span is acknowledged.
@@ -61,12 +66,17 @@ impl<'a> Trial<'a> {
         });
         let wait_for =
             |count| wait_until("more is acknowledged", || acknowledged.load(SeqCst) >= count);
-        self.torment(collector, wait_for);
+        self.torment(collector, wait_for, || acknowledged.load(SeqCst));
         wait_for(self.records);
     }
 
     /// Starts the Collector, and leaves it running. `reach` returns once so many records are under way.
-    pub fn torment(&mut self, collector: &mut Collector, mut reach: impl FnMut(u64)) {
+    pub fn torment(
+        &mut self,
+        collector: &mut Collector,
+        mut reach: impl FnMut(u64),
+        progress: impl Fn() -> u64,
+    ) {
         collector.command().current_dir(self.site.path(""));
         let mut rng = fastrand::Rng::with_seed(scale("ONCEWARD_SEED", 1));
         let events = self.kills + 2;
@@ -76,7 +86,10 @@ impl<'a> Trial<'a> {
             std::thread::sleep(Duration::from_micros(rng.u64(..20_000)));
             if event == events / 3 {
                 self.take_the_store_away();
-                continue;
+                if !self.may_restart || moves_on(&progress) {
+                    continue;
+                }
+                self.was_restarted = true;
             }
             collector.kill();
             if event == 2 * events / 3 {
@@ -106,6 +119,14 @@ impl<'a> Trial<'a> {
         ballast.set_len(0).unwrap();
         ballast.sync_all().unwrap();
     }
+}
+
+fn moves_on(progress: impl Fn() -> u64) -> bool {
+    let before = progress();
+    (0..3000).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        progress() > before
+    })
 }
 
 /// The sender would try forever after a test has failed.
