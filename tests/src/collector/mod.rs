@@ -161,7 +161,8 @@ pub fn tally(site: &Site, pattern: &Path, items: Items) -> Tally {
     };
     let query = format!(
         "SET autoinstall_known_extensions = false;
-         CREATE TABLE lines AS FROM read_ndjson_objects('{}', ignore_errors = true, hive_partitioning = false);
+         CREATE TABLE lines AS SELECT CASE WHEN json_valid(json::VARCHAR) THEN json END AS json
+         FROM read_ndjson_objects('{}', ignore_errors = true, hive_partitioning = false);
          SELECT count(DISTINCT number), count(*), (SELECT count(*) FROM lines WHERE json IS NULL)
          FROM (SELECT split_part(unnest(json ->> '{path}'), ' ', 1)::BIGINT AS number FROM lines)",
         pattern.display()
