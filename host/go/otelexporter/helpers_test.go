@@ -124,8 +124,10 @@ func start(t *testing.T, config *Config) running {
 func startWith(t *testing.T, config *Config, settings exporter.Settings, host *host) running {
 	require.NoError(t, config.Validate())
 	created := must(NewFactory().CreateLogs(t.Context(), settings, config))
-	stop := run(t, created, host)
-	return running{created, host, stop}
+	started := running{created, host, run(t, created, host)}
+	// On a slow machine, the start does not wait for the store.
+	eventually(t, func() bool { return started.writer().waitingSince.Load() == nil })
+	return started
 }
 
 func run(t *testing.T, created component.Component, host *host) (stop func()) {
