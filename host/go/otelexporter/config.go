@@ -123,7 +123,7 @@ func (c *Config) Validate() error {
 
 	require((c.Path == "") != (c.S3Uploader.Bucket == ""), "give either path or s3uploader::s3_bucket")
 	require(c.S3Uploader.Prefix == "" || c.Path == "", "s3uploader::s3_prefix goes with s3_bucket; put it in the path")
-	require(c.isOnS3() || c.S3Uploader == defaultConfig().S3Uploader || c.Path == "",
+	require(c.isOnS3() || c.S3Uploader == defaultConfig().S3Uploader,
 		"s3uploader is set, and the path is on a disk; start the path with s3://")
 	_, isKnown := compressions[strings.ToLower(c.Compression)]
 	require(isKnown, fmt.Sprintf("compression is %q; give zstd, gzip or none", c.Compression))

@@ -154,7 +154,7 @@ func (e *signalExporter) store(ctx context.Context, data piece, timeDirectory st
 	}
 	identity := data.identify()
 	delivered := &delivery{ctx: ctx, encoded: whole, items: data.items(), records: identity.records}
-	delivered.evidence = e.weigh(ctx, data, identity, whole.content())
+	delivered.evidence = e.weigh(ctx, data, identity, &whole)
 
 	// Only this goroutine may read the batch, so the writer hands it back to be encoded without its repeats.
 	repeats := map[int]bool{}
@@ -175,16 +175,17 @@ func (e *signalExporter) store(ctx context.Context, data piece, timeDirectory st
 	}
 }
 
-// weigh takes the evidence that knows most repeats.
-func (e *signalExporter) weigh(ctx context.Context, data piece, identity identity, content key) evidence {
+// weigh takes the evidence that knows most repeats. The queue's id needs no hash of the lines.
+func (e *signalExporter) weigh(ctx context.Context, data piece, identity identity, whole *encoded) evidence {
 	metadata := client.FromContext(ctx).Metadata
 	name := func(header, id string) *keyText {
 		return new(keyText).string(header).string(id).number(data.first).number(data.resources())
 	}
 	if identity.isUnique {
-		return evidence{content, proof}
+		return evidence{whole.content(), proof}
 	}
 	if ids := metadata.Get(senderID); len(ids) == 1 && ids[0] != "" {
+		content := whole.content()
 		return evidence{name(senderID, ids[0]).bytes(content[:]).key(), proof}
 	}
 	// Without the queue, that header could only be a sender's.
@@ -192,7 +193,7 @@ func (e *signalExporter) weigh(ctx context.Context, data piece, identity identit
 		return evidence{name(queueID, ids[0]).key(), proof}
 	}
 	if identity.clock.isTelling() {
-		return evidence{content, clockedContent}
+		return evidence{whole.content(), clockedContent}
 	}
-	return evidence{content, plainContent}
+	return evidence{whole.content(), plainContent}
 }

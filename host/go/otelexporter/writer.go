@@ -18,7 +18,7 @@ import (
 const (
 	// The start waits so long for a store, and then goes on without it.
 	startPatience = 5 * time.Second
-	// A shutdown gives the store so long, counted from when it last answered.
+	// A shutdown gives the store so long, less what the writer has been waiting for it already.
 	shutdownPatience = 10 * time.Second
 
 	// A group waits for its senders for a part of a checkpoint's time, and no longer than this.
